@@ -1,0 +1,40 @@
+"""The `cclm` command. Each subcommand is the function `command` in the module of its name."""
+
+import importlib
+import sys
+
+import click
+
+from cclm.cli.terminal import printable
+from cclm.errors import Error, did_you_mean
+
+COMMANDS = ("check", "solve", "explain", "export", "convert", "train", "predict", "evaluate", "experiment")
+
+
+class _Commands(click.Group):
+    """Imports a subcommand only when it runs, which keeps `check` and `solve` quick to start."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in COMMANDS:
+            if ctx.resilient_parsing:
+                return None
+            ctx.fail(f"no command is called '{name}'{did_you_mean(name, COMMANDS)}")
+        return importlib.import_module(f"cclm.cli.{name}").command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except Error as error:
+            click.echo(printable(str(error)), err=True)
+            sys.exit(2)
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="cclm")
+def main() -> None:
+    """Constrained conditional models: scores and rules in, the best consistent answer out."""

@@ -1,0 +1,14 @@
+"""The errors that cclm raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class Error(Exception):
+    """Something is wrong with the input or the call. The message names the place and the cause."""
+
+
+def did_you_mean(name: object, known: Iterable[str]) -> str:
+    """A suffix for a message: the nearest known name, or nothing when none is close."""
+    close = difflib.get_close_matches(str(name), list(known), n=1)
+    return f"; did you mean '{close[0]}'?" if close else ""

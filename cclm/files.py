@@ -1,0 +1,140 @@
+"""Reading users' files with clear errors, and writing files whole or not at all."""
+
+import contextlib
+import gzip
+import shutil
+import sys
+import tempfile
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any, cast
+
+import orjson
+
+from cclm.errors import Error
+
+MAX_LINE_BYTES = 256 * 2**20
+
+
+@contextlib.contextmanager
+def reporting(path: str | Path) -> Iterator[None]:
+    """Turn a failure of the system or of decompression into an error that names `path`."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (OSError, EOFError, zlib.error) as error:
+        raise Error(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _open(path: str | Path) -> contextlib.AbstractContextManager[IO[bytes]]:
+    if path == "-":
+        return contextlib.nullcontext(sys.stdin.buffer)
+    return cast(IO[bytes], gzip.open(path)) if str(path).endswith(".gz") else Path(path).open("rb")
+
+
+def decode(content: bytes, name: str | Path) -> str:
+    """UTF-8 text without its byte-order mark. Line ends stay as they are."""
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Error(f"{name}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
+
+
+def read_text(path: str | Path, max_bytes: int = 2**30) -> str:
+    """The text of a file, a `.gz` file or `-`."""
+    with reporting(path), _open(path) as file:
+        content = file.read(max_bytes + 1)
+    if len(content) > max_bytes:
+        raise Error(f"{path}: the file is larger than the limit of {max_bytes:,} bytes")
+    return decode(content, path)
+
+
+def numbered_lines(path: str | Path) -> Iterator[tuple[str, bytes]]:
+    """Stream the lines that are not blank, each with its place: `file:line`."""
+    name = "<stdin>" if path == "-" else path
+    with reporting(name), _open(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+            if len(line) > MAX_LINE_BYTES:
+                raise Error(f"{name}:{number}: the line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
+            line = line.removeprefix(BOM_UTF8)
+            if line and not line.isspace():
+                yield f"{name}:{number}", line
+
+
+def json_object(place: str, line: bytes) -> dict[str, Any]:
+    try:
+        value = orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        cause = "this is not UTF-8 text; save the file as UTF-8" if "UTF-8" in error.msg else error.msg
+        raise Error(f"{place}:{error.pos + 1}: expected one JSON object a line: {cause}") from None
+    if not isinstance(value, dict):
+        raise Error(f"{place}: expected one JSON object a line, such as {{\"id\": ...}}")
+    return value
+
+
+def json_lines(path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Stream a JSON Lines file as (place, object)."""
+    return ((place, json_object(place, line)) for place, line in numbered_lines(path))
+
+
+def refuse_to_replace(output: str | Path | None, inputs: Iterable[str | Path]) -> None:
+    if output is not None and Path(output).exists():
+        for path in inputs:
+            if Path(path).exists() and Path(path).samefile(output):
+                raise Error(f"{output}: the output would replace an input; choose another name")
+
+
+@contextlib.contextmanager
+def _staging(target: Path) -> Iterator[Path]:
+    """A scratch folder beside `target`, so that moving from it is atomic."""
+    with tempfile.TemporaryDirectory(prefix=".cclm-", dir=target.parent) as folder:
+        yield Path(folder)
+
+
+@contextlib.contextmanager
+def writing(path: str | Path | None) -> Iterator[IO[bytes]]:
+    """A binary file that takes its name only once it is whole. None and `-` are standard output."""
+    if path is None or path == "-":
+        with reporting("<stdout>"):
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        return
+    with reporting(path), contextlib.ExitStack() as stack:
+        target = Path(path)
+        # A device or a pipe is written in place, and a folder fails before any work is done.
+        in_place = target.exists() and not target.is_file()
+        draft = target if in_place else stack.enter_context(_staging(target.resolve())) / target.name
+        with gzip.open(draft, "wb") if target.suffix == ".gz" else draft.open("wb") as file:
+            yield cast(IO[bytes], file)
+        if not in_place:
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target.resolve())
+
+
+@contextlib.contextmanager
+def writing_folder(path: str | Path, marker: str) -> Iterator[Path]:
+    """A folder that takes its name only once it is whole.
+
+    It replaces only an empty folder or one of its own kind, which holds the file `marker`.
+    """
+    with reporting(path):
+        target = Path(path).resolve()
+        if target.exists() and not (target / marker).is_file() and (target.is_file() or any(target.iterdir())):
+            raise Error(f"{path}: exists and has no {marker}, so it is not replaced; choose another name")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with _staging(target) as staging:
+            draft, earlier = staging / "new", staging / "earlier"
+            draft.mkdir()
+            yield draft
+            try:
+                if target.exists():
+                    target.rename(earlier)
+                draft.rename(target)
+            finally:
+                if earlier.exists() and not target.exists():
+                    earlier.rename(target)

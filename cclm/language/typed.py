@@ -1,0 +1,211 @@
+"""A checked specification: what the checker produces and the compiler reads.
+
+Names are resolved, definitions are inlined, `p @ x` is a `sum`, a chained comparison is an `and`,
+and blocks are flattened into statements. Expressions are equal when they say the same thing,
+wherever they stand.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int
+    column: int
+    text: str  # the whole line
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True)
+class Set:
+    """Symbols in declared order or, when `symbols` is None, members that each instance gives."""
+
+    name: str
+    symbols: tuple[str, ...] | None = None
+    # A field's type is "int", "float", "bool", "str" or the name of a set.
+    fields: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    @property
+    def given(self) -> bool:
+        return self.symbols is None
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    kind: Literal["potential", "data", "var"]
+    axes: tuple[Set, ...]
+    over: str | None = None  # the table whose keys a variable takes; None means every key
+    facts: Mapping[tuple[str, ...], float] | None = field(default=None, compare=False)  # data in the file
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+
+
+@dataclass(frozen=True)
+class Param:
+    name: str
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A symbol, or quoted text that is compared with a `str` field."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Local:
+    """A loop variable. `serial` tells apart the locals of one name that inlining brings together."""
+
+    name: str
+    set: Set
+    serial: int = 0
+
+
+@dataclass(frozen=True)
+class Field:
+    """`member.name`, where `member` is a member of `set` or a number that is a position in it."""
+
+    member: Expr
+    set: Set
+    name: str
+    place: Place = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Rank:
+    """A symbol's position in `set`. Comparisons of order on symbols are made on these."""
+
+    symbol: Expr
+    set: Set
+
+
+@dataclass(frozen=True)
+class Access:
+    """`table[key]`. An index on a given set is a member of it or any number from the input."""
+
+    table: Table
+    key: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Has:
+    """`(key) in table`."""
+
+    table: Table
+    key: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Operation:
+    """An operator or a built-in function.
+
+    `+`, `and`, `or`, `min` and `max` take any number of operands; `neg`, `not` and `abs` take one;
+    `* / -> <-> == != < <= > >=` take two. `a - b` is `a + neg(b)`. `overlaps` and `contains`
+    take four: the `start` and `end` fields of the first member, then those of the second.
+    """
+
+    operator: str
+    operands: tuple[Expr, ...]
+    place: Place = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Clause:
+    """`name in Set` or `(names) in table`."""
+
+    locals: tuple[Local, ...]
+    source: Set | Table
+
+
+@dataclass(frozen=True)
+class Loop:
+    """The head of a `for` block or a generator. An `if` block is a loop with no clauses."""
+
+    clauses: tuple[Clause, ...]
+    condition: Expr | None = None
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    operator: Literal["sum", "any", "all"]
+    loop: Loop
+    body: Expr
+
+
+Expr = Number | Param | Symbol | Local | Field | Rank | Access | Has | Operation | Aggregate
+
+
+@dataclass(frozen=True)
+class Acyclic:
+    """`acyclic(edge for ...)`: `edge` reads a variable whose first and last axes are one set."""
+
+    loop: Loop
+    edge: Access
+
+
+@dataclass(frozen=True)
+class Statement:
+    loops: tuple[Loop, ...]  # the enclosing blocks, outermost first
+    formula: Expr | Acyclic
+    place: Place
+
+
+@dataclass(frozen=True)
+class Constraint:
+    name: str
+    statements: tuple[Statement, ...]
+    penalty: Expr | None  # None when the constraint is hard
+    place: Place
+
+
+@dataclass(frozen=True)
+class Objective:
+    sense: Literal["maximize", "minimize"]
+    value: Expr
+    place: Place
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Every mapping is in declared order."""
+
+    params: Mapping[str, float]
+    sets: Mapping[str, Set]
+    tables: Mapping[str, Table]
+    objective: Objective | None
+    constraints: Mapping[str, Constraint]
+
+
+def children(expr: Expr) -> tuple[Expr, ...]:
+    match expr:
+        case Field(member=inner) | Rank(symbol=inner):
+            return (inner,)
+        case Access(key=parts) | Has(key=parts) | Operation(operands=parts):
+            return parts
+        case Aggregate(loop=Loop(condition=condition), body=body):
+            return (body,) if condition is None else (condition, body)
+    return ()
+
+
+def walk(expr: Expr) -> Iterator[Expr]:
+    """`expr` and everything inside it."""
+    pending = [expr]
+    while pending:
+        node = pending.pop()
+        yield node
+        pending.extend(reversed(children(node)))
+
+
+def holds_variables(expr: Expr) -> bool:
+    return any(isinstance(node, Access) and node.table.kind == "var" for node in walk(expr))
