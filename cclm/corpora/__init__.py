@@ -1,0 +1,7 @@
+"""Corpora: sentences with labelled spans and the relations between them, and their file formats."""
+
+from cclm.corpora.formats import read_corpus, write_corpus
+from cclm.corpora.jsonl import from_dict
+from cclm.corpora.types import Relation, Sentence, Span, Token
+
+__all__ = ["Relation", "Sentence", "Span", "Token", "from_dict", "read_corpus", "write_corpus"]

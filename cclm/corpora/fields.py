@@ -1,0 +1,43 @@
+"""Typed access to users' JSON, with errors that name the place."""
+
+import reprlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cclm.errors import Error
+
+_KINDS = {str: "text", int: "a whole number", list: "a list", dict: "an object"}
+_REQUIRED: Any = object()
+
+
+def take(place: str, record: Mapping[str, Any], key: str, *kinds: type, default: Any = _REQUIRED) -> Any:
+    """`record[key]`, which must be of one of `kinds`. With a default, it may be missing or null."""
+    value = record.get(key)
+    if type(value) in kinds:
+        return value
+    if value is None and default is not _REQUIRED:
+        return default
+    if key not in record:
+        raise Error(f'{place}: "{key}" is missing')
+    wanted = " or ".join(_KINDS[kind] for kind in kinds)
+    raise Error(f'{place}: "{key}" must be {wanted}, not {reprlib.repr(value)}')
+
+
+def objects(place: str, record: Mapping[str, Any], key: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The objects in the optional list `record[key]`, each with its place."""
+    for position, item in enumerate(take(place, record, key, list, default=())):
+        if not isinstance(item, dict):
+            raise Error(f"{place}: {key}[{position}] must be an object, not {reprlib.repr(item)}")
+        yield f"{place}: {key}[{position}]", item
+
+
+def others(record: Mapping[str, Any], *known: str) -> dict[str, Any]:
+    return {key: value for key, value in record.items() if key not in known}
+
+
+def check_offsets(place: str, start: int, end: int, text: str) -> None:
+    if not 0 <= start < end <= len(text):
+        raise Error(
+            f"{place}: start {start} and end {end} do not mark a part of the text, "
+            f"which has {len(text)} characters (the end is exclusive)"
+        )

@@ -1,0 +1,15 @@
+from collections.abc import Iterable
+from pathlib import Path
+
+from cclm import files
+from cclm.corpora import jsonl
+from cclm.corpora.types import Sentence
+
+
+def read_corpus(path: str | Path) -> list[Sentence]:
+    return [jsonl.from_dict(r, place, str(n)) for n, (place, r) in enumerate(files.json_lines(path), 1)]
+
+
+def write_corpus(sentences: Iterable[Sentence], path: str | Path | None) -> None:
+    with files.writing(path) as file:
+        jsonl.write(sentences, file)
