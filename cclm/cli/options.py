@@ -1,0 +1,37 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from cclm.errors import Error
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _checked_jobs(ctx: click.Context, option: click.Parameter, jobs: int) -> int:
+    if jobs == 1:
+        return jobs
+    from cclm.parallel import count_jobs
+
+    try:
+        return count_jobs(jobs)
+    except Error as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def parallel_options(command: Command) -> Command:
+    """Add `--jobs` and `--scheduler`, as the parameters `jobs` and `scheduler`."""
+    jobs = click.option(
+        "-j",
+        "--jobs",
+        default=1,
+        metavar="N",
+        callback=_checked_jobs,
+        help="Work in N processes; -1 uses every core. The results are the same.",
+    )
+    scheduler = click.option(
+        "--scheduler", metavar="ADDRESS", help="Work on the Dask cluster whose scheduler is at ADDRESS."
+    )
+    return jobs(scheduler(command))
