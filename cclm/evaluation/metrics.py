@@ -1,0 +1,107 @@
+"""Precision, recall and F1 of spans and relations, by exact match and by overlap (Choi et al., 2006).
+
+A prediction is right if it matches some gold item, and a gold item is found if some prediction matches
+it. Under overlap those are different counts. An item that is listed twice counts once.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import NamedTuple
+
+from cclm.corpora.types import Sentence
+from cclm.errors import Error
+
+MATCHES = ("overlap", "exact")
+
+# A span is (start, end). A relation is its head's start and end, then its child's.
+Item = tuple[int, ...]
+
+
+class Score(NamedTuple):
+    right: int = 0
+    predicted: int = 0
+    found: int = 0
+    gold: int = 0
+
+    @property
+    def precision(self) -> float:
+        return self.right / self.predicted if self.predicted else 0.0
+
+    @property
+    def recall(self) -> float:
+        return self.found / self.gold if self.gold else 0.0
+
+    @property
+    def f1(self) -> float:
+        precision, recall = self.precision, self.recall
+        return 2 * precision * recall / (precision + recall) if precision and recall else 0.0
+
+    def to_dict(self) -> dict[str, float]:
+        return {"precision": self.precision, "recall": self.recall, "f1": self.f1, **self._asdict()}
+
+
+def total(scores: Iterable[Sequence[int]]) -> Score:
+    return Score(*map(sum, zip(*scores)))
+
+
+def exact(gold: Set[Item], predicted: Set[Item]) -> Score:
+    shared = len(gold & predicted)
+    return Score(shared, len(predicted), shared, len(gold))
+
+
+def overlap(gold: Set[Item], predicted: Set[Item]) -> Score:
+    right, found = set(), set()
+    for guess in predicted:
+        for truth in gold:
+            # For a span, the last two offsets are the first two again.
+            if (
+                guess[0] < truth[1]
+                and truth[0] < guess[1]
+                and guess[-2] < truth[-1]
+                and truth[-2] < guess[-1]
+            ):
+                right.add(guess)
+                found.add(truth)
+    return Score(len(right), len(predicted), len(found), len(gold))
+
+
+def _items(sentence: Sentence) -> Mapping[tuple[str, str], set[Item]]:
+    items: dict[tuple[str, str], set[Item]] = defaultdict(set)
+    for span in sentence.spans:
+        items["span", span.label].add((span.start, span.end))
+    for head, label, child in sentence.links():
+        items["relation", label].add((head.start, head.end, child.start, child.end))
+    return items
+
+
+def evaluate(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> dict[tuple[str, str, str], Score]:
+    """Scores over all sentences, by match ("overlap", "exact"), kind ("span", "relation") and label."""
+    scores = defaultdict(list)
+    for truth, guess in pair_up(gold, predicted):
+        true_items, guessed_items = _items(truth), _items(guess)
+        for key in {*true_items, *guessed_items}:
+            for match, measure in zip(MATCHES, (overlap, exact)):
+                scores[match, *key].append(measure(true_items[key], guessed_items[key]))
+    order = sorted(scores, key=lambda key: (MATCHES.index(key[0]), key[1] != "span", key[2]))
+    return {key: total(scores[key]) for key in order}
+
+
+def pair_up(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> list[tuple[Sentence, Sentence]]:
+    """Each gold sentence with the prediction of its id. Sentences that share an id pair up in order."""
+    waiting: dict[str, list[Sentence]] = defaultdict(list)
+    for sentence in reversed(list(predicted)):
+        waiting[str(sentence.id)].append(sentence)
+    pairs = []
+    for truth in gold:
+        if not waiting[str(truth.id)]:
+            raise Error(f"sentence '{truth.id}' has no prediction")
+        guess = waiting[str(truth.id)].pop()
+        if guess.text != truth.text:
+            raise Error(
+                f"sentence '{truth.id}' has another text in the predictions, so offsets do not compare"
+            )
+        pairs.append((truth, guess))
+    for name, left in waiting.items():
+        if left:
+            raise Error(f"sentence '{name}' is predicted but is not in the gold corpus")
+    return pairs
