@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from typing import Any
 
-import cloudpickle
 import distributed
 
 from cclm.errors import Error
@@ -52,9 +51,8 @@ def cluster_workers(function: Callable[[Any], Any], address: str) -> Iterator[Wo
     name, plugin = f"cclm-{uuid.uuid4().hex}", _Function(packed(function))
     count, counted_at = 1, -float("inf")
 
-    def submit(item: object) -> distributed.Future:
-        # As bytes, or Dask would search the item for tasks and keys.
-        return client.submit(_call, name, cloudpickle.dumps(item), pure=False)
+    def submit(item: bytes) -> distributed.Future:
+        return client.submit(_call, name, item, pure=False)
 
     def count_workers() -> int:
         nonlocal count, counted_at

@@ -1,5 +1,6 @@
 """Runs one function over a stream of items, in order, on worker processes or a Dask cluster."""
 
+import atexit
 import contextlib
 import functools
 import numbers
@@ -19,8 +20,8 @@ from cclm.errors import Error
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-# A function that turns an item into a future, and one that counts the workers.
-Workers = tuple[Callable[[Any], Any], Callable[[], int]]
+# A function that turns a packed item into a future, and one that counts the workers.
+Workers = tuple[Callable[[bytes], Any], Callable[[], int]]
 
 TASKS_PER_WORKER = 4
 IDLE_SECONDS = 60
@@ -28,6 +29,7 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", 
 
 # The last pool, by what its workers inherited. A call in a loop then finds them warm.
 _idle: dict[tuple[object, ...], Any] = {}
+atexit.register(_idle.clear)
 
 
 def ordered_map(
@@ -61,12 +63,12 @@ def count_jobs(n_jobs: int) -> int:
     return int(n_jobs)
 
 
-def packed(function: Callable[..., object]) -> bytes:
-    """The function as bytes, even if it is a lambda or was defined in a script or a notebook."""
+def packed(work: object) -> bytes:
+    """A function or an item as bytes, even if it is a lambda or was defined in a script or a notebook."""
     import cloudpickle
 
     try:
-        return cloudpickle.dumps(function)
+        return cloudpickle.dumps(work)
     except (pickle.PicklingError, TypeError) as error:
         raise Error(f"the work cannot be sent to other processes ({error}); use one job") from None
 
@@ -77,7 +79,7 @@ def _in_order(workers: contextlib.AbstractContextManager[Workers], items: Iterat
     with workers as (submit, count_workers):
         while True:
             try:
-                item = next(items)
+                item = packed(next(items))
             except StopIteration:
                 break
             except Exception as error:
@@ -110,7 +112,7 @@ def _local_workers(function: Callable[[Any], Any], count: int) -> Iterator[Worke
         try:
             path = Path(folder, "function")
             path.write_bytes(packed(function))
-            yield functools.partial(pool.submit, _call, path), lambda: count
+            yield lambda item: pool.submit(_call, path, item), lambda: count
         except BaseException as error:
             pool.shutdown(kill_workers=True)
             if isinstance(error, loky.process_executor.TerminatedWorkerError):
@@ -138,5 +140,5 @@ def _unpacked(path: Path) -> Callable[[Any], Any]:
     return pickle.loads(path.read_bytes())
 
 
-def _call(path: Path, item: object) -> object:
-    return _unpacked(path)(item)
+def _call(path: Path, item: bytes) -> object:
+    return _unpacked(path)(pickle.loads(item))

@@ -1,0 +1,184 @@
+"""Random specifications with instances small enough for brute force."""
+
+import itertools
+import json
+import math
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import hypothesis
+from hypothesis import strategies as st
+
+from tests.oracle.expressions import WORDS, bind
+from tests.oracle.interpreter import Oracle, TooPrecise
+from tests.oracle.statements import StatementWriter
+from tests.oracle.tree import Binary, Constraint, Dot, Name, Specification, Table
+
+MAX_VARIABLES = 12
+SCORES = (1, -1, 2, 0.5, 0, 3, -0.3, 0.1, 0.2, 0.7, 1.25, -2, 1.1, 0.9, 2.4, -0.6)
+SUBSETS = (("red",), ("red", "B-PER"), ("B-PER", "red"), ("green", "B-PER"))
+FIELDS = {"mass": "float", "flag": "bool", "word": "str", "color": "Color", "owner": "Item", "parent": "Span"}
+
+
+@dataclass(repr=False)
+class Case:
+    spec: Specification
+    instances: list
+    params: dict
+
+    @property
+    def text(self):
+        return str(self.spec)
+
+    @cached_property
+    def oracles(self):
+        return [Oracle(self.spec, instance, self.params) for instance in self.instances]
+
+    def __repr__(self):
+        return "\n".join(["", self.text, f"params = {self.params}", *map(json.dumps, self.instances)])
+
+    def _repr_pretty_(self, printer, cycle):
+        printer.text(repr(self))
+
+
+class CaseWriter(StatementWriter):
+    def __init__(self, random):
+        super().__init__(random, Specification())
+
+    def case(self, max_instances, feasible_percent):
+        self.declare_sets()
+        self.declare_tables()
+        for name in ("first", "second")[: self.pick((0, 0, 1, 2))]:
+            self.define(name)
+        self.declare_objective()
+        params = {"weight": self.pick((1, 0, 0.3, 4))} if self.chance(30) else {}
+        instances = [self.instance(f"case{n}") for n in range(1 + self.random.randrange(max_instances))]
+        oracles = [Oracle(self.spec, instance, params) for instance in instances]
+        self.declare_constraints(oracles, self.chance(feasible_percent))
+        return Case(self.spec, instances, params)
+
+    def declare_sets(self):
+        spec = self.spec
+        spec.params = {"weight": self.pick((0.5, 2, 0.7)), "scale": self.pick((2, -1, 0.5))}
+        spec.symbols = {"Color": ("red", "green", "B-PER"), "Warm": self.pick(SUBSETS)}
+        fields = {name: kind for name, kind in FIELDS.items() if self.chance(40)}
+        spec.given = {"Item": {}, "Span": {"start": "int", "end": "int", **fields}}
+
+    def declare_tables(self):
+        tables = self.spec.tables
+        # Tables share few sets, so that one statement can relate several of them.
+        nodes = self.pick(("Span", "Item"))
+        labels = self.pick(("Warm", "Color", "Color"))
+        other = self.pick(("Item", "Span", "Warm", "Color"))
+        shapes = [(nodes,), (nodes, labels), (nodes, nodes), (nodes, other), (other,), (nodes, "Warm", nodes)]
+        for name in ("x", "y", "_z")[: self.pick((1, 2, 2, 3))]:
+            sets = self.pick([*shapes[:3], *shapes, (other, other)])
+            tables[f"{name.strip('_')}_score"] = Table("potential", sets)
+            fixed = self.dense_size(sets, dict.fromkeys(self.spec.given, 2))
+            dense = fixed + self.dense_variables(dict.fromkeys(self.spec.given, 2)) <= 8 and self.chance(40)
+            tables[name] = Table("var", sets, over=None if dense else f"{name.strip('_')}_score")
+        if self.chance(50):
+            tables["cost"] = Table("data", self.pick(shapes))
+        if self.chance(35):
+            sets = self.pick((("Color",), ("Color", "Color"), ("Warm", "Color")))
+            keys = list(itertools.product(*map(self.spec.symbols.get, sets)))
+            values = SCORES if self.chance(50) else (1,)
+            tables["fact"] = Table("data", sets, facts={self.pick(keys): self.pick(values) for _ in range(3)})
+            if self.chance(20):
+                tables["chosen"] = Table("var", sets, over="fact")
+
+    def dense_size(self, sets, sizes):
+        return math.prod(sizes[s] if s in sizes else len(self.spec.symbols[s]) for s in sets)
+
+    def dense_variables(self, sizes):
+        tables = [self.spec.tables[name] for name in self.spec.variables]
+        facts = sum(len(self.spec.tables["fact"].facts) for table in tables if table.over == "fact")
+        return facts + sum(self.dense_size(table.sets, sizes) for table in tables if not table.over)
+
+    def define(self, name):
+        # No order is defined between symbols of different sets, so only one argument may be a symbol.
+        sets = (self.pick(("Span", "Item", "Color")), self.pick(("Span", "Item")))[: self.pick((1, 2))]
+        scope = reduce(lambda scope, set_name: bind(scope, set_name)[1], sets, ())
+        formula, variables = self.chance(50), self.chance(70)
+        expression = (self.formula if formula else self.number)(scope, 1, variables)
+        self.spec.definitions[name] = ([argument for argument, _ in scope], expression)
+        self.signatures[name] = (sets, formula, variables)
+
+    def declare_objective(self):
+        spec = self.spec
+        spec.sense = self.pick((*["maximize"] * 7, *["minimize"] * 3, None))
+        if spec.sense:
+            terms = [Dot(f"{name.strip('_')}_score", name) for name in spec.variables if name != "chosen"]
+            if self.chance(30):
+                terms[0] = Binary("*", Name("weight"), terms[0])
+            terms += [self.number((), 2, self.chance(85)) for _ in range(self.pick((0, 0, 1, 2)))]
+            spec.objective = reduce(lambda a, b: Binary(self.pick("+++-"), a, b), terms)
+
+    def declare_constraints(self, oracles, keep_feasible):
+        """Most random rules forbid everything or nothing. A few tries at each find one in between."""
+        allowed = [oracle.satisfying([]) for oracle in oracles]
+        for number in range(self.pick((1, 2, 2, 3, 3, 4, 5))):
+            hard = not self.chance(25)
+            for tries_left in (2, 1, 0):
+                body = self.body((), hard, 3)
+                left = [
+                    before & oracle.satisfying(holds for *_, holds in oracle.ground(body, {}))
+                    for before, oracle in zip(allowed, oracles)
+                ]
+                if hard and keep_feasible and not left[0].any():
+                    continue
+                if tries_left and all((a == b).all() for a, b in zip(allowed, left)):
+                    continue
+                penalties = (1, 0.4, Name("weight"), 0, Binary("+", Binary("*", 2, Name("weight")), 0.1))
+                constraint = Constraint(f"rule{number}", body, None if hard else self.pick(penalties))
+                self.spec.constraints += (constraint,)
+                allowed = left if hard else allowed
+                break
+
+    def instance(self, name):
+        spec = self.spec
+        sizes = {set_name: self.pick((2, 3, 3, 4, 2, 3, 3, 4, 5, 1, 1, 0)) for set_name in spec.given}
+        while self.dense_variables(sizes) > MAX_VARIABLES - 2 and max(sizes.values()) > 2:
+            sizes[max(sizes, key=sizes.get)] -= 1
+        if "owner" in spec.given["Span"] and not sizes["Item"]:
+            sizes["Span"] = 0
+        members = spec.symbols | {set_name: range(size) for set_name, size in sizes.items()}
+        spans = [self.span(members) for _ in members["Span"]]
+        instance = {"id": name, "Item": sizes["Item"], "Span": spans}
+        sparse = [table.over for table in spec.tables.values() if table.over not in (None, "fact")]
+        share = (MAX_VARIABLES - self.dense_variables(sizes)) // max(1, len(sparse))
+        for table_name, table in spec.tables.items():
+            if table.kind != "var" and table.facts is None:
+                keys = list(itertools.product(*map(members.get, table.sets)))
+                count = min(len(keys), share if table_name in sparse else 9)
+                count = max(0, count - self.pick((0, 0, 0, 0, 0, 1, 1, 2, 4)))
+                chosen = [keys.pop(self.random.randrange(len(keys))) for _ in range(count)]
+                instance[table_name] = [[*key, self.pick(SCORES)] for key in chosen]
+        return instance
+
+    def span(self, members):
+        choices = {"float": SCORES, "bool": (False, True), "str": (*WORDS, "")} | members
+        start = self.random.randrange(4)
+        fields = {f: self.pick(choices[kind]) for f, kind in self.spec.given["Span"].items() if kind != "int"}
+        return {"start": start, "end": start + self.pick((1, 2, 3)), **fields}
+
+
+def random_case(random, max_instances=3, feasible_percent=90):
+    """A case from a `random.Random`, or None when the language may refuse it for its decimals.
+
+    In about `feasible_percent` of cases, the first instance is kept feasible.
+    """
+    try:
+        case = CaseWriter(random).case(max_instances, feasible_percent)
+        for oracle in case.oracles:
+            oracle.best()
+    except TooPrecise:
+        return None
+    return case
+
+
+@st.composite
+def cases(draw, max_instances=3, feasible_percent=90):
+    case = random_case(draw(st.randoms()), max_instances, feasible_percent)
+    hypothesis.assume(case is not None)
+    return case

@@ -1,0 +1,50 @@
+import random
+import re
+
+import pytest
+from hypothesis import given
+
+import cclm
+from tests.oracle.checks import assert_optimal, examples
+from tests.oracle.generator import cases, random_case
+
+
+@examples(150)
+@given(cases())
+def test_the_default_solver_agrees_with_brute_force_alone_and_in_a_batch(case):
+    spec = cclm.parse(case.text)
+    batch = spec.solve_many(case.instances, params=case.params)
+    assert len(batch) == len(case.instances)
+    for instance, oracle, answer in zip(case.instances, case.oracles, batch):
+        assert_optimal(answer, oracle)
+        alone = spec.solve(instance, params=case.params)
+        assert_optimal(alone, oracle)
+        assert (alone.id, alone.values) == (answer.id, answer.values)
+
+
+@examples(60)
+@given(cases())
+def test_cvxpy_agrees_with_brute_force(case):
+    batch = cclm.parse(case.text).solve_many(case.instances, params=case.params, solver="cvxpy")
+    for oracle, answer in zip(case.oracles, batch, strict=True):
+        assert_optimal(answer, oracle)
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return [case for seed in range(100) if (case := random_case(random.Random(seed)))]
+
+
+def test_most_cases_are_feasible_and_their_rules_change_the_optimum(sample):
+    oracles = [oracle for case in sample for oracle in case.oracles]
+    feasible = [oracle for oracle in oracles if oracle.best() is not None]
+    binding = [o for o in feasible if o.best() not in (o.objectives.min(), o.objectives.max())]
+    assert 0.7 < len(feasible) / len(oracles) < 0.97
+    assert len(binding) / len(oracles) > 0.35
+
+
+def test_cases_cover_the_language(sample):
+    text = "".join(case.text for case in sample)
+    features = r"acyclic\( overlaps\( contains\( abs\( min\( max\( def penalty minimize <-> != \s/\s not\sin"
+    features += r" -\s1\)\.  \.word \.color \n\s+if\s var\s_z data\sfact \*\s\("
+    assert [feature for feature in features.split() if not re.search(feature, text)] == []
