@@ -159,6 +159,7 @@ class Statement:
     loops: tuple[Loop, ...]  # the enclosing blocks, outermost first
     formula: Expr | Acyclic
     place: Place
+    text: str = field(default="", compare=False)  # the formula as written, on one line
 
 
 @dataclass(frozen=True)
@@ -185,6 +186,7 @@ class Checked:
     tables: Mapping[str, Table]
     objective: Objective | None
     constraints: Mapping[str, Constraint]
+    source: str = field(default="", compare=False)  # a text that extends nothing and checks to the same
 
 
 def children(expr: Expr) -> tuple[Expr, ...]:

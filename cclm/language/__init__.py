@@ -1,0 +1,43 @@
+"""The constraint language: text in, a checked specification out. Nothing here imports NumPy."""
+
+from pathlib import Path
+
+from cclm import bundled, files
+from cclm.language import layout
+from cclm.language.checker import Checker
+from cclm.language.inheritance import Reader
+from cclm.language.limits import MAX_BYTES
+from cclm.language.parser import parse
+from cclm.language.problems import Problem, Problems, Refusal, SpecError, report
+from cclm.language.tokens import split_lines
+from cclm.language.typed import Checked, Expr, Place
+
+__all__ = ["Checked", "Problem", "SpecError", "check_file", "check_formula", "check_text", "report"]
+
+
+def check_text(text: str, name: str = "<string>", path: Path | None = None) -> Checked:
+    """Check `text`, which errors call `name`. `extends` looks beside `path`, else in the current folder."""
+    reader = Reader(Problems())
+    reader.read(text, name, path)
+    return Checker(reader).specification(reader.source if reader.extended else "\n".join(split_lines(text)))
+
+
+def check_file(name_or_path: str | Path) -> Checked:
+    """Check a file, or a bundled specification."""
+    path = bundled.locate(name_or_path, "constraints")
+    return check_text(files.read_text(path, MAX_BYTES), str(path), path)
+
+
+def check_formula(checked: Checked, text: str, name: str = "<formula>") -> Expr:
+    """Check one formula, such as `link[1, holder, 0]`, against the names and definitions of `checked`."""
+    reader = Reader(Problems())
+    reader.read(checked.source, "<specification>", None)
+    lines = layout.logical_lines(Reader(reader.problems).tokens(split_lines(text), name))
+    tokens = [token for line in lines for token in line]
+    if not tokens:
+        raise reader.problems.last(Place(name, 1, 1, ""), "expected a formula, but this is empty")
+    try:
+        formula = parse([*tokens, layout.line_end(tokens)], "formula")
+    except Refusal as refusal:
+        raise reader.problems.last(refusal.place, refusal.cause) from None
+    return Checker(reader).formula(formula)

@@ -1,0 +1,252 @@
+"""Checks expressions: resolves names, binds loops and writes definitions out.
+
+An expression that is in error gives None, and so does all that holds it, without another message.
+"""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, cast
+
+from cclm.language import members, syntax, typed, values
+from cclm.language.limits import MAX_DEPTH, MAX_TERMS, TOO_DEEP, TOO_MANY_TERMS
+from cclm.language.names import AGGREGATES, FUNCTIONS, Names, shape
+from cclm.language.problems import Refusal, counted
+from cclm.language.scope import Scope
+from cclm.language.syntax import Expression, Node
+from cclm.language.tokens import Token
+from cclm.language.typed import Place
+from cclm.language.values import Value, built
+
+TRUTHS = {"false": 0.0, "true": 1.0}
+ACYCLIC = "acyclic(x[a, b] for ...) is a whole statement of a hard constraint, never part of a formula"
+
+
+class Expressions:
+    def __init__(self, names: Names) -> None:
+        self.names = names
+        self._visits = 0
+
+    def check(
+        self, node: Expression, scope: Scope, rule: Callable[[Value], Value] | None = None
+    ) -> Value | None:
+        """The value of `node`, once it has passed `rule`."""
+        self._visits += 1
+        if self._visits > MAX_TERMS:
+            raise self.names.problems.last(scope.origin(node.place), TOO_MANY_TERMS)
+        scope.depth += 1
+        try:
+            if scope.depth > MAX_DEPTH + 1:
+                raise self.names.problems.last(scope.origin(node.place), TOO_DEEP)
+            form = node.form if isinstance(node, Node) else "leaf"
+            value = getattr(self, f"_{form}")(node, scope)
+            if value and (value.size > MAX_TERMS or value.depth > MAX_DEPTH):
+                cause = TOO_DEEP if value.depth > MAX_DEPTH else TOO_MANY_TERMS
+                raise self.names.problems.last(scope.origin(node.place), cause)
+            return rule(value) if value and rule else value
+        except Refusal as refusal:
+            scope.refuse(refusal.place, refusal.cause)
+            return None
+        finally:
+            scope.depth -= 1
+
+    def _all(self, nodes: Iterable[Expression], scope: Scope) -> list[Value] | None:
+        found = [self.check(node, scope) for node in nodes]
+        return cast(list[Value], found) if all(found) else None
+
+    def loop(self, loop: syntax.Loop, outer: Scope) -> tuple[typed.Loop | None, list[Value], Scope]:
+        """The loop, the value of its condition if it has one, and the scope of its body."""
+        scope = outer.inner(max(1, len(loop.clauses)))
+        if scope.depth > MAX_DEPTH:
+            first = loop.clauses[0].source if loop.clauses else cast(Expression, loop.condition)
+            raise self.names.problems.last(scope.origin(first.place), TOO_DEEP)
+        clauses = [scope.bind(clause) for clause in loop.clauses]
+        tests = [self.check(loop.condition, scope, _as_condition)] if loop.condition else []
+        if not all(clauses) or not all(tests):
+            return None, [], scope
+        passed = cast(list[Value], tests)
+        found = typed.Loop(tuple(cast(list[typed.Clause], clauses)), passed[0].expr if passed else None)
+        return found, passed, scope
+
+    def _leaf(self, token: Token, scope: Scope) -> Value | None:
+        names, name, place = self.names, token.value, token.place
+        if token.kind == "NUMBER":
+            return Value(typed.Number(float(token.text)), "number", place)
+        if token.kind == "NAME" and name in scope.locals:
+            return scope.read(token)
+        names.note_use(token)
+        if token.kind == "STRING":
+            if name not in names.symbols and name in names.excused:
+                return None
+            return Value(typed.Symbol(name), "symbol" if name in names.symbols else "text", place)
+        if name in names.params:
+            return Value(typed.Param(name), "number", place)
+        if name in names.tables:
+            raise Refusal(place, f"'{name}' needs its indexes here: {shape(name, names.tables[name].axes)}")
+        if name in names.definitions:
+            return self._inline(token, [], scope)
+        if name in names.symbols:
+            return Value(typed.Symbol(name), "symbol", place)
+        if name in TRUTHS and name not in names.declared:
+            return Value(typed.Number(TRUTHS[name]), "formula", place)
+        return scope.misuse(token, "a value", itertools.chain(scope.locals, names.declared, TRUTHS))
+
+    def _prefix(self, node: Node, scope: Scope) -> Value | None:
+        if not (operand := self.check(node.operands[0], scope)):
+            return None
+        if node.token.kind == "not":
+            return values.logic("not", node.place, [operand])
+        return values.negated(operand, node.place)
+
+    def _chain(self, node: Node, scope: Scope) -> Value | None:
+        operator, place = node.token.kind, node.place
+        if operator == "@":
+            return self._dot(node, scope)
+        if not (operands := self._all(node.operands, scope)):
+            return None
+        match operator:
+            case "and" | "or" | "->" | "<->":
+                return values.logic(operator, place, operands)
+            case "+" | "-":
+                return values.total(operands, ["+", *(mark.kind for mark in node.marks)], place)
+            case "*":
+                return values.product(operands[0], operands[1], place)
+            case "/":
+                return values.quotient(operands[0], operands[1], place)
+        tests = [
+            members.compared(self.names, mark.kind, left, right, mark.place)
+            for mark, (left, right) in zip(node.marks, itertools.pairwise(operands))
+        ]
+        return tests[0] if len(tests) == 1 else values.logic("and", place, tests)
+
+    def _dot(self, node: Node, scope: Scope) -> Value | None:
+        if not all(isinstance(side, Token) and side.kind == "NAME" for side in node.operands):
+            raise Refusal(node.place, "'@' goes between the bare names of two tables, as in 'score @ x'")
+        left, right = (scope.table(cast(Token, side)) for side in node.operands)
+        if not left or not right:
+            return None
+        pairs = [(a, b) for a, b in ((left, right), (right, left)) if members.fits(self.names, a, b)]
+        if not pairs:
+            shapes = " and ".join(shape(table.name, table.axes) for table in (left, right))
+            raise Refusal(node.place, f"'@' needs tables with the same indexes, but these are {shapes}")
+        source = min((inner for inner, _ in pairs), key=lambda table: table.kind == "var")
+        key = [scope.fresh(f"k{at}", axis, node.place) for at, axis in enumerate(source.axes, 1)]
+        term = values.product(
+            *(members.access(table, key, node.place) for table in (left, right)), node.place
+        )
+        return _over("sum", key, source, term)
+
+    def _key(self, table: typed.Table | None, nodes: Sequence[Expression], scope: Scope, at: Place) -> Any:
+        if not table or len(nodes) != len(table.axes):
+            self._all(nodes, scope)
+            return table and members.check_arity(table, len(nodes), at)
+        key = []
+        for number, (node, axis) in enumerate(zip(nodes, table.axes), 1):
+            role = f"index {number} of '{table.name}'"
+            key.append(
+                self.check(
+                    node, scope, functools.partial(members.as_index, names=self.names, axis=axis, role=role)
+                )
+            )
+        return key if all(key) else None
+
+    def _index(self, node: Node, scope: Scope) -> Value | None:
+        table = scope.table(node.token)
+        key = self._key(table, node.operands, scope, node.place)
+        return members.access(table, key, node.place) if table and key else None
+
+    def _membership(self, node: Node, scope: Scope) -> Value | None:
+        item, name = node.operands
+        items = item.operands if isinstance(item, Node) and item.form == "group" else (item,)
+        source = scope.source(cast(Token, name))
+        if not isinstance(source, typed.Set):
+            if not (key := self._key(source, items, scope, name.place)) or not source:
+                return None
+            return built(typed.Has(source, tuple(index.expr for index in key)), "formula", node.place, key)
+        if len(items) > 1:
+            raise Refusal(name.place, f"{source.name} is a set, so it holds single members, not keys")
+        if not (value := self.check(items[0], scope)):
+            return None
+        values.as_input(value, "what 'in' looks for")
+        if not source.given:
+            return members.among(self.names, value, source, node.place)
+        members.as_index(value, self.names, source, "what 'in' looks for")
+        member = scope.fresh("member", source, node.place)
+        return _over("any", [member], source, values.operation("==", "formula", node.place, [member, value]))
+
+    def _group(self, node: Node, scope: Scope) -> None:
+        raise Refusal(node.place, "a key such as (a, b) stands only before 'in'; index a table as x[a, b]")
+
+    def _attribute(self, node: Node, scope: Scope) -> Value | None:
+        member = self.check(node.operands[0], scope)
+        return member and members.field(self.names, member, node.token.value, node.place)
+
+    def _generator(self, node: Node, scope: Scope) -> Value | None:
+        name: Any = node.token.value
+        loop, tests, inner = self.loop(cast(syntax.Loop, node.loop), scope)
+        rule = values.as_formula if name in ("any", "all") else values.as_number
+        body = self.check(node.operands[0], inner, rule)
+        if name == "acyclic":
+            raise Refusal(node.place, ACYCLIC)
+        if name in FUNCTIONS or name in self.names.definitions:
+            if name not in AGGREGATES:
+                raise Refusal(
+                    node.place, f"only sum, any and all take a 'for'; '{name}' takes plain arguments"
+                )
+            kind: values.Kind = "number" if name == "sum" else "formula"
+            return (
+                loop
+                and body
+                and built(typed.Aggregate(name, loop, body.expr), kind, node.place, [*tests, body])
+            )
+        return scope.misuse(node.token, "sum, any or all", (*AGGREGATES, "acyclic"))
+
+    def _call(self, node: Node, scope: Scope) -> Value | None:
+        name, place, names = node.token.value, node.place, self.names
+        if name in (*AGGREGATES, "acyclic"):
+            raise Refusal(place, f"'{name}' takes a term and a loop, as in {name}(x[i] for i in S)")
+        if name not in FUNCTIONS and name not in names.definitions:
+            if name in names.tables:
+                raise Refusal(place, f"a table takes square brackets: {shape(name, names.tables[name].axes)}")
+            if name in ("len", "count") and name not in names.declared:
+                raise Refusal(place, f"there is no '{name}'; count with a sum, as in sum(1 for i in S)")
+            return scope.misuse(node.token, "a function", (*names.definitions, *FUNCTIONS))
+        if name in names.definitions:
+            return self._inline(node.token, [self.check(one, scope) for one in node.operands], scope)
+        arguments = self._all(node.operands, scope)
+        wanted, given = 1 if name == "abs" else 2, len(node.operands)
+        if given < wanted or (given > wanted and name not in ("min", "max")):
+            more = " or more" if name in ("min", "max") else ""
+            raise Refusal(place, f"'{name}' takes {counted(wanted, 'argument')}{more}, not {given}")
+        if not arguments:
+            return None
+        if name in ("overlaps", "contains"):
+            return members.spans(names, name, arguments, place)
+        numbers = [values.as_input(values.as_number(one), f"an argument of '{name}'") for one in arguments]
+        return values.operation(name, "number", place, numbers)
+
+    def _inline(self, call: Token, arguments: list[Value | None], scope: Scope) -> Value | None:
+        self.names.note_use(call)
+        definition = self.names.definitions[call.value]
+        if len(arguments) != (wanted := len(definition.parameters)):
+            raise Refusal(
+                call.place, f"'{call.value}' takes {counted(wanted, 'argument')}, not {len(arguments)}"
+            )
+        if call.value in (active := [token.value for token in scope.calls]):
+            circle = " -> ".join([*active[active.index(call.value) :], call.value])
+            self.names.problems.add(call.place, f"a definition cannot use itself: {circle}")
+            return None
+        value = self.check(definition.body, scope.called(call, definition, arguments))
+        return value and dataclasses.replace(value, place=call.place)
+
+
+def _as_condition(value: Value) -> Value:
+    return values.as_formula(values.as_input(value, "the test of an 'if'", "; write 'a -> b' or 'a and b'"))
+
+
+def _over(operator: Any, key: list[Value], source: typed.Set | typed.Table, body: Value) -> Value:
+    """An aggregate that the checker writes for the user."""
+    clause = typed.Clause(tuple(cast(typed.Local, index.expr) for index in key), source)
+    expr = typed.Aggregate(operator, typed.Loop((clause,)), body.expr)
+    return built(expr, "number" if operator == "sum" else "formula", body.place, [body])

@@ -1,0 +1,197 @@
+"""The declared names of a specification: its params, sets, symbols, tables and definitions."""
+
+from collections.abc import Iterable
+
+from cclm.errors import did_you_mean
+from cclm.language import syntax
+from cclm.language.inheritance import Reader
+from cclm.language.limits import MAX_AXES, MAX_NAME
+from cclm.language.problems import counted, located
+from cclm.language.tokens import Token
+from cclm.language.typed import Place, Set, Table
+
+FIELD_TYPES = ("int", "float", "bool", "str")
+AGGREGATES = ("sum", "any", "all")
+FUNCTIONS = (*AGGREGATES, "abs", "min", "max", "overlaps", "contains", "acyclic")
+_INSTANCE_KEYS = ("id", "gold", "missed")
+
+
+def not_in_set(symbol: str, owner: Set) -> str:
+    symbols = owner.symbols or ()
+    listed = f" = {{{', '.join(symbols)}}}" if len(symbols) <= 8 else ""
+    return f"'{symbol}' is not in {owner.name}{listed}{did_you_mean(symbol[:MAX_NAME], symbols)}"
+
+
+class Names:
+    """Checks every declaration but for expressions. A faulty one is reported once, and left out."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.problems, self._reader = reader.problems, reader
+        self.excused = reader.excused
+        self.params: dict[str, float] = {}
+        self.sets: dict[str, Set] = {}
+        self.members: dict[str, frozenset[str]] = {}  # of each set of symbols
+        self.tables: dict[str, Table] = {}
+        self.definitions: dict[str, syntax.Definition] = {}
+        self.declared: dict[str, tuple[str, Place]] = {}  # what each name is, and where
+        self.symbols: set[str] = set()
+        self.uses: dict[Place, Place] = {}  # from each use of a name to its declaration
+        self._faulty: set[str] = set()
+
+        named = [one for one in reader.declarations.values() if isinstance(one, syntax.Named)]
+        self.declared = {one.name.value: (_what(one), one.name.place) for one in named}
+        for one in named:
+            self._plain(one)
+        for one in named:
+            if isinstance(one, syntax.GivenSet):
+                self._field_types(one)
+            elif isinstance(one, syntax.Table):
+                self._table(one)
+        for one in named:
+            if isinstance(one, syntax.VarOver):
+                self._var_over(one)
+        self.tables = {name: self.tables[name] for name in self.declared if name in self.tables}
+
+    def note_use(self, token: Token) -> None:
+        if token.value in self.declared:
+            self.uses[token.place] = self.declared[token.value][1]
+
+    def misuse(self, token: Token, wanted: str, candidates: Iterable[str]) -> str | None:
+        """Why `token` is not what is `wanted`, or None if that follows from a problem already reported."""
+        name = token.value
+        if name in self._faulty or (name in self.excused and name not in self.declared):
+            return None
+        if name in self.declared:
+            return f"'{name}' is {self.declared[name][0]}, but {wanted} is needed here"
+        if name in self._reader.dropped:
+            return f"'{name}' was dropped at {located(self._reader.dropped[name], token.place)}, but is still used"
+        quoted = next((symbol for symbol in sorted(self.symbols) if symbol.startswith(f"{name}-")), None)
+        hint = f'; a symbol such as "{quoted}" needs its quotes' if quoted else did_you_mean(name, candidates)
+        return f"'{name}' is not declared{hint}"
+
+    def _refuse(self, token: Token, wanted: str, candidates: Iterable[str]) -> None:
+        if cause := self.misuse(token, wanted, candidates):
+            self.problems.add(token.place, cause)
+
+    def _plain(self, declaration: syntax.Named) -> None:
+        """Declare what refers to no other name."""
+        name, place = declaration.name.value, declaration.name.place
+        match declaration:
+            case syntax.Param(value=value):
+                self.params[name] = value
+            case syntax.SymbolSet(symbols=symbols):
+                self._symbol_set(name, symbols)
+            case syntax.GivenSet(fields=fields):
+                self.sets[name] = Set(name, None, {field.value: kind.value for field, kind in fields})
+            case syntax.Definition() if name in FUNCTIONS:
+                self.problems.add(place, f"'{name}' is built in; give the definition another name")
+            case syntax.Definition():
+                self.definitions[name] = declaration
+        if name in self.sets and name in FIELD_TYPES:
+            self.problems.add(place, f"'{name}' is a type of field; give the set another name")
+        given = isinstance(declaration, syntax.GivenSet) or (
+            isinstance(declaration, syntax.Table) and declaration.kind != "var" and declaration.facts is None
+        )
+        if given and name in _INSTANCE_KEYS:
+            self.problems.add(place, f"an instance has its own use for the key '{name}'; choose another name")
+
+    def _symbol_set(self, name: str, tokens: list[Token]) -> None:
+        symbols: dict[str, None] = {}
+        for token in tokens:
+            symbol = token.value
+            what, place = self.declared.setdefault(symbol, ("a symbol", token.place))
+            if len(symbol) > MAX_NAME:
+                self.problems.add(
+                    token.place, f"this symbol is longer than the limit of {MAX_NAME} characters"
+                )
+            elif symbol in symbols:
+                self.problems.add(token.place, f"'{symbol}' is in {name} twice")
+            elif what != "a symbol":
+                where = located(place, token.place)
+                self.problems.add(
+                    token.place, f"'{symbol}' cannot be a symbol: it is {what}, declared at {where}"
+                )
+            symbols[symbol] = None
+        self.sets[name], self.members[name] = Set(name, tuple(symbols)), frozenset(symbols)
+        self.symbols.update(symbols)
+
+    def _field_types(self, declaration: syntax.GivenSet) -> None:
+        seen = set()
+        for field, kind in declaration.fields:
+            if field.value in seen:
+                self.problems.add(field.place, f"the field '{field.value}' is declared twice")
+            seen.add(field.value)
+            self.note_use(kind)
+            if kind.value not in FIELD_TYPES and kind.value not in self.sets:
+                cause = self.misuse(kind, "a set", [*FIELD_TYPES, *self.sets])
+                if cause:
+                    self.problems.add(kind.place, f"a field is int, float, bool, str or a set: {cause}")
+
+    def _table(self, declaration: syntax.Table) -> None:
+        name = declaration.name.value
+        for axis in declaration.axes:
+            self.note_use(axis)
+            if axis.value not in self.sets:
+                self._refuse(axis, "a set", self.sets)
+        if len(declaration.axes) > MAX_AXES:
+            self.problems.add(
+                declaration.name.place, f"'{name}' has more than the limit of {MAX_AXES} indexes"
+            )
+        if not all(axis.value in self.sets for axis in declaration.axes):
+            self._faulty.add(name)
+            return
+        axes = tuple(self.sets[axis.value] for axis in declaration.axes)
+        self.tables[name] = Table(name, declaration.kind, axes, facts=self._facts(declaration, axes))
+
+    def _facts(self, table: syntax.Table, axes: tuple[Set, ...]) -> dict[tuple[str, ...], float] | None:
+        if table.facts is None:
+            return None
+        facts: dict[tuple[str, ...], float] = {}
+        for token, axis in zip(table.axes, axes):
+            if axis.given:
+                cause = f"each instance gives {axis.name}, so it must give '{table.name.value}' too"
+                self.problems.add(token.place, f"{cause}; facts in the file are for sets of symbols")
+                return facts
+        for tokens, value in table.facts:
+            key = tuple(token.value for token in tokens)
+            if len(key) != len(axes):
+                cause = f"a key of {shape(table.name.value, axes)} has {counted(len(axes), 'symbol')}"
+                self.problems.add(tokens[0].place, f"{cause}, not {len(key)}")
+                continue
+            for token, axis in zip(tokens, axes):
+                self.note_use(token)
+                if token.value not in self.members[axis.name]:
+                    self.problems.add(token.place, not_in_set(token.value, axis))
+            if key in facts:
+                self.problems.add(tokens[0].place, f"the key ({', '.join(key)}) is given twice")
+            facts[key] = value
+        return facts
+
+    def _var_over(self, declaration: syntax.VarOver) -> None:
+        name, table = declaration.name.value, self.tables.get(declaration.table.value)
+        self.note_use(declaration.table)
+        if table and table.kind != "var":
+            self.tables[name] = Table(name, "var", table.axes, over=table.name)
+            return
+        inputs = [other.name for other in self.tables.values() if other.kind != "var"]
+        self._refuse(declaration.table, "a potential or data table", inputs)
+        self._faulty.add(name)
+
+
+def shape(name: str, axes: Iterable[Set]) -> str:
+    return f"{name}[{', '.join(axis.name for axis in axes)}]"
+
+
+def _what(declaration: syntax.Named) -> str:
+    match declaration:
+        case syntax.Param():
+            return "a param"
+        case syntax.SymbolSet() | syntax.GivenSet():
+            return "a set"
+        case syntax.Table(kind="potential"):
+            return "a potential"
+        case syntax.Table(kind="data"):
+            return "a data table"
+        case syntax.Definition():
+            return "a definition"
+    return "a variable"
