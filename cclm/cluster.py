@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from typing import Any
+from typing import Any, cast
 
 import distributed
 
@@ -26,7 +26,7 @@ class _Function(distributed.WorkerPlugin):
         self.content = content
         self.function: Callable[[Any], Any] | None = None
 
-    def __call__(self, item: object) -> object:
+    def apply(self, item: object) -> object:
         with _one_at_a_time:
             if self.function is None:
                 self.function = pickle.loads(self.content)
@@ -34,7 +34,7 @@ class _Function(distributed.WorkerPlugin):
 
 
 def _call(name: str, item: bytes) -> object:
-    return distributed.get_worker().plugins[name](pickle.loads(item))
+    return cast(_Function, distributed.get_worker().plugins[name]).apply(pickle.loads(item))
 
 
 def _connect(address: str) -> distributed.Client:

@@ -5,13 +5,14 @@ import os
 import hypothesis
 import pytest
 
+FUZZ = int(os.environ.get("CCLM_FUZZ", "0"))
+
 
 def examples(count):
     """Settings for a quick, repeatable run. CCLM_FUZZ=100 runs 100 times as many fresh examples."""
-    factor = int(os.environ.get("CCLM_FUZZ", "0"))
     return hypothesis.settings(
-        max_examples=count * (factor or 1),
-        derandomize=not factor,
+        max_examples=count * (FUZZ or 1),
+        derandomize=not FUZZ,
         database=None,
         deadline=None,
         suppress_health_check=list(hypothesis.HealthCheck),

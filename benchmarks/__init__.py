@@ -1,0 +1,1 @@
+"""Times cclm beside other solvers. Run `python -m benchmarks --help` in a checkout."""

@@ -1,0 +1,112 @@
+"""Other solvers on a ready-made program. Each returns the optimum and the seconds that it took.
+
+The timing favours them: it never includes building the matrix, and only cvxpy's includes loading it.
+"""
+
+import multiprocessing
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+from scipy import sparse
+
+from benchmarks.formulations import Program, paper, tightened
+from benchmarks.opinions import Instance
+
+Solved = tuple[float, float]
+
+
+def seconds_of(call: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
+
+
+def glpk(program: Program) -> Solved:
+    import swiglpk as api
+
+    api.glp_term_out(api.GLP_OFF)
+    model = api.glp_create_prob()
+    api.glp_set_obj_dir(model, api.GLP_MAX)
+    api.glp_add_cols(model, len(program.scores))
+    for column, score in enumerate(program.scores.tolist(), 1):
+        api.glp_set_obj_coef(model, column, score)
+        api.glp_set_col_kind(model, column, api.GLP_BV)
+    api.glp_add_rows(model, len(program.lower))
+    for row, (low, high) in enumerate(zip(program.lower.tolist(), program.upper.tolist()), 1):
+        sense = api.GLP_LO if high == np.inf else api.GLP_UP if low == -np.inf else api.GLP_FX
+        api.glp_set_row_bnds(model, row, sense, low, high)
+    matrix = program.matrix.tocoo()
+    rows, columns, values = (kind(matrix.nnz + 1) for kind in (api.intArray, api.intArray, api.doubleArray))
+    for n, (row, column, value) in enumerate(zip(matrix.row, matrix.col, matrix.data), 1):
+        rows[n], columns[n], values[n] = int(row) + 1, int(column) + 1, value
+    api.glp_load_matrix(model, matrix.nnz, rows, columns, values)
+    settings = api.glp_iocp()
+    api.glp_init_iocp(settings)
+    settings.presolve = api.GLP_ON
+    seconds = seconds_of(lambda: api.glp_intopt(model, settings))
+    optimum = api.glp_mip_obj_val(model) if api.glp_mip_status(model) == api.GLP_OPT else np.nan
+    api.glp_delete_prob(model)
+    return optimum + program.constant, seconds
+
+
+def cvxpy(program: Program) -> Solved:
+    """One matrix inequality, which is the fast way to write cvxpy."""
+    import cvxpy as cp
+
+    rows = sparse.vstack([program.matrix, -program.matrix], format="csr")
+    limits = np.concatenate([program.upper, -program.lower])
+    rows, limits = rows[limits < np.inf], limits[limits < np.inf]
+    began = time.perf_counter()
+    x = cp.Variable(len(program.scores), boolean=True)
+    optimum = cp.Problem(cp.Maximize(program.scores @ x), [rows @ x <= limits]).solve(cp.HIGHS, mip_rel_gap=0)
+    return optimum + program.constant, time.perf_counter() - began
+
+
+def highs(program: Program) -> Solved:
+    import highspy
+
+    model, matrix, count = highspy.Highs(), program.matrix, len(program.scores)
+    model.silent()
+    model.setOptionValue("mip_rel_gap", 0.0)
+    model.addBinaries(count, obj=program.scores.tolist())
+    starts = matrix.indptr[:-1]
+    model.addRows(len(starts), program.lower, program.upper, matrix.nnz, starts, matrix.indices, matrix.data)
+    model.setMaximize()
+    seconds = seconds_of(model.run)
+    return model.getObjectiveValue() + program.constant, seconds
+
+
+def scip(program: Program) -> Solved:
+    import pyscipopt
+
+    model, matrix = pyscipopt.Model(), program.matrix
+    model.hideOutput()
+    x = [model.addVar(vtype="B", obj=score) for score in program.scores]
+    for start, end, low, high in zip(matrix.indptr, matrix.indptr[1:], program.lower, program.upper):
+        total = pyscipopt.quicksum(
+            v * x[j] for j, v in zip(matrix.indices[start:end], matrix.data[start:end])
+        )
+        model.addCons(pyscipopt.ExprCons(total, max(low, -model.infinity()), min(high, model.infinity())))
+    model.setMaximize()
+    seconds = seconds_of(model.optimize)
+    return model.getObjVal() + program.constant, seconds
+
+
+PEERS = {
+    "glpk-paper": (glpk, paper),
+    "glpk-tightened": (glpk, tightened),
+    "cvxpy-paper": (cvxpy, paper),
+    "scip-paper": (scip, paper),
+}
+
+
+def solve_all(peer: str, instances: list[Instance], weight: float) -> list[Solved]:
+    solver, formulation = PEERS[peer]
+    programs = (formulation(instance, weight) for instance in instances)
+    if solver is not scip:
+        return list(map(solver, programs))
+    # Solver libraries that bundle one another's symbols can clash in one process.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return list(pool.map(solver, programs, chunksize=max(1, len(instances))))

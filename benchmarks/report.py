@@ -1,0 +1,54 @@
+"""Writes a section's rows as a table in the docs."""
+
+import os
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks.measuring import Row
+from cclm import Error, files
+
+
+def rounded(number: float) -> str:
+    return f"{float(f'{number:.3g}'):,g}"
+
+
+def quantity(number: float, unit: str) -> str:
+    return f"{rounded(1000 * number)} ms" if unit == "s" and number < 1 else f"{rounded(number)} {unit}"
+
+
+def line(row: Row) -> str:
+    ours, theirs = quantity(row.ours, row.unit), quantity(row.theirs, row.unit)
+    return f"| {row.what} | {ours} | {row.other} | {theirs} | {rounded(row.ratio)} |"
+
+
+def table(items: list[Row | str]) -> str:
+    rows = [item for item in items if isinstance(item, Row)]
+    ratio = "Times as much" if rows[0].growth else "Times as fast"
+    head = [f"| Measured | cclm | Compared with | Its figure | {ratio} |", "|---|--:|---|--:|--:|"]
+    return "\n".join([*head, *map(line, rows), "", *(item for item in items if isinstance(item, str))])
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("highspy", "cvxpy", "swiglpk", "PySCIPOpt"))
+    processor = named[1] if named else platform.machine()
+    return (
+        f"Measured on {processor} ({os.cpu_count()} cores), Python {platform.python_version()}, {libraries}."
+    )
+
+
+def publish(name: str, content: str, docs: Path) -> None:
+    """Replace what stands between the markers of this name."""
+    markers = re.compile(rf"(<!-- benchmark: {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+    for page in sorted(docs.glob("*.md")):
+        text, found = markers.subn(
+            lambda match: f"{match[1]}\n{content}\n\n{match[2]}", files.read_text(page)
+        )
+        if found:
+            with files.writing(page) as file:
+                file.write(text.encode())
+            return
+    raise Error(f"{docs}: no page has the lines '<!-- benchmark: {name} -->' and '<!-- end -->'")
