@@ -182,6 +182,7 @@ class Writer:
             (1, lambda: Unary("neg", same())),
             (2, lambda: self.formula(scope, depth, variables)),
             (1, lambda: Binary("*", formula(), formula())),
+            (1, lambda: Binary("*", Binary("*", given(), formula()), formula())),
             (not variables, lambda: Call("abs", (same(),))),
             (not variables, lambda: Call(self.pick(("min", "max")), (same(), same()))),
         ]
@@ -242,6 +243,11 @@ class Writer:
             table = self.table(scope, self.chance(50))
             return HasKey(self.key(scope, table), table, self.chance(35))
 
+        def in_set():
+            _, set_name = self.pick(scope)
+            within = "Warm" if set_name in self.spec.symbols else set_name
+            return HasKey((self.position(scope, set_name),), within, self.chance(35))
+
         def ordered():
             a, b, set_name = self.pick(alike)
             symbols = set_name if set_name in self.spec.symbols else None
@@ -257,7 +263,8 @@ class Writer:
 
         return self.one_of(
             (1, lambda: self.entry(scope, False)),
-            (2, has_key),
+            (3, has_key),
+            (scope and 1, in_set),
             (alike and 4, ordered),
             (scope and 3, equal),
             (sortable and 1, lambda: compare(Name(self.pick(sortable)), self.pick(SIGNS), self.pick((0, 1)))),

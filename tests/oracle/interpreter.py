@@ -157,6 +157,8 @@ class Oracle:
                 return text
             case tree.Index(table, key):
                 return self.tables[table].get(tuple(map(value, key)), 0)
+            case tree.HasKey((member,), set_name, negated) if set_name in self.members:
+                return (value(member) in self.members[set_name]) != negated
             case tree.HasKey(key, table, negated):
                 return (tuple(map(value, key)) in self.tables[table]) != negated
             case tree.Field(member, set_name, name):

@@ -108,7 +108,7 @@ class Compare:
 @dataclass(frozen=True)
 class HasKey:
     key: tuple
-    table: str
+    table: str  # or a set
     negated: bool
     level = LEVELS["=="]
 
