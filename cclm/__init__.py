@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from cclm.instances import Instance as Instance
     from cclm.instances import read_instances as read_instances
     from cclm.model import Model as Model
+    from cclm.model import Task as Task
     from cclm.spec import Spec as Spec
     from cclm.spec import load as load
     from cclm.spec import parse as parse
@@ -20,6 +21,7 @@ _HOMES = {
     "Instance": "cclm.instances",
     "Model": "cclm.model",
     "Spec": "cclm.spec",
+    "Task": "cclm.model",
     "load": "cclm.spec",
     "parse": "cclm.spec",
     "read_instances": "cclm.instances",

@@ -1,0 +1,1 @@
+"""Fitting what a specification leaves open."""

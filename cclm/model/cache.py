@@ -1,0 +1,47 @@
+"""Scored cases as plain arrays, so that they can be solved again without their classifiers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import orjson
+
+from cclm.errors import Error
+from cclm.model.arrays import from_json, read_arrays, to_json
+from cclm.model.case import Case, Scores, hashable
+from cclm.model.task import Task
+from cclm.spec import Spec
+
+
+def write_cases(file: IO[bytes], cases: Sequence[Case]) -> None:
+    tables = {name: table for case in cases for name, table in case.tables.items()}
+    sets = [{name: len(m) if isinstance(m, range) else m for name, m in case.sets.items()} for case in cases]
+    try:
+        arrays = {"sets": to_json(sets)}
+    except orjson.JSONEncodeError as error:
+        raise Error(
+            f"scores are cached only if members are numbers, strings or tuples of them: {error}"
+        ) from None
+    arrays["tables"] = to_json(
+        {name: [t.label_axis, t.default, str(t.threshold)] for name, t in tables.items()}
+    )
+    for name in tables:
+        arrays[f"{name}/keys"] = np.concatenate([case.tables[name].keys for case in cases]).astype(np.int32)
+        arrays[f"{name}/values"] = np.concatenate([case.tables[name].values for case in cases])
+        arrays[f"{name}/ends"] = np.cumsum([len(case.tables[name].values) for case in cases])
+    np.savez(file, allow_pickle=False, **arrays)
+
+
+def read_cases(path: str | Path, spec: Spec, examples: Sequence[Any], task: Task) -> list[Case]:
+    """The cases that `write_cases` stored for these prepared examples. Members come back as plain tuples."""
+    arrays, cases = read_arrays(Path(path)), task.cases(spec, examples)
+    for case, sets in zip(cases, from_json(arrays["sets"]), strict=True):
+        case.sets = {name: range(m) if isinstance(m, int) else hashable(m) for name, m in sets.items()}
+    for name, (label_axis, default, threshold) in from_json(arrays["tables"]).items():
+        parts = (
+            np.split(arrays[f"{name}/{part}"], arrays[f"{name}/ends"][:-1]) for part in ("keys", "values")
+        )
+        for case, keys, values in zip(cases, *parts):
+            case.tables[name] = Scores(keys, values, label_axis, default, float(threshold))
+    return cases

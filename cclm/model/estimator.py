@@ -1,0 +1,220 @@
+"""`Model`: a specification and its suppliers, as one scikit-learn estimator."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from sklearn.base import BaseEstimator, clone
+
+import cclm
+from cclm.errors import Error, did_you_mean
+from cclm.learning.tuning import measure, tune
+from cclm.model.case import Case, Values, layout
+from cclm.model.task import Task, mean_f1
+from cclm.potentials.base import Function, Potential, deal
+from cclm.progress import track
+from cclm.spec import Spec
+
+if TYPE_CHECKING:
+    from cclm.answer import Answer
+    from cclm.model.recipe import Recipe
+
+BATCH = 256
+HOLD_OUT_ONE_IN = 8
+
+
+class Model(BaseEstimator):
+    """A specification, with a supplier for each set and table that its instances give.
+
+    `supply` maps names to functions or `Potential`s, which run in order. `params` overrides the
+    specification's, and `tune` lists values to try for some of them.
+    """
+
+    recipe_: Recipe  # if the model came from one
+
+    def __init__(
+        self,
+        spec: Spec | str | Path,
+        supply: Mapping[str, Potential | Callable[..., Any] | str],
+        task: Task | None = None,
+        params: Mapping[str, float] | None = None,
+        tune: Mapping[str, Sequence[float]] | None = None,
+        solver: str = "highs",
+        time_limit: float | None = None,
+    ) -> None:
+        self.spec = spec
+        self.supply = supply
+        self.task = task
+        self.params = params
+        self.tune = tune
+        self.solver = solver
+        self.time_limit = time_limit
+
+    def fit(
+        self, X: Iterable[Any], y: Sequence[Values] | None = None, dev: Iterable[Any] | None = None
+    ) -> Self:
+        """Train the suppliers, then tune on `dev`, or on an eighth of the documents, held out."""
+        self.__dict__.pop("steps_", None)
+        steps = self.bind()
+        cases = self._empty_cases(X, y)
+        held_out = self._empty_cases(dev) if self.tune and dev is not None else []
+        if not cases:
+            raise Error("there are no examples to train on")
+        if unknown := [case for case in cases + held_out if case.gold is None]:
+            raise Error(f"example {unknown[0].id} has no gold answer to learn from")
+        if self.tune and dev is None:
+            parts = deal(cases, self.task_, HOLD_OUT_ONE_IN)
+            if not parts.any():
+                raise Error("tuning needs two examples or more, or development data")
+            held_out = [case for case, part in zip(cases, parts) if part == 1]
+            cases = [case for case, part in zip(cases, parts) if part != 1]
+        learners = [index for index, step in enumerate(steps) if step.learns]
+        for index, step in enumerate(track(steps[: max(learners, default=-1) + 1], "training")):
+            with naming(step.name_):
+                if index == learners[-1]:
+                    step.fit(cases)
+                else:
+                    step.fit_supply(cases)
+        self.steps_ = steps
+        if self.tune:
+            scored = self._supply(held_out)
+            self.tuned_ = tune(self.spec_, scored, self.task_, self.tune, self.params_, **self._options())
+            self.params_ = self.tuned_.params
+        return self
+
+    def cases(self, X: Iterable[Any], y: Sequence[Values] | None = None, first: int = 1) -> list[Case]:
+        """Score the examples. Each case's `instance` is ready to solve, with `gold` where it is known."""
+        if not hasattr(self, "steps_"):
+            steps = self.bind()
+            if any(step.learns for step in steps):
+                raise Error("the model is not trained; call fit first")
+            self.steps_ = steps
+        return self._supply(self._empty_cases(X, y, first))
+
+    def solve(
+        self, cases: Sequence[Case], spec: Spec | None = None, params: Mapping[str, float] | None = None
+    ) -> list[Answer]:
+        """The best answer for each scored case, under the model's specification or another."""
+        spec = spec or self.spec_
+        tuned = {name: value for name, value in self.params_.items() if name in spec.params}
+        instances = [case.instance for case in cases]
+        return spec.solve_many(instances, params={**tuned, **(params or {})}, **self._options())
+
+    def predict(self, X: Iterable[Any]) -> list[Any]:
+        """Each example's answer as the task decodes it, or None where the rules allow no answer."""
+        examples, predictions = _as_list(X), []
+        for start in range(0, len(examples), BATCH):
+            cases = self.cases(examples[start : start + BATCH], first=start + 1)
+            for case, answer in zip(cases, self.solve(cases)):
+                found = answer.objective is not None
+                predictions.append(self.task_.decode(case, case.values(answer)) if found else None)
+        return predictions
+
+    def score(self, X: Iterable[Any], y: Sequence[Values] | None = None) -> float:
+        """The mean F1 of the task's headline metrics, from 0 to 1."""
+        cases = self.cases(X, y)
+        counts = measure(self.spec_, cases, self.task_, self.params_, **self._options())
+        return mean_f1(counts, self.task_.headline)
+
+    def save(self, folder: str | Path) -> None:
+        from cclm.model.folder import save
+
+        save(self, folder)
+
+    @staticmethod
+    def load(folder: str | Path, recipe: Recipe | Model | str | Path | None = None) -> Model:
+        """A saved model. One that needs your own Python also needs its recipe, or the `Model` untrained."""
+        from cclm.model.folder import load
+
+        return load(folder, recipe)
+
+    def bind(self) -> list[Potential]:
+        """Check the settings against the specification, and return untrained copies of the suppliers."""
+        self.spec_ = self.spec if isinstance(self.spec, Spec) else cclm.load(self.spec)
+        self.task_ = self.task or Task()
+        self.params_ = dict(self.params or {})
+        for name, values in [*((n, [v]) for n, v in self.params_.items()), *(self.tune or {}).items()]:
+            if name not in self.spec_.params:
+                raise Error(f"the specification has no param '{name}'{did_you_mean(name, self.spec_.params)}")
+            if not _are_numbers(values):
+                raise Error(f"the param '{name}' needs a finite number, or a list of them to tune")
+        steps = []
+        for name, supplier in self.supply.items():
+            with naming(name):
+                step = clone(supplier) if isinstance(supplier, Potential) else Function(supplier)
+                steps.append(step.bind(name, self.spec_, self.task_))
+        return steps
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        found = super().get_params(deep=False)
+        for name, supplier in self.supply.items() if deep else ():
+            found.setdefault(name, supplier)
+            if isinstance(supplier, Potential):
+                found |= {f"{name}__{key}": value for key, value in supplier.get_params().items()}
+        return found | {f"params__{name}": value for name, value in (self.params or {}).items() if deep}
+
+    def set_params(self, **settings: Any) -> Self:
+        """Besides the constructor's: `SUPPLIER`, `SUPPLIER__SETTING` and `params__NAME`."""
+        own = super().get_params(deep=False)
+        for key in sorted(settings, key=lambda key: (key not in own, "__" in key)):
+            (name, _, rest), value = key.partition("__"), settings[key]
+            if name not in ("params", "tune", "solver", "time_limit"):
+                self.__dict__.pop("recipe_", None)  # which no longer describes the model
+            if key in own:
+                setattr(self, key, value)
+            elif name == "params":
+                self.params = {**(self.params or {}), rest: value}
+            elif key in self.supply:
+                self.supply = {**self.supply, key: value}
+            elif isinstance(supplier := self.supply.get(name), Potential):
+                supplier.set_params(**{rest: value})
+            else:
+                raise Error(f"the model has no setting '{key}'{did_you_mean(key, self.get_params())}")
+            if name == "params" and hasattr(self, "params_"):
+                self.params_ = {**self.params_, **({rest: value} if rest else value or {})}
+        return self
+
+    def _options(self) -> dict[str, Any]:
+        return {"solver": self.solver, "time_limit": self.time_limit}
+
+    def _empty_cases(self, X: Iterable[Any], y: Sequence[Values] | None = None, first: int = 1) -> list[Case]:
+        examples = self.task_.prepare(_as_list(X))
+        if y is not None and len(y) != len(examples):
+            raise Error(f"there are {len(examples)} examples but {len(y)} gold answers")
+        return self.task_.cases(self.spec_, examples, None if y is None else list(y), first)
+
+    def _supply(self, cases: list[Case]) -> list[Case]:
+        for start in range(0, len(cases), BATCH):
+            for step in self.steps_:
+                with naming(step.name_):
+                    step.supply(cases[start : start + BATCH])
+            for name in layout(self.spec_):
+                if name not in cases[start].sets and name not in cases[start].tables:
+                    raise Error(f"nothing supplies '{name}', which the specification needs")
+        return cases
+
+
+@contextlib.contextmanager
+def naming(place: str | Path) -> Iterator[None]:
+    """Start any error's message with `place`."""
+    try:
+        yield
+    except Error as error:
+        raise (error if str(error).startswith(f"{place}:") else Error(f"{place}: {error}")) from None
+
+
+def _as_list(examples: Iterable[Any]) -> list[Any]:
+    if isinstance(examples, str | Mapping):
+        raise Error("expected a list of examples; put a single one in a list")
+    return examples.to_dict("records") if hasattr(examples, "columns") else list(examples)  # type: ignore[attr-defined]
+
+
+def _are_numbers(values: Any) -> bool:
+    try:
+        return len(values) > 0 and all(math.isfinite(value) for value in values)
+    except TypeError:
+        return False

@@ -1,0 +1,140 @@
+"""A trained model on disk: a JSON manifest, the specification, and plain arrays."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+from sklearn.base import clone
+
+import cclm
+from cclm import files
+from cclm.errors import Error
+from cclm.model.arrays import nested, read_arrays, within
+from cclm.model.case import layout
+from cclm.model.estimator import Model, naming
+from cclm.model.parts import NeedsRecipe, Parts
+from cclm.model.recipe import Recipe
+from cclm.spec import Spec
+
+FORMAT = 1
+MANIFEST, SPEC, ARRAYS = "cclm-model.json", "spec.cclm", "arrays.npz"
+_KEYS = {"params": dict, "suppliers": dict, "layout": str, "sha256": str, "recipe": dict | None}
+
+
+def save(model: Model, folder: str | Path) -> None:
+    with files.writing_folder(folder, MANIFEST) as draft:
+        write(model, draft)
+
+
+def write(model: Model, draft: Path) -> None:
+    """Fill a folder that `files.writing_folder` opened."""
+    model.cases([])  # refuses a model that is not trained
+    arrays: dict[str, np.ndarray] = {}
+    for step in model.steps_:
+        with naming(step.name_):
+            arrays |= nested(step.name_, step.state())
+            if objects := [name for name, array in arrays.items() if np.asarray(array).dtype.hasobject]:
+                raise Error(f"'{objects[0]}' holds Python objects, which cannot be stored safely")
+    np.savez_compressed(draft / ARRAYS, allow_pickle=False, **arrays)
+    (draft / SPEC).write_bytes(model.spec_.source.encode())
+    recipe = getattr(model, "recipe_", None)
+    manifest = {
+        "format": FORMAT,
+        "written_by": f"cclm {importlib.metadata.version('cclm')}",
+        "params": model.params_,
+        "suppliers": {step.name_: type(step).__name__ for step in model.steps_},
+        "layout": _layout(model.spec_),
+        "sha256": _sha256(draft / ARRAYS),
+        "recipe": recipe and recipe.content,
+    }
+    (draft / MANIFEST).write_bytes(
+        orjson.dumps(manifest, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY)
+    )
+
+
+def load(folder: str | Path, recipe: Recipe | Model | str | Path | None = None) -> Model:
+    path = Path(folder)
+    manifest = _manifest(path)
+    if _sha256(path / ARRAYS) != manifest["sha256"]:
+        raise Error(f"{path / ARRAYS}: the model is damaged: this is not the file that was saved")
+    spec = cclm.load(path / SPEC)
+    if _layout(spec) != manifest["layout"]:
+        raise Error(f"{path / SPEC}: the model is damaged: it was trained with other sets or tables")
+    model = _untrained(path, manifest, spec, recipe)
+    model.spec, model.params = spec, manifest["params"]
+    arrays = read_arrays(path / ARRAYS)
+    with naming(str(path)):
+        steps = model.bind()
+        found = {step.name_: type(step).__name__ for step in steps}
+        if list(found.items()) != list(manifest["suppliers"].items()):
+            raise Error(f"it was trained with the suppliers {manifest['suppliers']}, not {found}")
+        for step in steps:
+            with naming(step.name_):
+                try:
+                    step.restore(within(step.name_, arrays))
+                except (KeyError, TypeError, ValueError, IndexError) as error:
+                    raise Error(f"the model is damaged: {type(error).__name__}: {error}") from None
+    model.steps_ = steps
+    return model
+
+
+def _untrained(
+    path: Path, manifest: dict[str, Any], spec: Spec, recipe: Recipe | Model | str | Path | None
+) -> Model:
+    if isinstance(recipe, Model):
+        return clone(recipe)
+    if recipe is not None:
+        return (recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)).model()
+    if (content := manifest["recipe"]) is None:
+        raise Error(
+            f"{path}: the model was put together in Python; load it with Model.load(folder, that_model)"
+        )
+    try:
+        return Recipe.build(path.name, content, spec, Parts.bundled_only(content.get("task")), path).model()
+    except NeedsRecipe as error:
+        raise Error(
+            f"{path}: the model needs your own Python ({error}), and a folder never runs code; "
+            "pass its recipe with --recipe FILE.toml"
+        ) from None
+    except Error as error:
+        raise Error(f"{path / MANIFEST}: {error}") from None
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    path = folder / MANIFEST
+    if not path.is_file():
+        cause = f"it has no {MANIFEST}" if folder.exists() else "no such folder"
+        raise Error(f"{folder}: not a trained model: {cause}; make one with `cclm train`")
+    try:
+        manifest = orjson.loads(files.read_text(path, 2**24))
+    except orjson.JSONDecodeError as error:
+        raise Error(f"{path}:{error.lineno}: the model is damaged: {error.msg}") from None
+    version = manifest.get("format") if isinstance(manifest, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise Error(
+            f"{folder}: the model has format {version}, newer than this cclm reads ({FORMAT}); upgrade cclm"
+        )
+    wrong = (
+        ["format"]
+        if version != FORMAT
+        else [k for k, t in _KEYS.items() if not isinstance(manifest.get(k, ()), t)]
+    )  # type: ignore[arg-type]
+    if wrong:
+        raise Error(f'{path}: the model is damaged: "{wrong[0]}" is missing or wrong')
+    return manifest
+
+
+def _layout(spec: Spec) -> str:
+    return hashlib.sha256(orjson.dumps(layout(spec), option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+def _sha256(path: Path) -> str:
+    if not path.is_file():
+        raise Error(f"{path}: the model is damaged: the file is missing")
+    with files.reporting(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

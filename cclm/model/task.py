@@ -1,0 +1,127 @@
+"""What a model must know about its examples: how to read them, their right answers, and its own output."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cclm import files
+from cclm.errors import Error
+from cclm.model.case import Case, Key, Values
+
+if TYPE_CHECKING:
+    from cclm.spec import Spec
+
+# For each metric: right predictions, predictions, gold items found, gold items.
+Counts = Mapping[str, Sequence[int]]
+
+
+class Task:
+    """Override what differs for your data. The defaults suit JSON Lines with `id`, `doc` and `gold`."""
+
+    headline: Sequence[str] = ()  # the metrics whose mean F1 is the score; all of them if empty
+
+    def read(self, path: str | Path) -> Iterable[Any]:
+        return (example for _, example in files.json_lines(path))
+
+    def prepare(self, examples: Sequence[Any]) -> Sequence[Any]:
+        """Costly work that all suppliers share, such as parsing. A prepared example must pass unchanged."""
+        return examples
+
+    def gold(self, example: Any) -> Values | None:
+        return _attribute(example, "gold")
+
+    def group(self, example: Any) -> Hashable | None:
+        """The example's document. Held-out data never splits one."""
+        return _attribute(example, "doc")
+
+    def identify(self, example: Any) -> str | int | None:
+        return _attribute(example, "id")
+
+    def decode(self, case: Case, values: Values) -> Any:
+        """What `Model.predict` returns for the example."""
+        return values
+
+    def record(self, case: Case, values: Values) -> Mapping[str, Any]:
+        """The JSON object that `cclm predict` writes."""
+        return {"id": case.id, "values": {name: _labelled(case, name, values[name]) for name in values}}
+
+    def show(self, case: Case, values: Values) -> Any:
+        """What `cclm predict` shows on a terminal: a plain string, or anything that rich can print."""
+        lines = [str(case.id)]
+        for name, keys in values.items():
+            lines += [f"  {name}[{', '.join(map(str, key))}]" for key in _labelled(case, name, keys)]
+        return "\n".join(lines)
+
+    def counts(self, case: Case, values: Values) -> Counts:
+        """One metric for each variable in gold, on whole keys. A classifier's default label is not counted."""
+        counts = {}
+        for name, keys in (case.gold or {}).items():
+            if case.spec.checked.tables[name].kind == "var":
+                gold, predicted = (set(_labelled(case, name, each)) for each in (keys, values.get(name, ())))
+                right = len(gold & predicted)
+                counts[name] = (right, len(predicted), right, len(gold))
+        return counts
+
+    def local(self, case: Case) -> Values:
+        """The baseline with no constraints: each classifier's own choice for each candidate."""
+        values = {}
+        for variable in case.spec.checked.tables.values():
+            if variable.kind == "var" and variable.over in case.tables:
+                table = case.tables[variable.over]
+                rows = np.argsort(-table.values, kind="stable")
+                if table.label_axis is not None:
+                    candidates = np.delete(table.keys[rows], table.label_axis, 1)
+                    rows = rows[np.unique(candidates, axis=0, return_index=True)[1]]
+                rows = np.sort(rows[table.values[rows] > table.threshold])
+                values[variable.name] = case.to_members(variable.axes, table.keys[rows])
+        return values
+
+    def cases(
+        self, spec: Spec, examples: Iterable[Any], gold: Sequence[Values] | None = None, first: int = 1
+    ) -> list[Case]:
+        """An empty case for each prepared example. One without an id is numbered, from `first`."""
+        cases = []
+        for index, example in enumerate(examples):
+            id = first + index if (name := self.identify(example)) is None else name
+            try:
+                cases.append(Case(spec, example, id, self.gold(example) if gold is None else gold[index]))
+            except Error as error:
+                raise Error(f"example {id}: {error}") from None
+        return cases
+
+    def __sklearn_clone__(self) -> Task:
+        return self
+
+
+def total(counts: Iterable[Counts]) -> dict[str, list[int]]:
+    rows: dict[str, list[Sequence[int]]] = {}
+    for each in counts:
+        for metric, row in each.items():
+            rows.setdefault(metric, []).append(row)
+    return {metric: np.sum(each, axis=0).tolist() for metric, each in rows.items()}
+
+
+def mean_f1(counts: Counts, metrics: Sequence[str] = ()) -> float:
+    """The mean F1, from 0 to 1, of `metrics` or else of all."""
+    if not counts:
+        raise Error("there is nothing to measure: no example has a right answer")
+    if unknown := [metric for metric in metrics if metric not in counts]:
+        raise Error(f"the headline metric '{unknown[0]}' is not counted; there are: {', '.join(counts)}")
+    scores = []
+    for right, predicted, found, gold in (counts[metric] for metric in metrics or counts):
+        precision, recall = right / max(predicted, 1), found / max(gold, 1)
+        scores.append(2 * precision * recall / (precision + recall or 1))
+    return sum(scores) / len(scores)
+
+
+def _attribute(example: Any, name: str) -> Any:
+    return example.get(name) if isinstance(example, Mapping) else getattr(example, name, None)
+
+
+def _labelled(case: Case, variable: str, keys: Iterable[Key]) -> list[Key]:
+    default = case.default(variable)
+    return [key for key in keys if default is None or key[default[0]] != default[1]]

@@ -1,0 +1,159 @@
+"""What every supplier of a set or a table has in common, and the plainest one: a function."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+
+from cclm.errors import Error, did_you_mean
+from cclm.language.typed import Table
+from cclm.model.arrays import State
+from cclm.model.case import Case, Key, layout
+from cclm.model.task import Task
+
+if TYPE_CHECKING:
+    from cclm.spec import Spec
+
+T = TypeVar("T")
+Callback = Callable[..., Any] | str  # a function, or the name of one of the task's
+
+
+@dataclass(eq=False, repr=False)
+class Potential(BaseEstimator):
+    """Subclass it as a dataclass, and write `supply`; if it learns, also `fit`, `state` and `restore`."""
+
+    supplies: str | None = field(default=None, kw_only=True)  # the table, if not the supplier's own name
+    jackknife: int = field(default=0, kw_only=True)  # later suppliers train on its scores from so many folds
+    learns: ClassVar[bool] = True
+
+    def bind(self, name: str, spec: Spec, task: Task) -> Self:
+        """Called before anything else. Extend it to check settings early."""
+        self.name_, self.spec_, self.task_ = name, spec, task
+        self.target_ = self.supplies or name
+        given = layout(spec)
+        if self.target_ not in given:
+            hint = did_you_mean(self.target_, given) or f" (it needs: {', '.join(given)})"
+            raise Error(f"the specification needs no set or table called '{self.target_}'{hint}")
+        if not isinstance(self.jackknife, int) or self.jackknife < 0 or self.jackknife == 1:
+            raise Error(f"jackknife must be 0, or 2 folds or more, not {self.jackknife!r}")
+        return self
+
+    @property
+    def table_(self) -> Table:
+        if self.target_ not in self.spec_.checked.tables:
+            raise Error(f"a {type(self).__name__} supplies a table, but '{self.target_}' is a set")
+        return self.spec_.checked.tables[self.target_]
+
+    def fit(self, cases: Sequence[Case]) -> None:
+        """Learn from cases that have `gold`, and whatever earlier suppliers gave them."""
+
+    def supply(self, cases: Sequence[Case]) -> None:
+        """Call `case.give` on each case."""
+        raise NotImplementedError
+
+    def fit_supply(self, cases: Sequence[Case]) -> None:
+        """Learn, and supply the training cases for the suppliers that follow."""
+        self.fit(cases)
+        parts = self.parts(cases)
+        for part in np.unique(parts):
+            teacher = self
+            if parts.any():
+                teacher = clone(self).bind(self.name_, self.spec_, self.task_)
+                teacher.fit([case for case, each in zip(cases, parts) if each != part])
+            teacher.supply([case for case, each in zip(cases, parts) if each == part])
+
+    def state(self) -> State:
+        """All that was learned, as plain arrays."""
+        if self.learns:
+            raise Error(f"a {type(self).__name__} cannot be saved: it has no `state` method")
+        return {}
+
+    def restore(self, state: State) -> None:
+        """The inverse of `state`."""
+
+    def check_storable(self) -> None:
+        """Raise, before any training, if `state` would."""
+        if type(self).state is Potential.state:
+            self.state()
+
+    def parts(self, cases: Sequence[Case]) -> np.ndarray:
+        """Each case's jackknife fold. All are 0 when there is no jackknife."""
+        return deal(cases, self.task_, self.jackknife or 1)
+
+    def gold(self, case: Case) -> list[Key]:
+        """The true keys: gold's for this table, else for the variable over it, else for one shaped like it."""
+        table, tables, gold = self.table_, self.spec_.checked.tables, case.gold or {}
+        names = [name for name in gold if table.name in (name, tables[name].over)]
+        names = names or [name for name in gold if tables[name].axes == table.axes and not tables[name].over]
+        if not names:
+            raise Error(f"example {case.id}: gold has no keys for '{table.name}' or for a variable over it")
+        return gold[table.name if table.name in gold else names[0]]
+
+    def callback(self, function: Callback) -> Callable[..., Any]:
+        """The function itself, or the task's function of that name."""
+        if isinstance(function, str):
+            known = [name for name in dir(self.task_) if not name.startswith("_")]
+            if function not in known:
+                raise Error(f"the task has no function '{function}'{did_you_mean(function, known)}")
+            function = getattr(self.task_, function)
+        if not callable(function):
+            raise Error(f"expected a function, not {function!r:.60}")
+        return function
+
+    def on_example(self, function: Callback) -> Callable[..., Any]:
+        """Call `function(example, ...)` as `(case, ...)`, passing `case` on if it has such a parameter."""
+        call = self.callback(function)
+        try:
+            wants_case = "case" in inspect.signature(call).parameters
+        except ValueError:  # some built-in functions have no signature
+            wants_case = False
+        if wants_case:
+            return lambda case, *key: call(case.example, *key, case=case)
+        return lambda case, *key: call(case.example, *key)
+
+
+@dataclass(eq=False, repr=False)
+class Function(Potential):
+    """`function(example)` gives the set or table. If `batched`, `function(examples)` gives one for each."""
+
+    function: Callback
+    batched: bool = False
+    learns: ClassVar[bool] = False
+
+    def bind(self, name: str, spec: Spec, task: Task) -> Self:
+        super().bind(name, spec, task).callback(self.function)
+        return self
+
+    def supply(self, cases: Sequence[Case]) -> None:
+        if self.batched:
+            results = list(self.callback(self.function)([case.example for case in cases]))
+            if len(results) != len(cases):
+                raise Error(f"the function gave {len(results)} results for {len(cases)} examples")
+            each_case(lambda case, result: case.give(self.target_, result), cases, results)
+        else:
+            function = self.on_example(self.function)
+            each_case(lambda case: case.give(self.target_, function(case)), cases)
+
+
+def each_case(function: Callable[..., T], cases: Sequence[Case], *others: Any) -> list[T]:
+    """Like `map`, but an error names its example."""
+    results = []
+    for arguments in zip(cases, *others):
+        try:
+            results.append(function(*arguments))
+        except Error as error:
+            raise Error(f"example {arguments[0].id}: {error}") from None
+    return results
+
+
+def deal(cases: Sequence[Case], task: Task, parts: int) -> np.ndarray:
+    """Deal the documents into `parts` parts like cards. With one document only, deal its examples."""
+    groups: Iterator[Hashable] = (task.group(case.example) for case in cases)
+    numbers: dict[Hashable, int] = {}
+    dealt = [numbers.setdefault(case if g is None else g, len(numbers)) for case, g in zip(cases, groups)]
+    return np.array(dealt if len(numbers) > 1 else range(len(cases)), np.int64) % parts

@@ -1,0 +1,22 @@
+"""The usual ways to list candidates. For a CRF's n-best spans, see `SpanCRF`."""
+
+import itertools
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def spans_up_to(tokens: int, length: int) -> list[tuple[int, int]]:
+    """Every (start, end) of at most `length` among `tokens` tokens, end exclusive."""
+    return [
+        (start, end) for start in range(tokens) for end in range(start + 1, min(start + length, tokens) + 1)
+    ]
+
+
+def pairs(
+    first: Iterable[T], second: Iterable[T] | None = None, keep: Callable[[T, T], bool] | None = None
+) -> list[tuple[T, T]]:
+    """Every ordered pair of two different members, within `first` or from `first` to `second`."""
+    every = itertools.product(first, repeat=2) if second is None else itertools.product(first, second)
+    return [(a, b) for a, b in every if a != b and (keep is None or keep(a, b))]

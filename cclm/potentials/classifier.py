@@ -1,0 +1,232 @@
+"""A potential from any scikit-learn classifier and a feature function."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from cclm.errors import Error, did_you_mean
+from cclm.language.typed import Set
+from cclm.model.arrays import State, nested, within
+from cclm.model.case import Case, Scores, every_key
+from cclm.model.task import Task
+from cclm.potentials import scorers
+from cclm.potentials.base import Callback, Potential, each_case
+from cclm.potentials.features import Features, Matrix
+
+if TYPE_CHECKING:
+    from cclm.spec import Spec
+
+OUTPUTS = ("probability", "log_probability", "margin", "difference")
+UNSEEN = -30.0  # the logit of a label that training never saw, relative to the best label's
+
+
+@dataclass(eq=False, repr=False)
+class Classifier(Potential):
+    """Scores each candidate from `features(example, *candidate)`.
+
+    A candidate that leaves out the table's last set of symbols is a choice among those symbols and
+    "no label". A candidate that is a whole key is a choice between yes and no.
+    """
+
+    estimator: Any
+    features: Callback
+    candidates: Callback | None = None  # example -> candidates; by default, all of them
+    output: str = "probability"
+    default: str | None = None  # the symbol that means "no label"
+    batched: bool = False  # features(cases, keys) gives one matrix; each of keys is an array of positions
+    min_count: int = 1
+
+    def bind(self, name: str, spec: Spec, task: Task) -> Self:
+        super().bind(name, spec, task)
+        check_output(self.output, OUTPUTS)
+        for function in filter(None, (self.features, self.candidates)):
+            self.callback(function)
+        symbolic = [index for index, axis in enumerate(self.table_.axes) if not axis.given]
+        self.label_axis_: int | None = symbolic[-1] if symbolic else None
+        if self.default is not None and self.default not in self.labels_:
+            raise Error(
+                f"default is '{self.default}', which is not a label{did_you_mean(self.default, self.labels_)}"
+            )
+        self.check_estimator()
+        return self
+
+    @property
+    def axes_(self) -> list[Set]:
+        """The axes of a candidate."""
+        return [axis for index, axis in enumerate(self.table_.axes) if index != self.label_axis_]
+
+    @property
+    def labels_(self) -> Sequence[str]:
+        return ("yes",) if self.label_axis_ is None else self.table_.axes[self.label_axis_].symbols or ()
+
+    @property
+    def nothing_(self) -> int:
+        """The class that means "no label": the default's, else the one after all labels."""
+        return len(self.labels_) if self.default is None else self.labels_.index(self.default)
+
+    def check_estimator(self) -> None:
+        estimator = self.estimator
+        if estimator is None or hasattr(estimator, "predict_proba"):  # None: to be restored from a folder
+            return
+        if not hasattr(estimator, "decision_function"):
+            raise Error(f"{estimator!r:.60} is not a classifier with predict_proba or decision_function")
+        if self.output != "margin":
+            raise Error(f'a {type(estimator).__name__} gives no probabilities; use output="margin"')
+
+    def check_storable(self) -> None:
+        scorers.check_storable(self.estimator)
+
+    def targets(self, case: Case, keys: np.ndarray) -> np.ndarray:
+        """(candidates, labels + 1): each class's weight in training. Override it for soft labels."""
+        targets = np.zeros((len(keys), len(self.labels_) + 1))
+        rows = {key: row for row, key in enumerate(case.to_members(self.axes_, keys) or [()])}
+        for key in self.gold(case) if len(keys) else ():
+            parts, axis = list(key), self.label_axis_
+            label = 0 if axis is None else self.labels_.index(parts.pop(axis))
+            if (row := rows.get(tuple(parts))) is not None:
+                targets[row, label] = 1
+        targets[~targets.any(1), self.nothing_] = 1
+        return targets
+
+    def train(
+        self, matrix: Matrix, classes: np.ndarray, weights: np.ndarray
+    ) -> tuple[scorers.Scorer, np.ndarray]:
+        """A trained scorer, and the class of each of its columns."""
+        seen = np.unique(classes)
+        if len(seen) == 1:  # scikit-learn refuses a single class
+            return scorers.Linear(np.zeros((matrix.shape[1], 1)), np.zeros(1)), seen[[0, 0]]
+        estimator = clone(self.estimator)
+        if getattr(estimator, "random_state", 0) is None:
+            estimator.set_params(random_state=0)
+        options = {} if (weights == 1).all() else {"sample_weight": weights}
+        try:
+            estimator.fit(scorers.acceptable(estimator, matrix), classes, **options)
+        except ValueError as error:
+            raise Error(f"{type(estimator).__name__}: {error}") from None
+        return scorers.from_estimator(estimator), seen
+
+    def fit(self, cases: Sequence[Case]) -> None:
+        self._fit(cases)
+
+    def supply(self, cases: Sequence[Case]) -> None:
+        keys = self._keys(cases)
+        logits = np.zeros((0, len(self.labels_) + 1))
+        if any(map(len, keys)):
+            matrix = self.features_.transform(self._rows(cases, keys))
+            logits = self._logits(self.scorer_, self.classes_, matrix)
+        self.give(cases, keys, logits)
+
+    def fit_supply(self, cases: Sequence[Case]) -> None:
+        keys, matrix, targets = self._fit(cases)
+        logits = self._logits(self.scorer_, self.classes_, matrix)
+        parts = np.repeat(self.parts(cases), list(map(len, keys)))
+        for part in np.unique(parts):
+            if (others := targets * (parts != part)[:, None]).any():
+                held_out = np.flatnonzero(parts == part)
+                logits[held_out] = self._logits(*self._trained(matrix, others), matrix[held_out])
+        self.give(cases, keys, logits)
+
+    def give(self, cases: Sequence[Case], keys: Sequence[np.ndarray], logits: np.ndarray) -> None:
+        """Turn all cases' logits (candidates, labels + 1) into their tables."""
+        count, axis = len(self.labels_), self.label_axis_
+        optional = self.nothing_ in self.classes_
+        scores = convert(logits, self.output, self.nothing_ if optional else None)[:, :count]
+        threshold = {"probability": 0.5, "log_probability": math.log(0.5)}.get(self.output, 0.0)
+        threshold = threshold if optional and self.default is None else -math.inf
+        whole = np.concatenate(keys)
+        if axis is not None:
+            whole = np.insert(whole.repeat(count, 0), axis, np.tile(np.arange(count), len(whole)), axis=1)
+        edges = itertools.pairwise(np.cumsum([0, *map(len, keys)]).tolist())
+        tables = (
+            Scores(whole[a * count : b * count], scores[a:b].ravel(), axis, self.default, threshold)
+            for a, b in edges
+        )
+        each_case(lambda case, table: case.give(self.target_, table), cases, tables)
+
+    def state(self) -> State:
+        own = {"classes": self.classes_, "whole_keys": np.array(self.label_axis_ is None)}
+        return own | nested("features", self.features_.state()) | nested("scorer", self.scorer_.state())
+
+    def restore(self, state: State) -> None:
+        self.classes_ = state["classes"]
+        self.label_axis_ = None if state["whole_keys"] else self.label_axis_
+        self.features_ = Features().restore(within("features", state))
+        self.scorer_ = self.restored(within("scorer", state))
+
+    def restored(self, state: State) -> scorers.Scorer:
+        return scorers.from_state(state)
+
+    def _fit(self, cases: Sequence[Case]) -> tuple[list[np.ndarray], Matrix, np.ndarray]:
+        keys = self._keys(cases, learning=True)
+        targets = np.concatenate([self.targets(case, each) for case, each in zip(cases, keys)])
+        if not targets.any():
+            raise Error("the training examples have no candidates")
+        self.features_ = Features()
+        matrix = self.features_.fit_transform(self._rows(cases, keys), self.min_count)
+        self.scorer_, self.classes_ = self._trained(matrix, targets)
+        return keys, matrix, targets
+
+    def _trained(self, matrix: Matrix, targets: np.ndarray) -> tuple[scorers.Scorer, np.ndarray]:
+        rows, classes = np.nonzero(targets)
+        return self.train(matrix[rows], classes, targets[rows, classes])
+
+    def _logits(self, scorer: scorers.Scorer, classes: np.ndarray, matrix: Matrix) -> np.ndarray:
+        seen = scorer.logits(matrix)
+        if seen.shape != (matrix.shape[0], len(classes)):
+            raise Error(
+                f"the classifier's scores have shape {seen.shape}, not {(matrix.shape[0], len(classes))}"
+            )
+        logits = np.repeat(seen.max(1, keepdims=True) + UNSEEN, len(self.labels_) + 1, axis=1).astype(float)
+        logits[:, classes] = seen
+        return logits
+
+    def _keys(self, cases: Sequence[Case], learning: bool = False) -> list[np.ndarray]:
+        if self.candidates is None:
+            return [every_key([len(case.members(axis)) for axis in self.axes_]) for case in cases]
+        found = each_case(self.on_example(self.candidates), cases)
+        found = [each if isinstance(each, np.ndarray) else list(dict.fromkeys(each)) for each in found]
+        if learning and self.label_axis_ is not None:
+            first = next((each[0] for each in found if len(each)), None)
+            if self._is_whole_key(first, self.label_axis_):
+                self.label_axis_ = None
+        axes = self.axes_
+        return each_case(lambda case, keys: case.to_positions(axes, keys), cases, found)
+
+    def _is_whole_key(self, key: Any, label_axis: int) -> bool:
+        if not isinstance(key, tuple | np.ndarray) or len(key) != len(self.table_.axes):
+            return False
+        return isinstance(key, np.ndarray) or isinstance(key[label_axis], str)
+
+    def _rows(self, cases: Sequence[Case], keys: Sequence[np.ndarray]) -> Any:
+        if self.batched:
+            rows = self.callback(self.features)(cases, keys)
+            count, expected = rows.shape[0] if hasattr(rows, "shape") else len(rows), sum(map(len, keys))
+            if count != expected:
+                raise Error(f"the features have {count} rows for {expected} candidates")
+            return rows
+        features, axes = self.on_example(self.features), self.axes_
+        members = (case.to_members(axes, each) if axes else [()] for case, each in zip(cases, keys))
+        return [features(case, *key) for case, each in zip(cases, members) for key in each]
+
+
+def check_output(output: str, known: Sequence[str]) -> None:
+    if output not in known:
+        raise Error(f"output must be one of {', '.join(known)}, not {output!r}")
+
+
+def convert(logits: np.ndarray, output: str, nothing: int | None) -> np.ndarray:
+    """Logits (rows, classes) as `output`. Margins and differences are against the class `nothing`, if any."""
+    scores = logits
+    if output != "margin":
+        scores = logits - logits.max(1, keepdims=True)
+        scores -= np.log(np.exp(scores).sum(1, keepdims=True))
+        scores = scores if output == "log_probability" else np.exp(scores)
+    relative = nothing is not None and output in ("margin", "difference")
+    return scores - scores[:, [nothing]] if relative else scores

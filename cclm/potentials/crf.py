@@ -1,0 +1,278 @@
+"""Linear-chain CRFs: trained by CRFsuite, and decoded exactly from their weights."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from cclm.errors import Error, did_you_mean
+from cclm.model.arrays import State, nested, within
+from cclm.model.case import Case, Scores, every_key
+from cclm.model.task import Task
+from cclm.potentials.base import Callback, Potential, each_case
+from cclm.potentials.classifier import UNSEEN, check_output
+from cclm.potentials.features import Features, Matrix
+from cclm.potentials.lattice import Lattice
+from cclm.progress import track
+
+if TYPE_CHECKING:
+    from cclm.spec import Spec
+
+Weights = tuple[np.ndarray, np.ndarray, np.ndarray]  # (features, tags), (tags,) and (tags, tags)
+
+
+@dataclass(eq=False, repr=False)
+class _Chain(Potential):
+    features: Callback  # example -> a dict or a list of strings for each token
+    output: str = "probability"
+    c1: float = 0.1
+    c2: float = 1.0
+    max_iterations: int = 100
+    batched: bool = False  # features(cases) gives one matrix for all tokens, and each case's token count
+    min_count: int = 1
+
+    def bind(self, name: str, spec: Spec, task: Task) -> Self:
+        super().bind(name, spec, task).callback(self.features)
+        if [axis.given for axis in self.table_.axes] != [True, False]:
+            raise Error(f"a {type(self).__name__} needs a table of a given set and a set of symbols")
+        self.set_, self.symbols_ = self.table_.axes[0], self.table_.axes[1].symbols or ()
+        self.tag_count_ = len(self.symbols_)
+        return self
+
+    def tags(self, case: Case, tokens: int) -> list[int]:
+        """The right tag of each token."""
+        raise NotImplementedError
+
+    def give(self, case: Case, lattice: Lattice) -> None:
+        raise NotImplementedError
+
+    def fit(self, cases: Sequence[Case]) -> None:
+        self._fit(cases, np.zeros(len(cases), int))
+
+    def fit_supply(self, cases: Sequence[Case]) -> None:
+        parts = self.parts(cases)
+        matrix, edges, teachers = self._fit(cases, parts)
+        for part, weights in enumerate(teachers or [self.weights_]):
+            self._supply(cases, matrix, edges, weights, parts == part)
+
+    def supply(self, cases: Sequence[Case]) -> None:
+        rows, edges = self._rows(cases)
+        matrix = self.features_.transform(rows) if edges[-1][1] else np.zeros((0, self.features_.width))
+        self._supply(cases, matrix, edges, self.weights_, np.ones(len(cases), bool))
+
+    def state(self) -> State:
+        weights = dict(zip(("emission", "bias", "transition"), self.weights_))
+        return weights | nested("features", self.features_.state())
+
+    def restore(self, state: State) -> None:
+        self.features_ = Features().restore(within("features", state))
+        self.weights_ = state["emission"], state["bias"], state["transition"]
+        tags = self.tag_count_
+        if [array.shape for array in self.weights_] != [(self.features_.width, tags), (tags,), (tags, tags)]:
+            raise ValueError("the CRF's weights do not fit its features and tags")
+
+    def _rows(self, cases: Sequence[Case]) -> tuple[Any, list[tuple[int, int]]]:
+        if self.batched:
+            rows, lengths = self.callback(self.features)(cases)
+        else:
+            tokens = [list(each) for each in each_case(self.on_example(self.features), cases)]
+            rows, lengths = list(itertools.chain.from_iterable(tokens)), list(map(len, tokens))
+        return rows, list(itertools.pairwise(np.cumsum([0, *lengths]).tolist()))
+
+    def _supply(
+        self,
+        cases: Sequence[Case],
+        matrix: Matrix,
+        edges: list[tuple[int, int]],
+        weights: Weights,
+        chosen: np.ndarray,
+    ) -> None:
+        emission = matrix @ weights[0] + weights[1]
+        lattices = (Lattice(emission[a:b], weights[2]) for a, b in itertools.compress(edges, chosen))
+        each_case(self.give, list(itertools.compress(cases, chosen)), lattices)
+
+    def _fit(
+        self, cases: Sequence[Case], parts: np.ndarray
+    ) -> tuple[Matrix, list[tuple[int, int]], list[Weights]]:
+        """Train on all cases, and once more without each part if there are several."""
+        rows, edges = self._rows(cases)
+        if not edges[-1][1]:
+            raise Error("the training examples have no tokens")
+        self.features_ = Features()
+        matrix = sparse.csr_array(self.features_.fit_transform(rows, self.min_count))
+        tags = each_case(self.tags, cases, [end - start for start, end in edges])
+        sequences = list(_sequences(matrix, edges, tags))
+        left_out = [-1, *(range(parts.max() + 1) if parts.any() else ())]
+        self.weights_, *teachers = [
+            self._train(list(itertools.compress(sequences, parts != part)))
+            for part in track(left_out, self.name_)
+        ]
+        return matrix, edges, teachers
+
+    def _train(self, sequences: list[tuple[Any, list[str]]]) -> Weights:
+        import sklearn_crfsuite
+
+        crf = sklearn_crfsuite.CRF(
+            c1=self.c1, c2=self.c2, max_iterations=self.max_iterations, all_possible_transitions=True
+        )
+        emission = np.zeros((self.features_.width, self.tag_count_))
+        bias, transition = np.full(self.tag_count_, UNSEEN), np.zeros((self.tag_count_,) * 2)
+        if sequences := [each for each in sequences if each[1]]:
+            crf.fit(*zip(*sequences))
+            bias[list(map(int, crf.classes_))] = 0
+            for array, weights in (emission, crf.state_features_), (transition, crf.transition_features_):
+                for (row, tag), weight in weights.items():
+                    array[int(row), int(tag)] = weight
+        return emission, bias, transition
+
+
+def _sequences(matrix: Matrix, edges: list[tuple[int, int]], tags: list[list[int]]) -> Iterator[Any]:
+    """CRFsuite's input. It sees only column numbers, since it cannot dump every name."""
+    import pycrfsuite
+
+    names = np.array([b"%d" % column for column in range(matrix.shape[1])], object)
+    starts, all_ones = matrix.indptr.tolist(), (matrix.data == 1).all()
+    for (first, last), path in zip(edges, tags):
+        tokens = [slice(starts[token], starts[token + 1]) for token in range(first, last)]
+        items: list[Any] = [names[matrix.indices[token]].tolist() for token in tokens]
+        if not all_ones:
+            items = [dict(zip(item, matrix.data[token].tolist())) for item, token in zip(items, tokens)]
+        yield pycrfsuite.ItemSequence(items), list(map(str, path))
+
+
+@dataclass(eq=False, repr=False)
+class CRF(_Chain):
+    """Scores a table [Token, Tag], with marginals or, as the margin, with the CRF's emission scores.
+
+    `transitions` names a second table to fill: [Tag, Tag], or [Token, Tag, Tag] for the step into
+    each token. The set of tokens is supplied too, unless it is there already.
+    """
+
+    transitions: str | None = None
+    default: str | None = None  # the tag of a token that gold leaves out
+
+    def bind(self, name: str, spec: Spec, task: Task) -> Self:
+        super().bind(name, spec, task)
+        check_output(self.output, ("probability", "log_probability", "margin"))
+        token, tag = self.table_.axes
+        if self.default is not None and self.default not in self.symbols_:
+            raise Error(f"default is '{self.default}', which is not in {tag.name}")
+        if self.transitions is not None:
+            table = spec.checked.tables.get(self.transitions)
+            if table is None or table.axes not in ((tag, tag), (token, tag, tag)):
+                shapes = f"[{tag.name}, {tag.name}] or [{token.name}, {tag.name}, {tag.name}]"
+                raise Error(f"transitions must name a table {shapes}, not '{self.transitions}'")
+        return self
+
+    def tags(self, case: Case, tokens: int) -> list[int]:
+        self._give_tokens(case, tokens)
+        tags = np.full(tokens, -1 if self.default is None else self.symbols_.index(self.default))
+        keys = case.to_positions(self.table_.axes, self.gold(case))
+        tags[keys[:, 0]] = keys[:, 1]
+        if (tags < 0).any():
+            raise Error(f"gold has no tag for token {tags.argmin()}; give one, or name a default")
+        return tags.tolist()
+
+    def give(self, case: Case, lattice: Lattice) -> None:
+        tokens = len(lattice.emission)
+        self._give_tokens(case, tokens)
+        case.notes[self.name_] = lattice
+        scores = lattice.emission if self.output == "margin" else lattice.log_marginals
+        scores = np.exp(scores) if self.output == "probability" else scores
+        case.give(self.target_, Scores(every_key(scores.shape), scores.ravel(), 1, self.default))
+        if self.transitions is not None:
+            keys = every_key(
+                (tokens, *lattice.transition.shape)[-len(case.spec.checked.tables[self.transitions].axes) :]
+            )
+            keys = keys if keys.shape[1] == 2 else keys[keys[:, 0] > 0]
+            case.give(
+                self.transitions, Scores(keys, lattice.transition[keys[:, -2], keys[:, -1]], threshold=np.inf)
+            )
+
+    def _give_tokens(self, case: Case, tokens: int) -> None:
+        if self.set_.name not in case.sets:
+            case.give(self.set_.name, tokens)
+        if len(case.sets[self.set_.name]) != tokens:
+            raise Error(
+                f"there are features for {tokens} tokens, but {self.set_.name} has {len(case[self.set_.name])}"
+            )
+
+
+@dataclass(eq=False, repr=False)
+class SpanCRF(_Chain):
+    """Scores a table [Span, Label] with exact marginals. A span is (start, end) in tokens, end exclusive.
+
+    A label's score is for exactly this span; the default's is for all its tokens being outside any
+    span. Unless the set is there already, it is supplied too: the spans of the `n_best` taggings,
+    and those of `candidates(example)`.
+    """
+
+    n_best: int = 50
+    default: str | None = None  # the symbol that means "no label"
+    candidates: Callback | None = None
+
+    def bind(self, name: str, spec: Spec, task: Task) -> Self:
+        super().bind(name, spec, task)
+        check_output(self.output, ("probability", "log_probability", "margin", "difference"))
+        if self.default is not None and self.default not in self.symbols_:
+            hint = did_you_mean(self.default, self.symbols_)
+            raise Error(f"default is '{self.default}', which is not a label{hint}")
+        if not isinstance(self.n_best, int) or not 0 <= self.n_best <= 1000:
+            raise Error(f"n_best must be a whole number from 0 to 1000, not {self.n_best!r}")
+        if self.candidates is not None:
+            self.callback(self.candidates)
+        self.labels_ = [symbol for symbol in self.symbols_ if symbol != self.default]
+        self.tag_count_ = 2 * len(self.labels_) + 1
+        return self
+
+    def tags(self, case: Case, tokens: int) -> list[int]:
+        """Tags cannot say that spans overlap: of those that do, the shortest is learned."""
+        tags = [0] * tokens
+        gold = [(span, label) for span, label in self.gold(case) if label != self.default]
+        bounds = _bounds([span for span, _ in gold], tokens)
+        for row in np.argsort(bounds[:, 1] - bounds[:, 0], kind="stable"):
+            (start, end), begin = bounds[row].tolist(), 2 * self.labels_.index(gold[row][1]) + 1
+            if not any(tags[start:end]):
+                tags[start:end] = [begin] + [begin + 1] * (end - start - 1)
+        return tags
+
+    def give(self, case: Case, lattice: Lattice) -> None:
+        lattice = case.notes[self.name_] = _well_formed(lattice)
+        if self.set_.name not in case.sets:
+            spans = {(start, end) for start, end in lattice.best_spans(self.n_best)[:, :2].tolist()}
+            if self.candidates is not None:
+                spans.update(self.on_example(self.candidates)(case))
+            case.give(self.set_.name, sorted(spans))
+        scores = lattice.span_log_marginals(_bounds(case.sets[self.set_.name], len(lattice.emission)))
+        scores = np.exp(scores) if self.output in ("probability", "difference") else scores
+        scores = scores - scores[:, -1:] if self.output in ("margin", "difference") else scores
+        scores = scores[:, [-1 if s == self.default else self.labels_.index(s) for s in self.symbols_]]
+        threshold = {"probability": 0.5, "log_probability": np.log(0.5)}.get(self.output, 0.0)
+        threshold = threshold if self.default is None else -np.inf
+        case.give(self.target_, Scores(every_key(scores.shape), scores.ravel(), 1, self.default, threshold))
+
+
+def _well_formed(lattice: Lattice) -> Lattice:
+    """The lattice without the paths in which a span goes on that never began."""
+    emission, transition = lattice.emission.copy(), lattice.transition.copy()
+    emission[:1, 2::2] = -np.inf
+    for inside in range(2, len(transition), 2):
+        transition[: inside - 1, inside] = transition[inside + 1 :, inside] = -np.inf
+    return Lattice(emission, transition)
+
+
+def _bounds(spans: Sequence[Any], tokens: int) -> np.ndarray:
+    try:
+        bounds = np.array([(s.start, s.end) if hasattr(s, "end") else s for s in spans], np.int64)
+        bounds = bounds.reshape(len(spans), 2)
+    except (TypeError, ValueError):
+        raise Error(f"a span must be (start, end), not {spans[0]!r:.60}") from None
+    wrong = (bounds[:, 0] < 0) | (bounds[:, 0] >= bounds[:, 1]) | (bounds[:, 1] > tokens)
+    if wrong.any():
+        raise Error(f"the span {spans[wrong.argmax()]} does not lie within the {tokens} tokens")
+    return bounds
