@@ -31,6 +31,11 @@ def objects(place: str, record: Mapping[str, Any], key: str) -> Iterator[tuple[s
         yield f"{place}: {key}[{position}]", item
 
 
+def doc_of(place: str, record: Mapping[str, Any]) -> str | None:
+    doc = take(place, record, "doc", str, int, default=None)
+    return None if doc is None else str(doc)
+
+
 def others(record: Mapping[str, Any], *known: str) -> dict[str, Any]:
     return {key: value for key, value in record.items() if key not in known}
 

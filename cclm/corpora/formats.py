@@ -1,22 +1,157 @@
+"""Recognises the format of a corpus, and reads or writes it."""
+
 import logging
-from collections.abc import Iterable
-from pathlib import Path
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import orjson
 
 from cclm import files
-from cclm.corpora import jsonl, mpqa, tree
+from cclm.corpora import brat, conll, exports, jsonl, mpqa, reviews, spreadsheet, tree
 from cclm.corpora.builder import Skipped
 from cclm.corpora.types import Sentence
+from cclm.errors import Error
+
+_KNOWN = "JSON Lines, Label Studio, doccano, Prodigy, brat, spaCy DocBin, CoNLL, MPQA, ASTE or SemEval 2022"
+_SUFFIXES = (".jsonl", ".json", ".spacy", ".conll", ".conllu", ".iob", ".bio", "_triplets.txt")
+_RECORDS = (
+    (exports.is_prodigy, exports.prodigy),
+    (reviews.is_semeval, reviews.semeval),
+    (exports.is_doccano, exports.doccano),
+    (exports.is_label_studio, exports.label_studio),
+)
+_BY_SUFFIX = {".csv": "csv", ".spacy": "docbin", ".ann": "brat", ".brat": "brat"}
 
 
 def read_corpus(path: str | Path) -> list[Sentence]:
-    if tree.is_tree(Path(path)):
-        skipped = Skipped()
-        sentences = list(mpqa.read(str(path), tree.read_tree(Path(path), mpqa.belongs), skipped))
-        logging.getLogger("cclm").warning("%s: skipped %s", path, dict(skipped))
-        return sentences
-    return [jsonl.from_dict(r, place, str(n)) for n, (place, r) in enumerate(files.json_lines(path), 1)]
+    """The sentences of a file, a folder or an archive. What had to be left out goes to the `cclm` logger."""
+    skipped = Skipped()
+    with files.reporting(path):
+        sentences = list(_read(path, skipped))
+    if counts := [f"  {count:,} {what}" for what, count in skipped.most_common() if count]:
+        logging.getLogger("cclm").warning("\n".join([f"{path}: left out", *counts]))
+    return sentences
 
 
-def write_corpus(sentences: Iterable[Sentence], path: str | Path | None) -> None:
+def _read(path: str | Path, skipped: Skipped) -> Iterable[Sentence]:
+    file, name = Path(path), "<stdin>" if path == "-" else str(path)
+    if tree.is_tree(file):
+        return _read_tree(file, skipped)
+    if file.suffix == ".ann":
+        annotations = files.read_text(file)
+        return [brat.read(name, file.stem, files.read_text(file.with_suffix(".txt")), annotations, skipped)]
+    if file.suffix == ".spacy":
+        return _read_docbin(name, file.read_bytes(), "")
+    return parse(name, files.read_text(path), "", skipped)
+
+
+def _read_docbin(name: str, content: bytes, prefix: str) -> Iterable[Sentence]:
+    from cclm.corpora import docbin  # spaCy takes a second to import
+
+    return docbin.read(name, content, prefix)
+
+
+def _read_tree(path: Path, skipped: Skipped) -> Iterator[Sentence]:
+    contents = tree.read_tree(
+        path, lambda name: name.endswith((*_SUFFIXES, ".ann", ".txt")) or mpqa.belongs(name)
+    )
+
+    def text_of(name: str) -> str:
+        if name not in contents:
+            raise Error(f"{path}/{name}: no such file, but brat needs it beside its annotations")
+        return files.decode(contents[name], f"{path}/{name}")
+
+    if any(name.endswith(mpqa.DOCUMENTS) for name in contents):
+        yield from mpqa.read(str(path), contents, skipped)
+    elif stems := [name.removesuffix(".ann") for name in contents if name.endswith(".ann")]:
+        skipped["texts with no .ann file"] += sum(name.endswith(".txt") for name in contents) - len(stems)
+        for stem in stems:
+            yield brat.read(
+                f"{path}/{stem}.ann", stem, text_of(f"{stem}.txt"), text_of(f"{stem}.ann"), skipped
+            )
+    elif names := [name for name in contents if name.endswith(_SUFFIXES)]:
+        for name in names:
+            # Sentences that are known only by their number take their file's name too.
+            prefix = f"{PurePosixPath(name).with_suffix('')}-" if len(names) > 1 else ""
+            if name.endswith(".spacy"):
+                yield from _read_docbin(f"{path}/{name}", contents[name], prefix)
+            else:
+                yield from parse(f"{path}/{name}", text_of(name), prefix, skipped)
+    else:
+        raise Error(f"{path}: holds no corpus; expected {_KNOWN}")
+
+
+def parse(name: str, content: str, prefix: str, skipped: Skipped) -> Iterator[Sentence]:
+    """The sentences in the text of a file, whose first lines tell its format."""
+    start = [line for _, line in islice(_lines(name, content), 100)]
+    if not start:
+        return
+    if f"{reviews.ASTE_MARK}[" in start[0] and not start[0].startswith('{"'):
+        yield from reviews.aste(_lines(name, content), prefix)
+    elif conll.starts_like(start):
+        yield from conll.read(name, content, prefix)
+    elif start[0].startswith(("{", "[")):
+        for number, (place, record) in enumerate(_json_records(name, content, start[0]), 1):
+            reader = next((reader for matches, reader in _RECORDS if matches(record)), None)
+            id = f"{prefix}{number}"
+            if (
+                sentence := reader(place, record, id, skipped)
+                if reader
+                else jsonl.from_dict(record, place, id)
+            ):
+                yield sentence
+    else:
+        place, _ = next(_lines(name, content))
+        raise Error(f"{place}: this is not a corpus; expected {_KNOWN}")
+
+
+def _lines(name: str, content: str) -> Iterator[tuple[str, str]]:
+    for number, match in enumerate(re.finditer(r"([^\n]*)\n?", content), 1):
+        if line := match[1].removeprefix("\ufeff").strip():
+            yield f"{name}:{number}", line
+
+
+def _json_records(name: str, content: str, first: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The objects of a JSON Lines file, of a JSON array, or the one object of an indented file."""
+    if first != "{" and not first.startswith("["):
+        yield from ((place, files.json_object(place, line.encode())) for place, line in _lines(name, content))
+        return
+    try:
+        value = orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        raise Error(f"{name}:{error.lineno}:{error.colno}: this is not valid JSON: {error.msg}") from None
+    for number, record in enumerate(value if isinstance(value, list) else [value], 1):
+        if not isinstance(record, dict):
+            raise Error(f"{name}: record {number} must be a JSON object")
+        yield f"{name}: record {number}", record
+
+
+def write_corpus(sentences: Iterable[Sentence], path: str | Path | None, format: str | None = None) -> None:
+    """Write "jsonl", "csv", "docbin" or "brat": by default what the name says, a folder being brat.
+
+    None and `-` are standard output.
+    """
+    name = "-" if path is None else str(path)
+    if format is None:
+        suffix = Path(name.lower().removesuffix(".gz")).suffix
+        format = "brat" if name.endswith("/") or Path(name).is_dir() else _BY_SUFFIX.get(suffix, "jsonl")
+    if format == "brat":
+        if name == "-":
+            raise Error("brat is written to a folder or an .ann file; name one with -o")
+        if name.endswith(".ann"):
+            brat.write_pair(sentences, Path(name))
+        else:
+            brat.write_folder(sentences, name)
+        return
     with files.writing(path) as file:
-        jsonl.write(sentences, file)
+        if format == "docbin":
+            from cclm.corpora import docbin
+
+            docbin.write(sentences, file)
+        elif format in ("jsonl", "csv"):
+            (jsonl.write if format == "jsonl" else spreadsheet.write)(sentences, file)
+        else:
+            raise Error(f"no format is called '{format}'; choose jsonl, csv, docbin or brat")

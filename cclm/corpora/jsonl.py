@@ -5,7 +5,7 @@ from typing import IO, Any
 
 import orjson
 
-from cclm.corpora.fields import check_offsets, objects, others, take
+from cclm.corpora.fields import check_offsets, doc_of, objects, others, take
 from cclm.corpora.types import Relation, Sentence, Span, Token
 from cclm.errors import Error
 
@@ -14,14 +14,13 @@ def from_dict(record: Mapping[str, Any], place: str = "sentence", default_id: st
     """Check one line of a corpus. Errors start with `place`."""
     text = take(place, record, "text", str)
     spans = tuple(_span(at, span, text) for at, span in objects(place, record, "spans"))
-    doc = take(place, record, "doc", str, int, default=None)
     return Sentence(
         id=take(place, record, "id", str, int, default=default_id),
         text=text,
         spans=spans,
         relations=tuple(_relation(at, each, len(spans)) for at, each in objects(place, record, "relations")),
         tokens=_tokens(place, record, text),
-        doc=None if doc is None else str(doc),
+        doc=doc_of(place, record),
         extra=others(record, "id", "text", "spans", "relations", "tokens", "doc"),
     )
 

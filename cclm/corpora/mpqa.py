@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from cclm import files
-from cclm.corpora.builder import Link, Skipped, assemble, trim
+from cclm.corpora.builder import Link, Skipped, assemble
+from cclm.corpora.offsets import Reading, counting, likeliest, trim
 from cclm.corpora.types import Sentence, Span
 from cclm.errors import Error
 
@@ -62,19 +63,13 @@ def _marks(file: str, content: str) -> Iterator[_Mark]:
 def _aligned(doc: str, text: str, marks: list[_Mark]) -> tuple[str, list[_Mark]]:
     """The marks in characters. Offsets are meant to count bytes; the reading that cuts fewest words wins."""
     text = text.replace("\r\n", "\n")  # the release has none: a copy made on Windows gained them
-    readings: list[Callable[[int], int]] = [lambda offset: offset]
-    if not text.isascii():
-        character_at = [position for position, character in enumerate(text) for _ in character.encode()]
-        readings.insert(0, lambda offset: character_at[offset] if offset < len(character_at) else len(text))
+    readings: list[Reading] = (
+        [int] if text.isascii() else [counting(len(each.encode()) for each in text), int]
+    )
     if doc in _ERRATA:
         first, excess = _ERRATA[doc]
         readings.append(lambda offset: offset - excess * (offset >= first))
-
-    def cut_words(reading: Callable[[int], int]) -> int:
-        edges = (reading(edge) for mark in marks for edge in (mark.start, mark.end))
-        return sum(0 < edge < len(text) and text[edge - 1 : edge + 1].isalnum() for edge in edges)
-
-    best = min(readings, key=cut_words)
+    best = likeliest(text, [(mark.start, mark.end) for mark in marks], readings)
     return text, [_Mark(*trim(text, best(m.start), best(m.end)), m.kind, m.attributes) for m in marks]
 
 
@@ -115,12 +110,12 @@ def _sentences(doc: str, text: str, marks: list[_Mark], skipped: Skipped) -> Ite
             opinions.remove(opinion)
             spans.append(_span(text, opinion, sentence, "opinion"))
             if holder := _holder(opinion, agents):
-                links.append((spans[-1], "holder", _span(text, holder, sentence, "holder")))
+                links.append(Link(spans[-1], "holder", _span(text, holder, sentence, "holder")))
             for target in [
                 each for attitude in follow(opinion, "attitude") for each in follow(attitude, "target")
             ]:
                 if _within(target, sentence):
-                    links.append((spans[-1], "target", _span(text, target, sentence, "target")))
+                    links.append(Link(spans[-1], "target", _span(text, target, sentence, "target")))
                 else:
                     skipped["targets that are empty or in another sentence"] += 1
         links = _innermost(links, skipped)
@@ -160,9 +155,9 @@ def _innermost(links: list[Link], skipped: Skipped) -> list[Link]:
     """The paper discards a relation whose argument contains another relation."""
 
     def nests(outer: Link, inner: Link) -> bool:
-        around = outer[2]
-        return inner[0] != outer[0] and all(
-            around.start <= span.start and span.end <= around.end for span in (inner[0], inner[2])
+        around = outer.child
+        return inner.head != outer.head and all(
+            around.start <= span.start and span.end <= around.end for span in (inner.head, inner.child)
         )
 
     links = list(dict.fromkeys(links))

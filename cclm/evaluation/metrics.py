@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
 
+from cclm.corpora import pieces
 from cclm.corpora.types import Sentence
 from cclm.errors import Error
 
@@ -88,15 +89,22 @@ def evaluate(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> dict[tu
 
 def pair_up(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> list[tuple[Sentence, Sentence]]:
     """Each gold sentence with the prediction of its id. Sentences that share an id pair up in order."""
+    gold, predicted = list(gold), list(predicted)
+    if {str(each.id): each.text for each in gold} != {str(each.id): each.text for each in predicted}:
+        # One side may have been cut into sentences, or both in different places.
+        whole_gold, whole_predicted = pieces.join(gold), pieces.join(predicted)
+        texts = {str(each.id): each.text for each in whole_gold}
+        if all(pieces.same_text(each.text, texts.get(str(each.id), "")) for each in whole_predicted):
+            gold, predicted = whole_gold, whole_predicted
     waiting: dict[str, list[Sentence]] = defaultdict(list)
-    for sentence in reversed(list(predicted)):
+    for sentence in reversed(predicted):
         waiting[str(sentence.id)].append(sentence)
     pairs = []
     for truth in gold:
         if not waiting[str(truth.id)]:
             raise Error(f"sentence '{truth.id}' has no prediction")
         guess = waiting[str(truth.id)].pop()
-        if guess.text != truth.text:
+        if not pieces.same_text(guess.text, truth.text):
             raise Error(
                 f"sentence '{truth.id}' has another text in the predictions, so offsets do not compare"
             )

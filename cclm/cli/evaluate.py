@@ -1,0 +1,45 @@
+"""`cclm evaluate`."""
+
+from typing import Any
+
+import click
+
+from cclm.errors import Error
+
+
+@click.command()
+@click.argument("gold", type=click.Path(readable=False))
+@click.argument("predicted", type=click.Path(readable=False))
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with scores from 0 to 1 and their counts.")
+def command(gold: str, predicted: str, as_json: bool) -> None:
+    """Score predicted spans and relations against gold ones, by overlap and by exact match.
+
+    Both are corpora in any format that `convert` reads. Sentences pair up by id.
+    """
+    import orjson
+
+    from cclm.corpora import read_corpus
+    from cclm.evaluation.metrics import MATCHES, evaluate
+    from cclm.evaluation.tables import Table, percent
+
+    truth, guess = read_corpus(gold), read_corpus(predicted)
+    if not any(sentence.spans for sentence in truth):
+        raise Error(f"{gold}: has no labelled spans to compare with")
+    try:
+        scores = evaluate(truth, guess)
+    except Error as error:
+        raise Error(f"{predicted} does not match {gold}: {error}") from None
+    if as_json:
+        nested: dict[str, Any] = {match: {"entities": {}, "relations": {}} for match in MATCHES}
+        for (match, kind, label), score in scores.items():
+            nested[match]["entities" if kind == "span" else "relations"][label] = score.to_dict()
+        click.echo(orjson.dumps(nested, option=orjson.OPT_INDENT_2))
+        return
+    rows = []
+    for (match, kind, label), score in scores.items():
+        if match == MATCHES[0]:
+            both = [scores[each, kind, label] for each in MATCHES]
+            figures = [percent(value) for each in both for value in (each.precision, each.recall, each.f1)]
+            rows.append([f"{label} {kind}s", str(score.gold), str(score.predicted), *figures])
+    groups = [("", ["", "gold", "predicted"]), *((match, ["P", "R", "F1"]) for match in MATCHES)]
+    click.echo(Table("", groups, rows).text())

@@ -1,0 +1,128 @@
+"""spaCy's Doc and DocBin. Spans are in `doc.spans["sc"]`, and relations between them in `doc._.relations`."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import IO, Any
+
+import spacy
+from spacy.parts_of_speech import IDS as UNIVERSAL_TAGS
+from spacy.tokens import Doc, DocBin
+from spacy.vocab import Vocab
+
+from cclm.corpora.jsonl import from_dict
+from cclm.corpora.tree import MAX_BYTES
+from cclm.corpora.types import Sentence, Token
+from cclm.errors import Error
+
+SPANS_KEY = "sc"  # where spaCy's span categoriser looks
+_OWN = "cclm"  # in user_data: the id, and whatever else a Doc has no place for
+
+
+def _extension(name: str) -> Any:
+    """The key in user_data behind `doc._.name`."""
+    return "._.", name, None, None
+
+
+def read(name: str, content: bytes, prefix: str) -> Iterator[Sentence]:
+    try:
+        if len(zlib.decompressobj().decompress(content, MAX_BYTES + 1)) > MAX_BYTES:
+            raise Error(f"{name}: unpacks to more than the limit of {MAX_BYTES:,} bytes")
+        records = [_record(doc) for doc in DocBin(store_user_data=True).from_bytes(content).get_docs(Vocab())]
+    except Error:
+        raise
+    except Exception:  # a damaged file fails anywhere in zlib, msgpack, NumPy or spaCy
+        raise Error(f"{name}: this is not a spaCy DocBin file, or it is damaged") from None
+    return (from_dict(each, f"{name}: doc {n}", f"{prefix}{n}") for n, each in enumerate(records, 1))
+
+
+def _record(doc: Doc) -> dict[str, Any]:
+    own = dict(doc.user_data.get(_OWN, {}))
+    groups = sorted(doc.spans, key=lambda key: key != SPANS_KEY)  # relations count from the first group
+    found = [span for key in groups for span in doc.spans[key] if len(span)]
+    seen = {(span.start, span.end, span.label) for span in found}
+    found += [span for span in doc.ents if (span.start, span.end, span.label) not in seen]
+    extras: list[dict[str, Any]] = own.pop("spans", [])
+    spans = [
+        {**extra, "start": span.start_char, "end": span.end_char, "label": span.label_}
+        for span, extra in zip(
+            found, extras if len(extras) == len(found) else [dict[str, Any]()] * len(found)
+        )
+    ]
+    relations = list(doc.user_data.get(_extension("relations")) or ())
+    # spaCy's own example of relation extraction keys doc._.rel by the first tokens of two entities.
+    at = {span.start: position for position, span in enumerate(found)}
+    for (head, child), labels in (doc.user_data.get(_extension("rel")) or {}).items():
+        relations += [
+            {"head": at[head], "child": at[child], "label": k} for k, p in labels.items() if p >= 0.5
+        ]
+    position = {token.i: number for number, token in enumerate(t for t in doc if not t.is_space)}
+    tokens = [
+        {
+            "start": token.idx,
+            "end": token.idx + len(token),
+            "tag": token.tag_ or None,
+            "pos": token.pos_ or None,
+            "lemma": token.lemma_ or None,
+            "head": position.get(token.head.i, position[token.i]) if token.dep_ else None,
+            "dep": token.dep_ or None,
+        }
+        for token in doc
+        if not token.is_space
+    ]
+    return {**own, "text": doc.text, "spans": spans, "relations": relations, "tokens": tokens}
+
+
+def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
+    nlp, docs = spacy.blank("en"), DocBin(store_user_data=True)
+    for sentence in sentences:
+        docs.add(_doc(sentence, nlp))
+    file.write(docs.to_bytes())
+
+
+def _doc(sentence: Sentence, nlp: spacy.Language) -> Doc:
+    text = sentence.text
+    words: list[Token] = []
+    spaces: list[bool] = []
+    position = []
+    edges, end = {edge for span in sentence.spans for edge in (span.start, span.end)}, 0
+    for token in (*_tokens(sentence, edges, nlp), Token(len(text), len(text))):
+        # A Doc holds one space after a token; the rest of a gap is a token of its own.
+        if words and end < token.start and text[end] == " ":
+            spaces[-1], end = True, end + 1
+        if end < token.start:
+            words.append(Token(end, token.start))
+            spaces.append(False)
+        position.append(len(words))
+        words.append(token)
+        spaces.append(False)
+        end = token.end
+    doc = Doc(nlp.vocab, [sentence.text_of(word) for word in words[:-1]], spaces[:-1])
+    for made, word in zip(doc, words):
+        made.tag_, made.lemma_ = word.tag or "", word.lemma or ""
+        made.pos_ = word.pos if word.pos and word.pos in UNIVERSAL_TAGS else ""
+        if word.head is not None:
+            made.head, made.dep_ = doc[position[word.head]], word.dep or "dep"
+    spans: list[Any] = [doc.char_span(span.start, span.end, span.label) for span in sentence.spans]
+    doc.spans[SPANS_KEY] = spans
+    doc.set_ents(spacy.util.filter_spans([span for span in spans if span.label_]))
+    line = sentence.to_dict()
+    doc.user_data[_extension("relations")] = line.pop("relations")
+    line["spans"] = [dict(span.extra) for span in sentence.spans]
+    doc.user_data[_OWN] = {key: value for key, value in line.items() if key not in ("text", "tokens")}
+    return doc
+
+
+def _tokens(sentence: Sentence, edges: set[int], nlp: spacy.Language) -> Iterable[Token]:
+    """The sentence's own tokens if every span falls on them, else spaCy's, cut at the spans' edges."""
+    starts, ends = {token.start for token in sentence.tokens}, {token.end for token in sentence.tokens}
+    if sentence.tokens and all(span.start in starts and span.end in ends for span in sentence.spans):
+        return sentence.tokens
+    cuts = edges | {
+        edge for word in nlp.tokenizer(sentence.text) for edge in (word.idx, word.idx + len(word))
+    }
+    parts = (Token(start, end) for start, end in pairwise(sorted(cuts)))
+    starts, ends = {span.start for span in sentence.spans}, {span.end for span in sentence.spans}
+    return [
+        part for part in parts if sentence.text_of(part).strip() or part.start in starts or part.end in ends
+    ]

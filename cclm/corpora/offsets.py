@@ -1,0 +1,86 @@
+"""Turns other tools' offsets into character offsets.
+
+A browser counts an emoji as two, and some tools count a CRLF as one, so an export may be shifted.
+"""
+
+import reprlib
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import accumulate
+
+from cclm.corpora.fields import check_offsets
+from cclm.errors import Error
+
+Reading = Callable[[int], int]
+
+
+def trim(text: str, start: int, end: int) -> tuple[int, int]:
+    """The offsets without white space at either end. They are equal if nothing else is there."""
+    part = text[start:end]
+    start += len(part) - len(part.lstrip())
+    return start, start + len(part.strip())
+
+
+def counting(widths: Iterable[int]) -> Reading:
+    """Reads offsets that give each character its width. One outside the text stays outside."""
+    starts = list(accumulate(widths, initial=0))
+    return lambda offset: bisect_right(starts, offset) - 1 + max(offset - starts[-1], 0)
+
+
+def likeliest(text: str, spans: list[tuple[int, int]], readings: list[Reading]) -> Reading:
+    """The first of the readings under which the fewest spans cut a word or end in white space."""
+
+    def misfits(reading: Reading) -> float:
+        count = 0.0
+        for start, end in ((reading(start), reading(end)) for start, end in spans if start < end):
+            count += sum(0 < at < len(text) and text[at - 1 : at + 1].isalnum() for at in (start, end))
+            count += (end > len(text)) + 0.5 * (
+                text[start : start + 1].isspace() + text[end - 1 : end].isspace()
+            )
+        return count
+
+    return min(readings, key=misfits) if len(readings) > 1 else readings[0]
+
+
+class Locator:
+    """Finds the spans of one text."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        text, readings = self.text, list[Reading]([int])
+        wide, crlf = max(text, default="") > "\uffff", "\r\n" in text
+        for utf16, one_break in (True, False), (False, True), (True, True):
+            if (wide or not utf16) and (crlf or not one_break):
+                # An offset just before a CRLF then lands between its halves, which trimming repairs.
+                widths = (0 if one_break and c == "\r" else 1 + (utf16 and c > "\uffff") for c in text)
+                readings.append(counting(widths))
+        return readings
+
+    def quoted(self, place: str, parts: list[tuple[int, int]], quote: str) -> list[tuple[int, int]]:
+        """Where the parts of a span lie, given the text that the file says they hold."""
+        wanted = "".join(quote.split())
+        for reading in self._with_mark():
+            found = [(reading(start), reading(end)) for start, end in parts]
+            if "".join("".join(self.text[start:end] for start, end in found).split()) == wanted:
+                return [self.checked(place, *part) for part in found]
+        actual = " ".join(self.text[start:end] for start, end in parts)
+        raise Error(
+            f"{place}: the offsets mark {reprlib.repr(actual)}, not {reprlib.repr(quote)}; "
+            "was the text edited after it was annotated?"
+        )
+
+    def _with_mark(self) -> Iterable[Reading]:
+        """Each reading, then each again for a tool that counted the byte-order mark."""
+        yield from self.readings
+        for reading in self.readings:
+            yield lambda offset, reading=reading: reading(offset - 1)  # type: ignore[misc]
+
+    def checked(self, place: str, start: int, end: int) -> tuple[int, int]:
+        """Valid offsets, less the white space that a mouse picks up."""
+        check_offsets(place, start, end, self.text)
+        first, last = trim(self.text, start, end)
+        return (first, last) if first < last else (start, end)

@@ -1,0 +1,147 @@
+"""Cuts long texts into sentences, and puts them together again.
+
+A piece of the text `name` has the id `name:1`, `name:2`, ... and, as `offset`, where it starts in that text.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import accumulate, pairwise
+from typing import Any
+
+from cclm.corpora.offsets import trim
+from cclm.corpora.types import Relation, Sentence, Span, Token
+from cclm.errors import Error
+
+MAX_GAP = 2**24  # characters of a text that no piece covers
+
+
+@cache
+def _sentencizer() -> Any:
+    import spacy
+
+    nlp = spacy.blank("en")
+    nlp.add_pipe("sentencizer")
+    nlp.max_length = 2**30
+    return nlp
+
+
+def split(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    """Cut at the ends of sentences and at blank lines, but never through a span, a relation or a parse."""
+    for whole in sentences:
+        cuts = _cuts(whole)
+        if not cuts:
+            yield whole
+            continue
+        groups: list[tuple[list[Span], list[Relation], list[Token]]] = [([], [], []) for _ in (0, *cuts)]
+        bounds = [trim(whole.text, start, end) for start, end in pairwise((0, *cuts, len(whole.text)))]
+        position = []
+        for span in whole.spans:
+            piece = bisect_right(cuts, span.start)
+            position.append(len(groups[piece][0]))
+            groups[piece][0].append(span)
+            bounds[piece] = min(bounds[piece][0], span.start), max(bounds[piece][1], span.end)
+        for each in whole.relations:
+            relation = replace(each, head=position[each.head], child=position[each.child])
+            groups[bisect_right(cuts, whole.spans[each.head].start)][1].append(relation)
+        for token in whole.tokens:
+            piece = bisect_right(cuts, token.start)
+            groups[piece][2].append(token)
+            bounds[piece] = min(bounds[piece][0], token.start), max(bounds[piece][1], token.end)
+        name, offset = _origin(whole) or (str(whole.id), 0)
+        stem = f"{whole.id}." if _origin(whole) else f"{name}:"
+        tokens_before = 0
+        for number, ((start, end), (spans, relations, tokens)) in enumerate(zip(bounds, groups), 1):
+            yield Sentence(
+                f"{stem}{number}",
+                whole.text[start:end],
+                _moved_spans(spans, -start),
+                tuple(relations),
+                _moved_tokens(tokens, -start, -tokens_before),
+                whole.doc or name,
+                {**whole.extra, "offset": offset + start},
+            )
+            tokens_before += len(tokens)
+
+
+def _cuts(whole: Sentence) -> list[int]:
+    text = whole.text
+    starts = {match.end() for match in re.finditer(r"\n[^\S\n]*\n\s*", text)}
+    if re.search(r"[.!?][^\s.!?]*\s+\S|[\u3002\uff01\uff1f].", text):
+        starts |= {each.start_char for each in _sentencizer()(text).sents}
+    # The sentencizer leaves an opening quotation mark with the sentence before.
+    starts = {at - (at > 1 and text[at - 2].isspace() and text[at - 1] in "\"'([\u201c") for at in starts}
+    uncut = [(span.start, span.end) for span in whole.spans] + [token[:2] for token in whole.tokens]
+    pairs: list[tuple[Span | Token, Span | Token]] = [(head, child) for head, _, child in whole.links()]
+    pairs += [(token, whole.tokens[token.head]) for token in whole.tokens if token.head is not None]
+    uncut += [(min(a.start, b.start), max(a.end, b.end)) for a, b in pairs]
+    change = [0] * (len(text) + 2)
+    for start, end in uncut:
+        change[start + 1] += 1
+        change[end] -= 1
+    depth, (first, last) = list(accumulate(change)), trim(text, 0, len(text))
+    cuts: list[int] = []
+    for at in sorted(starts):
+        if first < at < last and not depth[at] and text[cuts[-1] if cuts else 0 : at].strip():
+            cuts.append(at)
+    return cuts
+
+
+def join(sentences: Iterable[Sentence]) -> list[Sentence]:
+    """Each text whole, with every piece at its offset and white space in between."""
+    texts: dict[object, list[tuple[int, Sentence]]] = {}
+    for number, sentence in enumerate(sentences):
+        name, offset = _origin(sentence) or (number, 0)
+        texts.setdefault(name, []).append((offset, sentence))
+    return [
+        concatenate(name, sorted(pieces, key=lambda piece: piece[0]))
+        if isinstance(name, str)
+        else pieces[0][1]
+        for name, pieces in texts.items()
+    ]
+
+
+def concatenate(name: str, pieces: list[tuple[int, Sentence]]) -> Sentence:
+    """One text from sentences and their offsets, in order."""
+    parts: list[str] = []
+    spans: list[Span] = []
+    relations: list[Relation] = []
+    tokens: list[Token] = []
+    length = padding = 0
+    for offset, piece in pieces:
+        gap = offset - length
+        padding += gap
+        if gap < 0 or padding > MAX_GAP:
+            cause = "inside the one before" if gap < 0 else f"after more than {MAX_GAP:,} missing characters"
+            raise Error(f"sentence '{piece.id}': its offset {offset} puts it {cause}")
+        parts += ["\n".rjust(gap) if gap else "", piece.text]
+        relations += [
+            replace(r, head=r.head + len(spans), child=r.child + len(spans)) for r in piece.relations
+        ]
+        spans += _moved_spans(piece.spans, offset)
+        tokens += _moved_tokens(piece.tokens, offset, len(tokens))
+        length = offset + len(piece.text)
+    return Sentence(name, "".join(parts), tuple(spans), tuple(relations), tuple(tokens), pieces[0][1].doc)
+
+
+def same_text(one: str, other: str) -> bool:
+    """Whether offsets mean the same in both. Joining does not know which white space stood between pieces."""
+    return one == other or re.sub(r"\s", " ", one.rstrip()) == re.sub(r"\s", " ", other.rstrip())
+
+
+def _origin(sentence: Sentence) -> tuple[str, int] | None:
+    name, offset = str(sentence.id).rpartition(":")[0], sentence.extra.get("offset")
+    return (name, offset) if name and type(offset) is int else None
+
+
+def _moved_spans(spans: Iterable[Span], by: int) -> tuple[Span, ...]:
+    return tuple(replace(span, start=span.start + by, end=span.end + by) for span in spans)
+
+
+def _moved_tokens(tokens: Iterable[Token], by: int, heads_by: int) -> tuple[Token, ...]:
+    return tuple(
+        t._replace(start=t.start + by, end=t.end + by, head=None if t.head is None else t.head + heads_by)
+        for t in tokens
+    )
