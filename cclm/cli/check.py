@@ -17,7 +17,7 @@ def command(spec: str) -> None:
 
     checked = check_file(spec)
     tables = checked.tables.values()
-    summary = {
+    summary: dict[str, list[str]] = {
         "instances give": [
             *(one.name for one in checked.sets.values() if one.given),
             *(shape(one.name, one.axes) for one in tables if one.kind != "var" and one.facts is None),

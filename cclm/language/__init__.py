@@ -19,7 +19,7 @@ def check_text(text: str, name: str = "<string>", path: Path | None = None) -> C
     """Check `text`, which errors call `name`. `extends` looks beside `path`, else in the current folder."""
     reader = Reader(Problems())
     reader.read(text, name, path)
-    return Checker(reader).specification(reader.source if reader.extended else "\n".join(split_lines(text)))
+    return Checker(reader).specification(reader.source if reader.parent else "\n".join(split_lines(text)))
 
 
 def check_file(name_or_path: str | Path) -> Checked:

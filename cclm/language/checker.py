@@ -64,10 +64,7 @@ class Checker:
             if isinstance(declaration, syntax.Constraint):
                 constraints[declaration.name.value] = self._constraint(declaration)
             elif isinstance(declaration, syntax.Objective):
-                value = self._whole(declaration.value, self._scope, values.as_number)
-                objective = value and typed.Objective(
-                    cast(Any, declaration.name.text), value, declaration.name.place
-                )
+                objective = self._objective(declaration)
         names.problems.raise_any()
         return typed.Checked(names.params, names.sets, names.tables, objective, constraints, source)
 
@@ -89,8 +86,14 @@ class Checker:
                 value.place, TOO_MANY_TERMS if self._terms > MAX_TERMS else TOO_DEEP
             )
 
+    def _objective(self, objective: syntax.Objective) -> typed.Objective | None:
+        value = self._whole(objective.value, self._scope, values.as_number)
+        return typed.Objective(cast(Any, objective.name.text), value, objective.name.place) if value else None
+
     def _constraint(self, constraint: syntax.Constraint) -> typed.Constraint:
-        penalty = constraint.penalty and self._whole(constraint.penalty, self._scope, self._as_penalty)
+        penalty = (
+            self._whole(constraint.penalty, self._scope, self._as_penalty) if constraint.penalty else None
+        )
         statements = self._statements(constraint.statements, (), self._scope, soft=bool(constraint.penalty))
         return typed.Constraint(constraint.name.value, tuple(statements), penalty, constraint.name.place)
 
@@ -106,7 +109,7 @@ class Checker:
         return value
 
     def _loop(self, loop: syntax.Loop, scope: Scope) -> tuple[typed.Loop, Scope]:
-        found, tests, inner = self._expressions.loop(loop, scope)
+        found, tests, inner = self._expressions.loop(loop, scope, max(1, len(loop.clauses)))
         for test in tests:
             self._count(test, inner)
         return found or typed.Loop(()), inner

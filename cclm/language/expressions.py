@@ -20,7 +20,6 @@ from cclm.language.typed import Place
 from cclm.language.values import Value, built
 
 TRUTHS = {"false": 0.0, "true": 1.0}
-ACYCLIC = "acyclic(x[a, b] for ...) is a whole statement of a hard constraint, never part of a formula"
 
 
 class Expressions:
@@ -55,9 +54,11 @@ class Expressions:
         found = [self.check(node, scope) for node in nodes]
         return cast(list[Value], found) if all(found) else None
 
-    def loop(self, loop: syntax.Loop, outer: Scope) -> tuple[typed.Loop | None, list[Value], Scope]:
+    def loop(
+        self, loop: syntax.Loop, outer: Scope, levels: int
+    ) -> tuple[typed.Loop | None, list[Value], Scope]:
         """The loop, the value of its condition if it has one, and the scope of its body."""
-        scope = outer.inner(max(1, len(loop.clauses)))
+        scope = outer.inner(levels)
         if scope.depth > MAX_DEPTH:
             first = loop.clauses[0].source if loop.clauses else cast(Expression, loop.condition)
             raise self.names.problems.last(scope.origin(first.place), TOO_DEEP)
@@ -132,24 +133,23 @@ class Expressions:
             raise Refusal(node.place, f"'@' needs tables with the same indexes, but these are {shapes}")
         source = min((inner for inner, _ in pairs), key=lambda table: table.kind == "var")
         key = [scope.fresh(f"k{at}", axis, node.place) for at, axis in enumerate(source.axes, 1)]
-        term = values.product(
-            *(members.access(table, key, node.place) for table in (left, right)), node.place
-        )
-        return _over("sum", key, source, term)
+        first, second = (members.access(table, key, node.place) for table in (left, right))
+        return _over("sum", key, source, values.product(first, second, node.place))
 
-    def _key(self, table: typed.Table | None, nodes: Sequence[Expression], scope: Scope, at: Place) -> Any:
+    def _key(
+        self, table: typed.Table | None, nodes: Sequence[Expression], scope: Scope, place: Place
+    ) -> list[Value] | None:
         if not table or len(nodes) != len(table.axes):
             self._all(nodes, scope)
-            return table and members.check_arity(table, len(nodes), at)
+            if not table:
+                return None
+            wanted = counted(len(table.axes), "index", "indexes")
+            raise Refusal(place, f"{shape(table.name, table.axes)} has {wanted}, not {len(nodes)}")
         key = []
         for number, (node, axis) in enumerate(zip(nodes, table.axes), 1):
-            role = f"index {number} of '{table.name}'"
-            key.append(
-                self.check(
-                    node, scope, functools.partial(members.as_index, names=self.names, axis=axis, role=role)
-                )
-            )
-        return key if all(key) else None
+            rule = functools.partial(members.as_index, self.names, axis, f"index {number} of '{table.name}'")
+            key.append(self.check(node, scope, rule))
+        return cast(list[Value], key) if all(key) else None
 
     def _index(self, node: Node, scope: Scope) -> Value | None:
         table = scope.table(node.token)
@@ -171,7 +171,7 @@ class Expressions:
         values.as_input(value, "what 'in' looks for")
         if not source.given:
             return members.among(self.names, value, source, node.place)
-        members.as_index(value, self.names, source, "what 'in' looks for")
+        members.as_index(self.names, source, "what 'in' looks for", value)
         member = scope.fresh("member", source, node.place)
         return _over("any", [member], source, values.operation("==", "formula", node.place, [member, value]))
 
@@ -180,27 +180,31 @@ class Expressions:
 
     def _attribute(self, node: Node, scope: Scope) -> Value | None:
         member = self.check(node.operands[0], scope)
-        return member and members.field(self.names, member, node.token.value, node.place)
+        value = member and members.field(self.names, member, node.token.value, node.place)
+        if value and isinstance(value.expr, typed.Field):
+            self.names.uses[node.place] = self.names.fields[value.expr.set.name, value.expr.name]
+        return value
 
     def _generator(self, node: Node, scope: Scope) -> Value | None:
         name: Any = node.token.value
-        loop, tests, inner = self.loop(cast(syntax.Loop, node.loop), scope)
+        head = cast(syntax.Loop, node.loop)
+        loop, tests, inner = self.loop(head, scope, len(head.clauses) - 1)
         rule = values.as_formula if name in ("any", "all") else values.as_number
         body = self.check(node.operands[0], inner, rule)
         if name == "acyclic":
-            raise Refusal(node.place, ACYCLIC)
-        if name in FUNCTIONS or name in self.names.definitions:
-            if name not in AGGREGATES:
-                raise Refusal(
-                    node.place, f"only sum, any and all take a 'for'; '{name}' takes plain arguments"
-                )
-            kind: values.Kind = "number" if name == "sum" else "formula"
-            return (
-                loop
-                and body
-                and built(typed.Aggregate(name, loop, body.expr), kind, node.place, [*tests, body])
+            raise Refusal(
+                node.place, "'acyclic' is a whole statement, never part of a formula or a definition"
             )
-        return scope.misuse(node.token, "sum, any or all", (*AGGREGATES, "acyclic"))
+        if name not in FUNCTIONS and name not in self.names.definitions:
+            return scope.misuse(node.token, "sum, any or all", (*AGGREGATES, "acyclic"))
+        if name not in AGGREGATES:
+            raise Refusal(node.place, f"only sum, any and all take a 'for'; '{name}' takes plain arguments")
+        if not loop or not body:
+            return None
+        kind: values.Kind = "number" if name == "sum" else "formula"
+        return built(
+            typed.Aggregate(name, loop, body.expr), kind, node.place, [*tests, body], len(loop.clauses)
+        )
 
     def _call(self, node: Node, scope: Scope) -> Value | None:
         name, place, names = node.token.value, node.place, self.names

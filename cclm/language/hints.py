@@ -27,7 +27,8 @@ _FOREIGN = {
     "exists": "write 'any(... for s in S)'",
     **{word.upper(): f"write '{word}'" for word in RESERVED},
 }
-_TESTS = ("==", "!=", "<", "<=", ">", ">=", "in")
+_INFIX = ("and", "or", "->", "<->", "+", "-", "*", "/", "==", "!=", "<", "<=", ">", ">=")
+_CONTINUED = "a line cannot start with '{}' here; a long line breaks only inside brackets"
 
 
 def _open_bracket(before: list[Token]) -> str:
@@ -42,11 +43,12 @@ def _open_bracket(before: list[Token]) -> str:
 
 def _layout(token: Token, line: list[Token], first: Token, expected: set[str]) -> str | None:
     if token is first and token.kind not in OPENERS and "constraint" in expected:
-        if near := did_you_mean(token.text.lower(), OPENERS):
+        if token.kind in _INFIX:
+            return _CONTINUED.format(token.kind)
+        if near := did_you_mean(token.text[:40].lower(), OPENERS):
             return f"a declaration cannot start with '{token.text}'{near}"
         return (
-            f"expected a declaration ({', '.join(OPENERS)}); "
-            "a rule goes indented under 'constraint name:', and a long line breaks inside brackets"
+            f"expected a declaration ({', '.join(OPENERS[2:])}); rules go indented under 'constraint name:'"
         )
     if "_INDENT" in expected:
         return "expected an indented block after ':'"
@@ -78,7 +80,11 @@ def _in_expression(token: Token, line: list[Token], expected: set[str]) -> str |
         if word.kind == "NAME" and word.text in _FOREIGN:
             return f"'{word.text}' is not part of the language; {_FOREIGN[word.text]}"
     if kind == "=":
-        return "write '==' to compare"
+        return f"write '{last.kind}=' without a space" if last.kind in ("<", ">") else "write '==' to compare"
+    if kind == "[" and last.kind == "(":
+        return "there are no lists; write the loop directly inside the call, as in sum(x[i] for i in S)"
+    if kind == ":" and last.kind in ("maximize", "minimize", "penalty"):
+        return f"'{last.kind}' is followed directly by an expression, not by ':'"
     if kind in ("->", "<->") and "NAME" not in expected:
         return f"chained arrows need parentheses: '(a {kind} b) {kind} c' or 'a {kind} (b {kind} c)'"
     if kind == "not" and "NUMBER" in expected:
@@ -97,8 +103,8 @@ def _in_expression(token: Token, line: list[Token], expected: set[str]) -> str |
         return "a loop has one 'if', after all its clauses; join tests with 'and'"
     if kind == "_NEWLINE" and "NUMBER" in expected:
         return f"expected more after '{last.text}'; a long line breaks only inside brackets"
-    if not line and kind in ("and", "or", "->", "<->", "*", "/", *_TESTS):
-        return f"a line cannot start with '{kind}'; a long line breaks only inside brackets"
+    if not line and kind in _INFIX:
+        return _CONTINUED.format(kind)
     return None
 
 
@@ -110,8 +116,11 @@ def _wanted(expected: set[str], line: list[Token]) -> str:
     closer = CLOSERS.get(bracket, ":" if line and line[0].kind in ("constraint", "for", "if") else "_NEWLINE")
     if expected & {"+", "and", "<->"} and "NUMBER" not in expected:
         return f"an operator or {_WORDS.get(closer, repr(closer))}"
-    wrong = {*CLOSERS.values(), *(["_NEWLINE", ":"] if bracket == "[" else ["_NEWLINE"] if bracket else [])}
-    kinds = expected - (wrong - {closer}) - {"_DEDENT", "$END", "+", "-"}
+    wrong = {*CLOSERS.values(), "_NEWLINE", "_DEDENT", "$END", "+", "-"}
+    wrong |= (
+        {":"} if bracket == "[" else set() if bracket or "drop" in (one.kind for one in line) else {",", ":"}
+    )
+    kinds = expected - (wrong - {closer})
     return " or ".join(sorted(_WORDS.get(kind, f"'{kind}'") for kind in kinds)) or "nothing more"
 
 

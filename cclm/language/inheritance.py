@@ -32,7 +32,8 @@ class Reader:
     dropped: dict[str, Place] = field(default_factory=dict)
     # Words of declarations that did not parse: they may be declared there, so their uses are not errors.
     excused: set[str] = field(default_factory=set)
-    extended: Path | None = None  # the file that the first one extends
+    extends: Place | None = None  # where the first file names the one that it extends
+    parent: Path | None = None  # that file
     _texts: dict[Key, str] = field(default_factory=dict)
     _bytes: int = 0
     _tokens: int = 0
@@ -92,8 +93,8 @@ class Reader:
                     self.excused.update(token.value for token in tokens)
                     self.excused.update(first.text.replace(",", " ").split())
                 continue
-            margin = first.column - 1
-            written = lines[first.line - 1 : tokens[-1].place.line]
+            margin, end = first.column - 1, tokens[-1].place
+            written = [*lines[first.line - 1 : end.line - 1], end.text[: end.column - 1]]
             yield (
                 declaration,
                 "\n".join(line[margin:] if line[:margin].isspace() else line for line in written),
@@ -106,7 +107,7 @@ class Reader:
             text = files.read_text(parent, MAX_BYTES)
         except Error as error:
             raise self.problems.last(token.place, str(error)) from None
-        self.extended = self.extended or parent
+        self.extends, self.parent = self.extends or token.place, self.parent or parent
         self.read(text, str(parent), parent, chain)
 
     def _drop(self, token: Token, inherited: set[Key]) -> None:

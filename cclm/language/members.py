@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from cclm.errors import did_you_mean
 from cclm.language import values
 from cclm.language.limits import MAX_NAME
-from cclm.language.names import FIELD_TYPES, Names, not_in_set, shape
-from cclm.language.problems import Refusal, counted
+from cclm.language.names import FIELD_TYPES, Names, not_in_set
+from cclm.language.problems import Refusal
 from cclm.language.typed import Access, Field, Number, Place, Rank, Set, Symbol, Table
 from cclm.language.values import Value, built, described
 
@@ -21,7 +21,13 @@ def _spellings(names: Names, value: Value) -> frozenset[str]:
 
 
 def _ordering(names: Names, left: Value, right: Value, place: Place) -> Set:
-    """The set in whose order two symbols compare: one's own if it holds the other, else any that holds both."""
+    """The set in whose order two symbols compare: one's own if it holds both, else any that does."""
+    for one, other in ((left, right), (right, left)):
+        written = isinstance(other.expr, Symbol)
+        if one.symbols and (
+            one.symbols is other.symbols or (written and _spellings(names, other) <= _spellings(names, one))
+        ):
+            return one.symbols
     both = _spellings(names, left) | _spellings(names, right)
     for pool in ([left.symbols, right.symbols], list(names.sets.values())):
         holders = [one for one in pool if one and not one.given and both <= names.members[one.name]]
@@ -89,13 +95,7 @@ def spans(names: Names, function: str, members: Sequence[Value], place: Place) -
     return values.operation(function, "formula", place, ends)
 
 
-def check_arity(table: Table, number: int, place: Place) -> None:
-    if number != len(table.axes):
-        wanted = counted(len(table.axes), "index", "indexes")
-        raise Refusal(place, f"{shape(table.name, table.axes)} has {wanted}, not {number}")
-
-
-def as_index(value: Value, names: Names, axis: Set, role: str) -> Value:
+def as_index(names: Names, axis: Set, role: str, value: Value) -> Value:
     values.as_input(value, "an index")
     if axis.given:
         if isinstance(value.expr, Number) and value.expr.value % 1:

@@ -1,5 +1,6 @@
 """The declared names of a specification: its params, sets, symbols, tables and definitions."""
 
+import itertools
 from collections.abc import Iterable
 
 from cclm.errors import did_you_mean
@@ -14,12 +15,17 @@ FIELD_TYPES = ("int", "float", "bool", "str")
 AGGREGATES = ("sum", "any", "all")
 FUNCTIONS = (*AGGREGATES, "abs", "min", "max", "overlaps", "contains", "acyclic")
 _INSTANCE_KEYS = ("id", "gold", "missed")
+_COMPARED = 2000  # names searched for a near miss, so that errors stay quick among huge sets
+
+
+def _nearest(name: str, known: Iterable[str]) -> str:
+    return did_you_mean(name, itertools.islice(known, _COMPARED))
 
 
 def not_in_set(symbol: str, owner: Set) -> str:
     symbols = owner.symbols or ()
     listed = f" = {{{', '.join(symbols)}}}" if len(symbols) <= 8 else ""
-    return f"'{symbol}' is not in {owner.name}{listed}{did_you_mean(symbol[:MAX_NAME], symbols)}"
+    return f"'{symbol}' is not in {owner.name}{listed}{_nearest(symbol, symbols)}"
 
 
 class Names:
@@ -36,6 +42,7 @@ class Names:
         self.declared: dict[str, tuple[str, Place]] = {}  # what each name is, and where
         self.symbols: set[str] = set()
         self.uses: dict[Place, Place] = {}  # from each use of a name to its declaration
+        self.fields: dict[tuple[str, str], Place] = {}  # where each field of each set is declared
         self._faulty: set[str] = set()
 
         named = [one for one in reader.declarations.values() if isinstance(one, syntax.Named)]
@@ -64,9 +71,12 @@ class Names:
         if name in self.declared:
             return f"'{name}' is {self.declared[name][0]}, but {wanted} is needed here"
         if name in self._reader.dropped:
-            return f"'{name}' was dropped at {located(self._reader.dropped[name], token.place)}, but is still used"
-        quoted = next((symbol for symbol in sorted(self.symbols) if symbol.startswith(f"{name}-")), None)
-        hint = f'; a symbol such as "{quoted}" needs its quotes' if quoted else did_you_mean(name, candidates)
+            where = located(self._reader.dropped[name], token.place)
+            return f"'{name}' was dropped at {where}, but is still used"
+        quoted = min(
+            (symbol for symbol in self.symbols if "-" in symbol and name in symbol.split("-")), default=None
+        )
+        hint = f'; a symbol such as "{quoted}" needs its quotes' if quoted else _nearest(name, candidates)
         return f"'{name}' is not declared{hint}"
 
     def _refuse(self, token: Token, wanted: str, candidates: Iterable[str]) -> None:
@@ -116,11 +126,9 @@ class Names:
         self.symbols.update(symbols)
 
     def _field_types(self, declaration: syntax.GivenSet) -> None:
-        seen = set()
         for field, kind in declaration.fields:
-            if field.value in seen:
+            if self.fields.setdefault((declaration.name.value, field.value), field.place) != field.place:
                 self.problems.add(field.place, f"the field '{field.value}' is declared twice")
-            seen.add(field.value)
             self.note_use(kind)
             if kind.value not in FIELD_TYPES and kind.value not in self.sets:
                 cause = self.misuse(kind, "a set", [*FIELD_TYPES, *self.sets])

@@ -1,5 +1,6 @@
 """Tokens to syntax trees, by grammar.lark."""
 
+import contextlib
 import functools
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +14,9 @@ from cclm.language.limits import MAX_DEPTH, TOO_DEEP
 from cclm.language.problems import Refusal
 from cclm.language.syntax import Expression, Node
 from cclm.language.tokens import Token, spelled
+
+
+_MAX_PENDING = 10 * MAX_DEPTH  # no level of nesting keeps more than ten symbols on the parser's stack
 
 
 def _node(form: Any, token: Token, *operands: Expression, **more: Any) -> Node:
@@ -82,9 +86,18 @@ _BUILDER = SimpleNamespace(
 @functools.cache
 def _parser() -> tuple[lark.Lark, dict[str, str]]:
     """The parser, and its name for each keyword and mark."""
-    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
+    folder = Path(__file__).parent
+    # The tables are kept beside the bytecode, where only those who could change the code can write.
+    cache = folder / "__pycache__" / "grammar.lalr"
+    with contextlib.suppress(OSError):
+        cache.parent.mkdir(exist_ok=True)
     parser = lark.Lark(
-        grammar, parser="lalr", lexer="basic", start=["declaration", "formula"], transformer=_BUILDER
+        (folder / "grammar.lark").read_text(encoding="utf-8"),
+        parser="lalr",
+        lexer="basic",
+        start=["declaration", "formula"],
+        transformer=_BUILDER,
+        cache=str(cache),
     )
     return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
 
@@ -95,12 +108,14 @@ def parse(tokens: list[Token], start: str) -> Any:
         if token.kind == "ERROR":
             raise Refusal(token.place, token.value)
     parser, names = _parser()
-    feed: Any = parser.parse_interactive(start=start).parser_state.feed_token
+    state: Any = parser.parse_interactive(start=start).parser_state
     tokens = [*tokens, Token("$END", "", tokens[-1].place)]
     for at, token in enumerate(tokens):
         token.type = names.get(token.kind, token.kind)
+        if len(state.state_stack) > _MAX_PENDING:
+            raise Refusal(token.place, TOO_DEEP)
         try:
-            tree = feed(token, token.kind == "$END")
+            tree = state.feed_token(token, token.kind == "$END")
         except lark.UnexpectedToken as error:
             kinds = {name: kind for kind, name in names.items()}
             raise unexpected(tokens, at, {kinds.get(name, name) for name in error.expected}) from None

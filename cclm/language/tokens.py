@@ -28,7 +28,7 @@ _TOKEN = re.compile(
     | (?P<SLIP><==?>|==?>|-->|<-(?=\s)|=<|<>|===|&&|\|\||\*\*|//|/\*)
     | (?P<MARK><->|->|[=!<>]=|[-+*/@<>=.,:()\[\]{}])
     | (?P<END>\\?\s*(?:\#.*)?$)
-    | (?P<OTHER>.))""",
+    | (?P<OTHER>["'].*|.))""",
     re.VERBOSE,
 )
 _SLIPS = {
@@ -98,7 +98,7 @@ def error(place: Place, cause: str) -> Token:
 def _stray(text: str, place: Place) -> Token:
     if text in _SLIPS:
         return error(place, f"'{text}' is not part of the language; {_SLIPS[text]}")
-    if text in "\"'":
+    if text[0] in "\"'":
         return error(place, "this quote is never closed")
     shown = f"'{text}'" if text.isprintable() else f"U+{ord(text):04X} {unicodedata.name(text, '')}".strip()
     return error(place, f"the character {shown} can stand only in quotes or in a comment")

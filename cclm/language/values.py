@@ -26,12 +26,12 @@ class Value:
     depth: int = 0
 
 
-def built(expr: Expr, kind: Kind, place: Place, parts: Sequence[Value]) -> Value:
+def built(expr: Expr, kind: Kind, place: Place, parts: Sequence[Value], levels: int = 1) -> Value:
     value = Value(expr, kind, place, parts)
     for part in parts:
         value.variables |= part.variables
         value.size += part.size
-        value.depth = max(value.depth, part.depth + 1)
+        value.depth = max(value.depth, part.depth + levels)
     return value
 
 
