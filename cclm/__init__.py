@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from cclm.spec import Spec as Spec
     from cclm.spec import load as load
     from cclm.spec import parse as parse
+    from cclm.tables import Columns as Columns
 
 # Imported on first use: checking a file must not wait for NumPy or scikit-learn.
 _HOMES = {
     "Answer": "cclm.answer",
+    "Columns": "cclm.tables",
     "Instance": "cclm.instances",
     "Model": "cclm.model",
     "Spec": "cclm.spec",

@@ -72,7 +72,7 @@ def json_object(place: str, line: bytes) -> dict[str, Any]:
         cause = "this is not UTF-8 text; save the file as UTF-8" if "UTF-8" in error.msg else error.msg
         raise Error(f"{place}:{error.pos + 1}: expected one JSON object a line: {cause}") from None
     if not isinstance(value, dict):
-        raise Error(f"{place}: expected one JSON object a line, such as {{\"id\": ...}}")
+        raise Error(f'{place}: expected one JSON object a line, such as {{"id": ...}}')
     return value
 
 
@@ -124,7 +124,11 @@ def writing_folder(path: str | Path, marker: str) -> Iterator[Path]:
     """
     with reporting(path):
         target = Path(path).resolve()
-        if target.exists() and not (target / marker).is_file() and (target.is_file() or any(target.iterdir())):
+        if (
+            target.exists()
+            and not (target / marker).is_file()
+            and (target.is_file() or any(target.iterdir()))
+        ):
             raise Error(f"{path}: exists and has no {marker}, so it is not replaced; choose another name")
         target.parent.mkdir(parents=True, exist_ok=True)
         with _staging(target) as staging:

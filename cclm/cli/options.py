@@ -35,3 +35,24 @@ def parallel_options(command: Command) -> Command:
         "--scheduler", metavar="ADDRESS", help="Work on the Dask cluster whose scheduler is at ADDRESS."
     )
     return jobs(scheduler(command))
+
+
+def _parsed_params(
+    ctx: click.Context, option: click.Parameter, settings: tuple[str, ...]
+) -> dict[str, float]:
+    params = {}
+    for setting in settings:
+        name, _, value = setting.partition("=")
+        try:
+            params[name.strip()] = float(value)
+        except ValueError:
+            raise click.BadParameter(f"expected NAME=NUMBER, such as weight=0.5, not {setting!r}") from None
+    return params
+
+
+set_option = click.option(
+    "--set", "params", multiple=True, metavar="NAME=VALUE", callback=_parsed_params, help="Override a param."
+)
+without_option = click.option(
+    "--without", multiple=True, metavar="CONSTRAINT", help="Leave a constraint out."
+)

@@ -1,0 +1,1 @@
+"""From a checked specification and instances to one sparse 0-1 program."""

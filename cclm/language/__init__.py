@@ -1,5 +1,7 @@
 """The constraint language: text in, a checked specification out. Nothing here imports NumPy."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from cclm import bundled, files
@@ -12,7 +14,7 @@ from cclm.language.problems import Problem, Problems, Refusal, SpecError, report
 from cclm.language.tokens import split_lines
 from cclm.language.typed import Checked, Expr, Place
 
-__all__ = ["Checked", "Problem", "SpecError", "check_file", "check_formula", "check_text", "report"]
+__all__ = ["Checked", "Problem", "SpecError", "check_file", "check_formula", "check_text", "report", "without"]
 
 
 def check_text(text: str, name: str = "<string>", path: Path | None = None) -> Checked:
@@ -26,6 +28,16 @@ def check_file(name_or_path: str | Path) -> Checked:
     """Check a file, or a bundled specification."""
     path = bundled.locate(name_or_path, "constraints")
     return check_text(files.read_text(path, MAX_BYTES), str(path), path)
+
+
+def without(checked: Checked, constraints: Collection[str]) -> Checked:
+    """`checked` less some of its constraints. The rest keep their places in the user's files."""
+    reader = Reader(Problems())
+    reader.read(checked.source, "<specification>", None)
+    for name in constraints:
+        reader.declarations.pop(("constraint", name), None)
+    kept = {name: rule for name, rule in checked.constraints.items() if name not in constraints}
+    return replace(checked, constraints=kept, source=reader.source)
 
 
 def check_formula(checked: Checked, text: str, name: str = "<formula>") -> Expr:

@@ -1,0 +1,1 @@
+"""Solvers for the 0-1 program."""

@@ -1,0 +1,132 @@
+"""Many instances stacked into one set of arrays, so that each join serves them all.
+
+Members of a given set are numbered through the whole batch, and a symbol is a code that is the
+same in every set.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cclm.arrays import Bools, Floats, Ints, starts_of
+from cclm.compiler import joins
+from cclm.instances import Instance
+from cclm.language.typed import Checked, Set, Table
+from cclm.tables import Entries, TableReader
+
+
+class Relation:
+    """The keys of a table or the members of a set, ready to be joined."""
+
+    def __init__(self, keys: Ints) -> None:
+        self.keys = keys  # (axes + 1, rows): the last is the instance, and means nothing for facts
+        self.size = keys.shape[1]
+        self._indexes: dict[bytes, joins.Index] = {}
+
+    def index(self, axes: Ints) -> joins.Index:
+        name = axes.tobytes()
+        if name not in self._indexes:
+            self._indexes[name] = joins.Index(*joins.build_index(self.keys, axes))
+        return self._indexes[name]
+
+    def find(self, axes: Ints, probes: Ints) -> Ints:
+        return joins.find(self.keys, axes, self.index(axes).slots, probes)
+
+
+class Facts:
+    """What the file itself gives: its symbols and its tables."""
+
+    def __init__(self, checked: Checked) -> None:
+        self.checked = checked
+        # In order of spelling, which is the order of keys in an answer.
+        self.symbols = sorted(
+            {symbol for members in checked.sets.values() for symbol in members.symbols or ()}
+        )
+        self.codes = {symbol: code for code, symbol in enumerate(self.symbols)}
+        self.relations: dict[Hashable, Relation] = {}
+        self.values: dict[str, Floats] = {}
+        for members in checked.sets.values():
+            if members.symbols is not None:
+                self._add(members.name, 1, {(symbol,): 1.0 for symbol in members.symbols})
+        # Facts that a variable is over are copied for each instance, which has columns of its own.
+        self.copied: dict[str, Entries] = {}
+        decided = {table.over for table in checked.tables.values()}
+        for table in checked.tables.values():
+            if table.facts is not None and table.name in decided:
+                self.copied[table.name] = TableReader(table.axes).read(table.facts, {})
+            elif table.facts is not None:
+                self._add(table.name, len(table.axes), table.facts)
+
+    def _add(self, name: str, axes: int, rows: Mapping[tuple[str, ...], float]) -> None:
+        keys = np.array([[*(self.codes[symbol] for symbol in key), 0] for key in rows], np.int64)
+        self.relations[name] = Relation(keys.reshape(len(rows), axes + 1).T.copy())
+        self.values[name] = np.array([*rows.values(), 0.0])
+
+    def code(self, text: str) -> int:
+        """The code of quoted text in the file, which need not be a symbol."""
+        return self.codes.setdefault(text, len(self.codes))
+
+
+class Batch:
+    """Each array of `values` and `literals` has one more entry, which row -1 (an absent key) reads."""
+
+    def __init__(self, facts: Facts, instances: Sequence[Instance], params: Mapping[str, float]) -> None:
+        self.facts, self.instances, self.params = facts, instances, params
+        self.numbers = np.arange(len(instances))
+        self.relations, self.values = dict(facts.relations), dict(facts.values)
+        self.literals: dict[str, Ints] = {}  # of each variable, by row
+        self.sizes: dict[str, Ints] = {}
+        self.starts: dict[str, Ints] = {}
+        self.positions: dict[str, Ints] = {}  # of each member within its own instance
+        self.fields: dict[tuple[str, str], np.ndarray] = {}
+        self.memo: dict[Hashable, Any] = {}
+        self.truth: Bools | None = None  # by literal: when set, loops look only for statements that it breaks
+        self._texts: dict[str, int] = {}
+        for members in facts.checked.sets.values():
+            if members.given:
+                self._stack_set(members)
+        for table in facts.checked.tables.values():
+            if table.kind != "var" and table.name not in facts.relations:
+                self._stack_table(table)
+
+    def _stack_set(self, members: Set) -> None:
+        name = members.name
+        sizes = self.sizes[name] = np.array([instance.sizes[name] for instance in self.instances])
+        starts = self.starts[name] = starts_of(sizes)
+        keys = np.array([np.arange(starts[-1]), self.numbers.repeat(sizes)])
+        self.relations[name] = Relation(keys)
+        self.positions[name] = keys[0] - starts[keys[1]]
+        for field, kind in members.fields.items():
+            values = np.concatenate([instance.fields[name, field] for instance in self.instances])
+            if kind == "str":
+                values = np.array([self._text_code(text) for text in values], np.int64)
+            elif kind in self.facts.relations:
+                values = self.facts.relations[kind].keys[0][values]
+            self.fields[name, field] = values
+
+    def _text_code(self, text: str) -> int:
+        code = self.facts.codes.get(text)
+        return self._texts.setdefault(text, -1 - len(self._texts)) if code is None else code
+
+    def _stack_table(self, table: Table) -> None:
+        copied = self.facts.copied.get(table.name)
+        parts = [copied or instance.tables[table.name] for instance in self.instances]
+        instance = self.numbers.repeat([len(part.values) for part in parts])
+        keys = np.empty((len(table.axes) + 1, len(instance)), np.int64)
+        np.concatenate([part.keys for part in parts], axis=1, out=keys[:-1])
+        keys[-1] = instance
+        for k, axis in enumerate(table.axes):
+            if axis.given:
+                keys[k] += self.starts[axis.name][instance]
+            else:
+                keys[k] = self.relations[axis.name].keys[0][keys[k]]
+        self.relations[table.name] = Relation(keys)
+        self.values[table.name] = np.concatenate([*(part.values for part in parts), [0.0]])
+
+    def spell(self, values: Ints, within: Set) -> list[Any]:
+        """Members or symbols as the user writes them."""
+        if within.given:
+            return self.positions[within.name][values].tolist()
+        symbols = self.facts.symbols
+        return [symbols[code] for code in values.tolist()]

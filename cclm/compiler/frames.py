@@ -1,0 +1,88 @@
+"""A frame holds every binding of the enclosing loops, for a whole batch, as parallel arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cclm.arrays import Ints
+from cclm.compiler.batch import Batch
+from cclm.errors import Error
+from cclm.language import report
+from cclm.language.typed import Local, Place
+
+MAX_BINDINGS = 10_000_000
+INSTANCE = "instance"
+
+T = TypeVar("T")
+
+
+class TooLarge(Error):
+    """A loop has more bindings than `MAX_BINDINGS`."""
+
+
+def slot(local: Local) -> str:
+    return f"{local.name}#{local.serial}"
+
+
+class Frame:
+    """Binding `k` extends the binding `origin[k]` of `parent`. The root binds only the instance."""
+
+    __slots__ = ("batch", "known", "origin", "parent", "size")
+
+    def __init__(self, batch: Batch, parent: Frame | None = None, origin: Ints | None = None) -> None:
+        self.batch, self.parent = batch, parent
+        self.origin = batch.numbers if origin is None else origin
+        self.size = len(self.origin)
+        # Loop variables by slot, and the rows of tables that joins have found.
+        self.known: dict[Hashable, Any] = {} if parent and parent.parent else {INSTANCE: self.origin}
+
+    def extend(self, origin: Ints) -> Frame:
+        return Frame(self.batch, self, origin)
+
+    def get(self, name: Hashable) -> Ints | None:
+        values = self.known.get(name)
+        if values is None:
+            holder = self.parent
+            while holder is not None and name not in holder.known:
+                holder = holder.parent
+            if holder is not None:
+                values = self.known[name] = holder.known[name][self.within(holder)]
+        return values
+
+    def __getitem__(self, name: Hashable) -> Ints:
+        values = self.get(name)
+        assert values is not None
+        return values
+
+    def within(self, ancestor: Frame) -> Ints:
+        """The binding of `ancestor` that each binding extends."""
+        if ancestor is self:
+            return np.arange(self.size)
+        origin, frame = self.origin, self.parent
+        while frame is not ancestor:
+            assert frame is not None
+            origin, frame = frame.origin[origin], frame.parent
+        return origin
+
+    def full(self, values: Any) -> np.ndarray:
+        """One value for each binding, from an array of them or from a single number."""
+        return values if type(values) is np.ndarray else np.full(self.size, values)
+
+    def error(self, binding: int, place: Place, cause: str) -> Error:
+        return Error(f"{self.batch.instances[self[INSTANCE][binding]].place}: {report(place, cause)}")
+
+
+def once_per_frame(compute: Callable[..., T]) -> Callable[..., T]:
+    """Let statements share a join or a subformula. The frame is the first argument."""
+
+    def cached(frame: Frame, *rest: Any) -> T:
+        memo = frame.batch.memo
+        result = memo.get((compute, frame))
+        if result is None:
+            result = memo[compute, frame] = compute(frame, *rest)
+        return result
+
+    return cached

@@ -1,0 +1,111 @@
+"""A plan applied to a batch of instances: their 0-1 program, and what its parts came from."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from cclm.answer import Key
+from cclm.arrays import Bools, Floats, Ints
+from cclm.compiler.batch import Batch
+from cclm.compiler.builder import Builder, merge
+from cclm.compiler.frames import Frame, TooLarge
+from cclm.compiler.plan import Grounded, Plan, StatementPlan
+from cclm.compiler.program import Program, Rows, stack, truth_of
+from cclm.instances import Instance
+from cclm.language import report
+from cclm.language.typed import Place
+
+
+class Grounding:
+    """`program` leaves out cycles and, unless `eager`, rules like transitivity: `cuts` supplies them."""
+
+    def __init__(
+        self, plan: Plan, instances: Sequence[Instance], params: Mapping[str, float], eager: bool = False
+    ) -> None:
+        self.plan, self.batch, self.builder = plan, Batch(plan.facts, instances, params), Builder()
+        self.waiting = [statement for statement in plan.statements if statement.lazy and not eager]
+        self.statements: list[Grounded] = []
+        gains = []
+        with self._root() as root:
+            for name, add_columns in plan.variables.items():
+                with self._blaming(f"the variable {name}", None):
+                    add_columns(root, self.builder)
+            if plan.objective and plan.checked.objective:
+                with self._blaming("a loop in the objective", plan.checked.objective.place):
+                    gains.append(plan.objective(root, self.builder))
+            for statement in plan.statements:
+                if eager or not statement.lazy:
+                    self.statements.append(self._ground(statement, root, self.builder))
+        for grounded in self.statements:
+            if grounded.broken is not None:
+                gains.append(grounded.broken._replace(weights=-plan.sign * grounded.broken.weights))
+        self.objective = merge(gains)  # by instance, penalties included, in the user's own direction
+        by_literal = np.bincount(self.objective.literals, self.objective.weights, 2 * self.builder.columns)
+        scores = plan.sign * (by_literal[::2] - by_literal[1::2])
+        scores[0] = 0
+        rows = stack([block.rows for block in self.builder.blocks])
+        self.program = Program(scores, np.concatenate(self.builder.column_instances), len(instances), rows)
+
+    @contextlib.contextmanager
+    def _root(self, truth: Bools | None = None) -> Iterator[Frame]:
+        self.batch.truth = truth
+        try:
+            with np.errstate(all="ignore"):  # overflow is reported where a number reaches a row
+                yield Frame(self.batch)
+        finally:
+            self.batch.truth = None
+            self.batch.memo.clear()
+
+    @contextlib.contextmanager
+    def _blaming(self, culprit: str, place: Place | None) -> Iterator[None]:
+        try:
+            yield
+        except TooLarge as error:
+            cause = f"{culprit} {error}"
+            raise TooLarge(
+                f"{self.batch.instances[0].place}: {report(place, cause) if place else cause}"
+            ) from None
+
+    def _ground(self, statement: StatementPlan, root: Frame, builder: Builder) -> Grounded:
+        with self._blaming(
+            f"a loop in the constraint {statement.constraint.name}", statement.statement.place
+        ):
+            return statement.ground(root, builder)
+
+    def cuts(self, values: Bools) -> list[Rows]:
+        """Rows that the specification implies and `values` breaks, beyond those of the program."""
+        graphs = [grounded.graph for grounded in self.statements if grounded.graph]
+        if not (graphs or self.waiting):
+            return []
+        truth, builder = truth_of(values), Builder(self.builder.columns)
+        with self._root(truth) as root:
+            for statement in self.waiting:
+                self._ground(statement, root, builder)
+        broken = [block.rows.select(block.rows.broken_by(values)) for block in builder.blocks]
+        return broken + [graph.cuts(truth, self.program.rows) for graph in graphs]
+
+    def objectives(self, values: Bools) -> Floats:
+        owners, literals, weights = self.objective
+        return np.bincount(owners, weights * truth_of(values)[literals], self.program.instances) + 0.0
+
+    def keys_and_columns(self, variable: str, values: Bools | None = None) -> tuple[list[Key], Ints]:
+        """A variable's keys, sorted within each instance, and their columns. With `values`, the true ones."""
+        batch, table = self.batch, self.plan.checked.tables[variable]
+        keys, columns = batch.relations[table.over or variable].keys, batch.literals[variable][:-1] >> 1
+        if values is not None:
+            true = values[columns].nonzero()[0]
+            keys, columns = keys.take(true, axis=1), columns[true]
+        order = np.lexsort((*keys[-2::-1], keys[-1]))
+        return list(zip(*map(batch.spell, keys.take(order, axis=1), table.axes))), columns[order]
+
+    def true_keys(self, values: Bools) -> list[dict[str, list[Key]]]:
+        """For each instance, the true keys of each variable that answers show."""
+        answers: list[dict[str, list[Key]]] = [{} for _ in self.batch.instances]
+        for name in self.plan.variables:
+            if not name.startswith("_"):
+                keys, columns = self.keys_and_columns(name, values)
+                start, ends = 0, self.program.instance[columns].searchsorted(self.batch.numbers, "right")
+                for answer, end in zip(answers, ends.tolist()):
+                    answer[name], start = keys[start:end], end
+        return answers

@@ -1,0 +1,267 @@
+"""Plans loops, and expressions that read only the input, as functions of a frame."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, reduce
+from typing import Any
+
+import numpy as np
+
+from cclm.arrays import Ints
+from cclm.compiler import joins, logic
+from cclm.compiler.batch import Batch, Facts, Relation
+from cclm.compiler.frames import INSTANCE, MAX_BINDINGS, Frame, TooLarge, once_per_frame, slot
+from cclm.compiler.loops import Filter, Join, Pairs, RangeJoin, Step, plan_loops
+from cclm.compiler.sparsity import stored_in
+from cclm.language import typed
+from cclm.language.typed import Access, Aggregate, Expr, Field, Has, Local, Loop, Operation, Set
+
+Reader = Callable[[Frame], Any]  # gives an array with a value for each binding, or one value for all
+Enter = Callable[[Frame], Frame]
+
+_ARITHMETIC = {"+": np.add, "*": np.multiply, "min": np.minimum, "max": np.maximum}
+_UNARY = {"neg": np.negative, "abs": np.abs}
+_COMPARISONS = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+}
+
+
+class Inputs:
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self._tokens: dict[Hashable, int] = {}
+        self._step = cache(self._plan_step)
+
+    def number(self, expr: Expr) -> Reader:
+        """The value of `expr`: a member is its position, and a symbol is its code."""
+        match expr:
+            case typed.Number(value):
+                return lambda frame: float(value)
+            case typed.Param(name):
+                return lambda frame: frame.batch.params[name]
+            case typed.Symbol(name):
+                code = self.facts.code(name)
+                return lambda frame: code
+            case Local(set=members):
+                name = slot(expr)
+                if members.given:
+                    return lambda frame: frame.batch.positions[members.name][frame[name]]
+                return lambda frame: frame[name]
+            case Field():
+                return self._field(expr)
+            case typed.Rank(symbol, members):
+                ranks, codes = np.zeros(len(self.facts.symbols)), self.number(symbol)
+                ranks[self.facts.relations[members.name].keys[0]] = range(len(members.symbols or ()))
+                return lambda frame: ranks[codes(frame)]
+            case Access(table):
+                rows = self.rows(expr)
+                return lambda frame: frame.batch.values[table.name][rows(frame)]
+            case Aggregate("sum", loop, body):
+                return self._total([loop], body, self.number(body))
+            case Operation(operator, (operand,)) if operator in _UNARY:
+                inner, unary = self.number(operand), _UNARY[operator]
+                return lambda frame: unary(inner(frame))
+            case Operation(operator, operands) if operator in _ARITHMETIC:
+                first, *rest = map(self.number, operands)
+                binary = _ARITHMETIC[operator]
+                return lambda frame: reduce(binary, [read(frame) for read in rest], first(frame) * 1.0)
+            case Operation("/", (dividend, _)):
+                above, below = self.number(dividend), self.divisor(expr)
+                return lambda frame: above(frame) / below(frame)
+        holds = self.truth(expr)
+        return lambda frame: holds(frame) * 1.0
+
+    def divisor(self, division: Operation) -> Reader:
+        read = self.number(division.operands[1])
+
+        def checked(frame: Frame) -> np.ndarray:
+            values = frame.full(read(frame))
+            if not values.all():
+                raise frame.error(int(np.argmax(values == 0)), division.place, "this divides by zero")
+            return values
+
+        return checked
+
+    def truth(self, expr: Expr) -> Reader:
+        match expr:
+            case Has():
+                rows = self.rows(expr)
+                return lambda frame: rows(frame) >= 0
+            case Operation("not", (operand,)):
+                inner = self.truth(operand)
+                return lambda frame: np.logical_not(inner(frame))
+            case Operation(operator, operands) if operator in _COMPARISONS or operator == "<->":
+                left, right = map(self.truth if operator == "<->" else self.number, operands)
+                compare = _COMPARISONS.get(operator, np.equal)
+                return lambda frame: compare(left(frame), right(frame))
+        if parts := logic.split(expr):
+            connective, members = parts
+            tests = [self._quantified(connective, member) for member in members]
+            combine = np.logical_and if connective == "and" else np.logical_or
+            return lambda frame: reduce(combine, [test(frame) for test in tests])
+        read = self.number(expr)
+        return lambda frame: np.not_equal(read(frame), 0)
+
+    def _quantified(self, connective: str, member: logic.Member) -> Reader:
+        if not member.loops:
+            return self.truth(member.formula)
+        decisive = member.formula if connective == "or" else logic.negate(member.formula)
+        count = self._total(member.loops, decisive, self.truth(decisive))
+        return lambda frame: (count(frame) > 0) == (connective == "or")
+
+    def _total(self, loops: Sequence[Loop], body: Expr, read: Reader) -> Reader:
+        enter = self.loops(loops, body)
+
+        def total(frame: Frame) -> np.ndarray:
+            inner = enter(frame)
+            return np.bincount(inner.within(frame), inner.full(read(inner)), frame.size)
+
+        return total
+
+    def _field(self, field: Field) -> Reader:
+        index, name = self.index(field.member, field.set), (field.set.name, field.name)
+        if not logic.may_fail(field):
+            return lambda frame: frame.batch.fields[name][index(frame)]
+
+        def checked(frame: Frame) -> np.ndarray:
+            members = index(frame)
+            if (members < 0).any():
+                cause = (
+                    f"this reads '{field.name}' at a position outside {field.set.name}; guard it with an if"
+                )
+                raise frame.error(int(members.argmin()), field.place, cause)
+            return frame.batch.fields[name][members]
+
+        return checked
+
+    def index(self, expr: Expr, axis: Set) -> Reader:
+        """`expr` as it is stored in a key, or -1 for a position outside the set."""
+        if isinstance(expr, Local) and expr.set == axis:
+            name = slot(expr)
+            return lambda frame: frame[name]
+        read = self.number(expr)
+        if not axis.given:
+            return read
+
+        def member(frame: Frame) -> Ints:
+            position, instance, batch = read(frame), frame[INSTANCE], frame.batch
+            inside = (position >= 0) & (position < batch.sizes[axis.name][instance]) & (position % 1 == 0)
+            return np.where(inside, position + batch.starts[axis.name][instance], -1).astype(np.int64)
+
+        return member
+
+    def _token(self, source: Hashable, key: tuple[Expr, ...]) -> int:
+        """The name under which a frame keeps the rows that it found for a key."""
+        return self._tokens.setdefault((source, key), len(self._tokens))
+
+    def rows(self, lookup: Access | Has) -> Callable[[Frame], Ints]:
+        """The row of each binding's key, or -1 where it is absent."""
+        source = stored_in(lookup)
+        token = self._token(source, lookup.key)
+        axes, probes = self._probes(Join(source, lookup.table.axes, lookup.key))
+
+        def rows(frame: Frame) -> Ints:
+            found = frame.get(token)
+            if found is None:
+                found = frame.known[token] = frame.batch.relations[source].find(axes, probes(frame))
+            return found
+
+        return rows
+
+    def _probes(self, join: Join) -> tuple[Ints, Callable[[Frame], Ints]]:
+        """The axes that are known before a join, and their values at each binding."""
+        known = [k for k, index in enumerate(join.key) if index not in join.binds]
+        readers = [self.index(join.key[k], join.axes[k]) for k in known]
+        if join.source not in self.facts.relations and not any(join.axes[k].given for k in known):
+            known.append(len(join.key))
+            readers.append(lambda frame: frame[INSTANCE])
+
+        def probes(frame: Frame) -> Ints:
+            values = np.empty((len(readers), frame.size), np.int64)
+            for k, read in enumerate(readers):
+                values[k] = read(frame)
+            return values
+
+        return np.array(known, np.int64), probes
+
+    def loops(self, loops: Sequence[Loop], matters: Expr | None) -> Enter:
+        """From a frame to the bindings of `loops`, less some of those at which `matters` is 0."""
+        steps = [self._step(step) for step in plan_loops(loops, matters)]
+
+        def enter(frame: Frame) -> Frame:
+            for step in steps:
+                frame = step(frame)
+            return frame
+
+        return enter
+
+    def _plan_step(self, step: Step) -> Enter:
+        if isinstance(step, Filter):
+            holds = self.truth(step.condition)
+            return once_per_frame(lambda frame: frame.extend(frame.full(holds(frame)).nonzero()[0]))
+        return once_per_frame(self._join(step) if isinstance(step, Join) else self._range_join(step))
+
+    def _join(self, join: Join) -> Enter:
+        token, (axes, probes) = self._token(join.source, join.key), self._probes(join)
+        binds = [(slot(local), join.key.index(local)) for local in join.binds]
+        scans = axes.tolist() == [len(join.key)]
+
+        def enter(frame: Frame) -> Frame:
+            relation = _relation(frame.batch, join.source)
+            if scans and frame.parent is None:
+                origin, rows = relation.keys[-1], np.arange(relation.size)
+            else:
+                groups, index = relation.find(axes, probes(frame)), relation.index(axes)
+                origin, rows = _within_limit(
+                    *joins.expand(groups, index.following, index.counts, MAX_BINDINGS)
+                )
+            if join.only_true and frame.batch.truth is not None:
+                kept = frame.batch.truth[frame.batch.literals[join.only_true][rows]]
+                origin, rows = origin[kept], rows[kept]
+            inner = frame.extend(origin)
+            for name, axis in binds:
+                inner.known[name] = relation.keys[axis][rows]
+            inner.known[token] = rows
+            return inner
+
+        return enter
+
+    def _range_join(self, join: RangeJoin) -> Enter:
+        members, name = join.local.set, slot(join.local)
+        everyone = self.loops([Loop((typed.Clause((join.local,), members),))], None)
+        low, high, ceiling, floor = map(self.number, (join.low, join.high, join.ceiling, join.floor))
+
+        def enter(frame: Frame) -> Frame:
+            scan = everyone(Frame(frame.batch))
+            lows, highs = scan.full(low(scan) * 1.0), scan.full(high(scan) * 1.0)
+            order = np.lexsort((lows, scan.origin))
+            limits = frame.full(ceiling(frame) * 1.0), frame.full(floor(frame) * 1.0)
+            starts = frame.batch.starts[members.name]
+            origin, rows = _within_limit(
+                *joins.range_join(lows[order], highs[order], starts, frame[INSTANCE], *limits, MAX_BINDINGS)
+            )
+            inner = frame.extend(origin)
+            inner.known[name] = order[rows]
+            return inner
+
+        return enter
+
+
+def _within_limit(origin: Ints, rows: Ints, fits: bool) -> tuple[Ints, Ints]:
+    if not fits:
+        raise TooLarge(f"has more than {MAX_BINDINGS:,} bindings, which is the limit")
+    return origin, rows
+
+
+def _relation(batch: Batch, source: str | Pairs) -> Relation:
+    if isinstance(source, Pairs) and source not in batch.relations:
+        parts = [batch.relations[table].keys[[first, second, -1]] for table, first, second in source.sources]
+        repeated = Relation(np.concatenate(parts, axis=1))
+        batch.relations[source] = Relation(
+            repeated.keys.compress(repeated.index(np.arange(2)).counts, axis=1)
+        )
+    return batch.relations[source]

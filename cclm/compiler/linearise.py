@@ -1,0 +1,202 @@
+"""Plans expressions that hold variables, as functions that turn a frame into terms, literals or rows."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+
+from cclm.arrays import Floats, Ints
+from cclm.compiler import logic
+from cclm.compiler.builder import Block, Builder, Terms, constants, merge, terms
+from cclm.compiler.frames import Frame, once_per_frame
+from cclm.compiler.inputs import Inputs
+from cclm.compiler.logic import Member, flatten, is_literal, negate, operation
+from cclm.language.typed import Access, Aggregate, Expr, Loop, Operation, Place, holds_variables
+
+Sum = Callable[[Frame, Builder], Terms]
+Literals = Callable[[Frame, Builder], Ints]
+MakeBlock = Callable[[Frame, Builder], Block]
+Require = Callable[[Frame, Builder, Ints | None], None]  # the literals that excuse each binding, if any
+
+MAX_WEIGHT = 1e100
+_MAX_EXACT = 2.0**53
+
+
+class Lineariser:
+    """Negation is pushed inward, so a formula gets a column of its own only where one row cannot say it."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+        self.literals = cache(self._literals)
+
+    def sum(self, expr: Expr, place: Place) -> Sum:
+        """`expr` as a number. `place` is blamed if it overflows."""
+        read = self._sum(expr)
+
+        def checked(frame: Frame, builder: Builder) -> Terms:
+            result = read(frame, builder)
+            if len(result.weights) and not np.abs(result.weights).max() <= MAX_WEIGHT:
+                binding = result.owners[np.argmin(np.abs(result.weights) <= MAX_WEIGHT)]
+                raise frame.error(binding, place, f"a number here is larger than the limit of {MAX_WEIGHT:g}")
+            return result
+
+        return checked
+
+    def _sum(self, expr: Expr) -> Sum:
+        if not holds_variables(expr):
+            number = self.inputs.number(expr)
+            return lambda frame, builder: constants(frame, number(frame) * 1.0)
+        match expr:
+            case Operation("+", operands):
+                return _added([self._sum(operand) for operand in operands])
+            case Operation("*" | "/" | "neg"):
+                return self._product(expr)
+            case Aggregate("sum", loop, body):
+                return self._over([loop], body, self._sum(body))
+        return self._counted(expr, 1.0)
+
+    def _counted(self, formula: Expr, weight: float) -> Sum:
+        literals = self.literals(formula)
+        return lambda frame, builder: terms(literals(frame, builder), weight)
+
+    def _over(self, loops: Sequence[Loop], matters: Expr, read: Sum) -> Sum:
+        if not loops:
+            return read
+        enter = self.inputs.loops(loops, matters)
+
+        def total(frame: Frame, builder: Builder) -> Terms:
+            inner = enter(frame)
+            owners, literals, weights = read(inner, builder)
+            return Terms(inner.within(frame)[owners], literals, weights)
+
+        return total
+
+    def _product(self, expr: Expr) -> Sum:
+        sign, factors, divisors, deciding, pending = 1.0, [], [], [], [expr]
+        while pending:
+            match pending.pop():
+                case node if not holds_variables(node):
+                    factors.append(self.inputs.number(node))
+                case Operation("*", operands):
+                    pending += operands
+                case Operation("/", (dividend, _)) as division:
+                    pending.append(dividend)
+                    divisors.append(self.inputs.divisor(division))
+                case Operation("neg", (operand,)):
+                    pending.append(operand)
+                    sign = -sign
+                case node:
+                    deciding.append(node)
+        read = self._sum(deciding[0] if len(deciding) == 1 else operation("and", *deciding))
+
+        def product(frame: Frame, builder: Builder) -> Terms:
+            scale: float | Floats = sign
+            for factor in factors:
+                scale = scale * factor(frame)
+            for divisor in divisors:
+                scale = scale / divisor(frame)
+            owners, literals, weights = read(frame, builder)
+            return Terms(owners, literals, weights * (scale[owners] if type(scale) is np.ndarray else scale))
+
+        return product
+
+    def _literals(self, formula: Expr) -> Literals:
+        """For each binding, a literal that is true exactly when `formula` is."""
+        if not holds_variables(formula):
+            holds = self.inputs.truth(formula)
+            return lambda frame, builder: frame.full(holds(frame)).astype(np.int64)
+        match formula:
+            case Access(table):
+                rows = self.inputs.rows(formula)
+                return lambda frame, builder: frame.batch.literals[table.name][rows(frame)]
+            case Operation("not", (operand,)):
+                inner = self.literals(operand)
+                return lambda frame, builder: inner(frame, builder) ^ 1
+        block = self._row(formula, exact=True)
+        return once_per_frame(lambda frame, builder: builder.define(block(frame, builder)))
+
+    def _row(self, formula: Expr, exact: bool) -> MakeBlock:
+        """`formula` as one row for each binding."""
+        match formula:
+            case Operation("<" | "<=" | ">" | ">=" as operator):
+                exact = exact or "=" not in operator
+                if holds_variables(formula) or not exact:
+                    return self._inequality(formula, exact)
+        parts = logic.split(formula)
+        if parts and parts[0] == "and":
+            failures = [Member(loops, negate(member)) for loops, member in flatten(formula, "and")]
+            return self._count(failures, 1.0, 0.0)
+        return self._count(flatten(formula, "or"), -1.0, -1.0)
+
+    def _count(self, members: Sequence[Member], weight: float, bound: float) -> MakeBlock:
+        """`weight * (the number of true members) <= bound`."""
+        read = _added([self._over(loops, member, self._counted(member, weight)) for loops, member in members])
+        return lambda frame, builder: builder.normalise(frame, read(frame, builder), bound)
+
+    def _inequality(self, comparison: Operation, exact: bool) -> MakeBlock:
+        smaller, larger = comparison.operands[:: 1 if "<" in comparison.operator else -1]
+        place, strict = comparison.place, "=" not in comparison.operator
+        read = self.sum(operation("+", smaller, operation("neg", larger)), place)
+        if not exact:
+            return lambda frame, builder: builder.normalise(frame, read(frame, builder), 0.0)
+        return lambda frame, builder: builder.normalise(
+            frame, _whole(read(frame, builder), frame, place), -float(strict), whole=True
+        )
+
+    def require(self, formula: Expr, excusable: bool = False) -> Require:
+        """Rows that make `formula` hold. An `excusable` one is nested in another formula."""
+        members = flatten(formula, "and")
+        if not excusable and isinstance(formula, Operation) and formula.operator == "==":
+            members = logic.as_inequalities(formula)  # even on input alone, it holds within the tolerance
+        if members != [Member((), formula)] and not (excusable and all(map(is_literal, members))):
+            return self._require_each(members, excusable)
+        options = flatten(formula, "or")
+        compound = [member for member in options if not is_literal(member)]
+        if not excusable and len(options) > 1 and len(compound) == 1 and not compound[0].loops:
+            # The other options excuse the compound one, which then needs no column of its own.
+            excuse = self._any([member for member in options if member not in compound])
+            rest = self.require(compound[0].formula, excusable=True)
+            return lambda frame, builder, _: rest(frame, builder, excuse(frame, builder))
+        block = self._row(formula, exact=excusable)
+        return lambda frame, builder, unless: builder.require(block(frame, builder), unless)
+
+    def _any(self, members: Sequence[Member]) -> Literals:
+        if len(members) == 1 and not members[0].loops:
+            return self.literals(members[0].formula)
+        block = self._count(members, -1.0, -1.0)
+        return lambda frame, builder: builder.define(block(frame, builder))
+
+    def _require_each(self, members: Sequence[Member], excusable: bool) -> Require:
+        plans = [
+            (self.inputs.loops(loops, negate(member)), self.require(member, excusable))
+            for loops, member in members
+        ]
+
+        def require(frame: Frame, builder: Builder, unless: Ints | None) -> None:
+            for enter, each in plans:
+                inner = enter(frame)
+                each(inner, builder, None if unless is None else unless[inner.within(frame)])
+
+        return require
+
+
+def _added(parts: Sequence[Sum]) -> Sum:
+    return lambda frame, builder: merge([part(frame, builder) for part in parts])
+
+
+def _whole(sums: Terms, frame: Frame, place: Place) -> Terms:
+    """The same comparison with 0 in integers, so that it and its negation are both exact."""
+    weights = sums.weights
+    rounded = weights.round()
+    if (rounded != weights).any():
+        scale = np.where(np.bincount(sums.owners, rounded != weights), 1e6, 1.0)[sums.owners]
+        rounded = (weights * scale).round()
+        inexact = np.abs(rounded / scale - weights) > 1e-11 + 1e-15 * np.abs(weights)
+        for k in inexact.nonzero()[0][:1]:
+            cause = f"this comparison is exact, so it allows six decimals at most, not {abs(weights[k])}"
+            raise frame.error(
+                sums.owners[k], place, cause + "; round the numbers, or make it a hard <= or >="
+            )
+    for binding in (np.bincount(sums.owners, np.abs(rounded)) >= _MAX_EXACT).nonzero()[0][:1]:
+        raise frame.error(binding, place, "the numbers here are too large to compare exactly")
+    return sums._replace(weights=rounded)

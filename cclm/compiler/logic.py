@@ -1,0 +1,134 @@
+"""Reads any formula as a conjunction or a disjunction of smaller ones, with negations pushed inward."""
+
+from typing import NamedTuple
+
+from cclm.language.typed import (
+    Access,
+    Aggregate,
+    Expr,
+    Field,
+    Local,
+    Loop,
+    Number,
+    Operation,
+    Place,
+    holds_variables,
+    walk,
+)
+
+NOWHERE = Place("", 0, 0, "")
+_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+
+
+class Member(NamedTuple):
+    """A formula, for each binding of some loops."""
+
+    loops: tuple[Loop, ...]
+    formula: Expr
+
+
+def operation(operator: str, *operands: Expr) -> Operation:
+    return Operation(operator, operands, NOWHERE)
+
+
+def negate(formula: Expr) -> Expr:
+    match formula:
+        case Operation("not", (inner,)):
+            return inner
+        case Operation(operator, operands, place) if operator in _OPPOSITE:
+            return Operation(_OPPOSITE[operator], operands, place)
+    return operation("not", formula)
+
+
+def is_literal(member: Member) -> bool:
+    """Whether the formula is input, a variable or a negated variable, which need no column of their own."""
+    formula = member.formula
+    return not holds_variables(formula) or isinstance(formula, Access) or isinstance(negate(formula), Access)
+
+
+def may_fail(expr: Expr) -> bool:
+    """Whether reading `expr` can be an error, so that it must wait for the conditions before it."""
+    for node in walk(expr):
+        match node:
+            case Field(member=member) if not isinstance(member, Local):
+                return True
+            case Operation("/", (_, divisor)) if not (isinstance(divisor, Number) and divisor.value):
+                return True
+    return False
+
+
+def free_locals(expr: Expr) -> set[Local]:
+    nodes = list(walk(expr))
+    clauses = [clause for node in nodes if isinstance(node, Aggregate) for clause in node.loop.clauses]
+    return {node for node in nodes if isinstance(node, Local)}.difference(*(c.locals for c in clauses))
+
+
+def split(formula: Expr) -> tuple[str, list[Member]] | None:
+    """The formula as "and" or "or" of its members, or None when it is atomic."""
+    match formula:
+        case Operation("not", (Operation("not", (inner,)),)):
+            return "and", [Member((), inner)]
+        case Operation("not", (Operation("<->", (left, right)),)):
+            return split(operation("<->", left, negate(right)))
+        case Operation("not", (Operation(operator) as inner,)) if operator in _OPPOSITE:
+            return "and", [Member((), negate(inner))]
+        case Operation("not", (inner,)) if parts := split(inner):
+            return "or" if parts[0] == "and" else "and", [Member(loops, negate(f)) for loops, f in parts[1]]
+        case Operation("and" | "or" as operator, operands):
+            return operator, _short_circuit(operator, operands)
+        case Operation("->", (left, right)):
+            return split(operation("or", negate(left), right))
+        case Operation("<->", (left, right)):
+            ways = [operation("->", left, right), operation("->", right, left)]
+            return "and", [Member((), way) for way in ways]
+        case Aggregate("any" | "all" as operator, loop, body):
+            return "or" if operator == "any" else "and", [Member((loop,), body)]
+        case Operation("overlaps", (start, end, other_start, other_end)):
+            return split(operation("and", operation("<", start, other_end), operation("<", other_start, end)))
+        case Operation("contains", (start, end, other_start, other_end)):
+            return split(
+                operation("and", operation("<=", start, other_start), operation("<=", other_end, end))
+            )
+        case Operation("==" | "!=" as operator) if holds_variables(formula):
+            return "and" if operator == "==" else "or", as_inequalities(formula)
+    return None
+
+
+def as_inequalities(equation: Operation) -> list[Member]:
+    sides = ("<=", ">=") if equation.operator == "==" else ("<", ">")
+    return [Member((), Operation(side, equation.operands, equation.place)) for side in sides]
+
+
+def _short_circuit(operator: str, operands: tuple[Expr, ...]) -> list[Member]:
+    """As in Python, `t > 0 and (t - 1).end == t.start` reads the field only where `t > 0`."""
+    members, undecided = [], list[Expr]()
+    for operand in operands:
+        waits = undecided and may_fail(operand)
+        members.append(Member((Loop((), operation("and", *undecided)),) if waits else (), operand))
+        if not holds_variables(operand):
+            undecided.append(operand if operator == "and" else negate(operand))
+    return members
+
+
+def flatten(formula: Expr, connective: str) -> list[Member]:
+    """The members that `connective` joins into `formula`, however deeply it is nested."""
+    parts = split(formula)
+    if parts is None:
+        return [Member((), formula)]
+    kind, members = parts
+    if kind != connective and (len(members) > 1 or members[0].loops):
+        return [Member((), formula)]
+    return [
+        Member(loops + inner.loops, inner.formula)
+        for loops, member in members
+        for inner in flatten(member, connective)
+    ]
+
+
+def conditions(formula: Expr) -> list[Expr]:
+    """A condition as tests to apply one after another."""
+    match formula:
+        case Operation("and", operands):
+            return [test for operand in operands for test in conditions(operand)]
+    members = flatten(formula, "and")
+    return [formula] if any(member.loops for member in members) else [member.formula for member in members]

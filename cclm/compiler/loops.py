@@ -1,0 +1,164 @@
+"""Orders the clauses and conditions of nested loops into a sequence of joins and filters."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from cclm.compiler.logic import conditions, free_locals, may_fail, operation
+from cclm.compiler.sparsity import is_idle, stored_in
+from cclm.language.typed import Access, Clause, Expr, Has, Local, Loop, Operation, Set, Table, walk
+
+_MAX_LOOKUPS = 64  # trying each one costs a pass over the formula
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The distinct pairs of members that occur in any of some tables: (table, axis, axis) for each."""
+
+    sources: tuple[tuple[str, int, int], ...]
+
+
+@dataclass(frozen=True)
+class Join:
+    """Keep the bindings whose `key` is in `source`, and take the variables `binds` from its rows."""
+
+    source: str | Pairs
+    axes: tuple[Set, ...]
+    key: tuple[Expr, ...]
+    binds: frozenset[Local] = frozenset()
+    only_true: str | None = None  # a variable whose false keys may be passed over
+
+
+@dataclass(frozen=True)
+class RangeJoin:
+    """Bind `local` to the members with `low <= ceiling` and `high >= floor`, such as overlapping spans."""
+
+    local: Local
+    low: Expr
+    high: Expr
+    ceiling: Expr
+    floor: Expr
+
+
+@dataclass(frozen=True)
+class Filter:
+    condition: Expr
+
+
+Step = Join | RangeJoin | Filter
+
+
+def plan_loops(loops: Sequence[Loop], matters: Expr | None) -> list[Step]:
+    """Steps that visit the loops' bindings, though not always those at which `matters` is 0."""
+    unbound = dict.fromkeys(local for loop in loops for clause in loop.clauses for local in clause.locals)
+    tests = [test for loop in loops if loop.condition for test in conditions(loop.condition)]
+    joins = {(join.source, join.key): join for loop in loops for join in map(_clause_join, loop.clauses)}
+    if unbound:
+        required = operation("and", *tests, *([matters] if matters else []))
+        joins |= {(join.source, join.key): join for join in _implied_joins(required, list(unbound))}
+        tests = [
+            test for test in tests if not (isinstance(test, Has) and (stored_in(test), test.key) in joins)
+        ]
+    pending, steps = list(joins.values()), list[Step]()
+    while True:
+        ready = [test for test in tests if not may_fail(test) and free_locals(test).isdisjoint(unbound)]
+        steps += map(Filter, ready)
+        tests = [test for test in tests if test not in ready]
+        if not pending:
+            return steps + [Filter(test) for test in tests]
+        options = [option for join in pending if (option := _option(join, set(unbound), tests))]
+        _, join, step = min(options, key=lambda option: option[0])
+        steps.append(step)
+        binds = step.binds if isinstance(step, Join) else {step.local}
+        pending.remove(join)
+        for local in binds:
+            del unbound[local]
+            if set(join.axes[join.key.index(local)].symbols or ()) <= set(local.set.symbols or ()):
+                pending = [
+                    other for other in pending if (other.source, other.key) != (local.set.name, (local,))
+                ]
+
+
+def _clause_join(clause: Clause) -> Join:
+    source = clause.source
+    if isinstance(source, Table):
+        return Join(source.over or source.name, source.axes, clause.locals)
+    return Join(source.name, (source,), clause.locals)
+
+
+def _implied_joins(required: Expr, loop_locals: list[Local]) -> Iterator[Join]:
+    """Joins that pass over only bindings at which `required` is 0."""
+    visible = free_locals(required)
+    lookups = list(dict.fromkeys(node for node in walk(required) if isinstance(node, Access | Has)))
+    lookups = [lookup for lookup in lookups if not set(loop_locals).isdisjoint(lookup.key)][:_MAX_LOOKUPS]
+    joins: dict[tuple[str, tuple[Expr, ...]], Join] = {}
+    for lookup in lookups:
+        entry = stored_in(lookup), lookup.key
+        if may_fail(lookup) or not free_locals(lookup) <= visible:
+            continue
+        if is_idle(required, lambda other: (stored_in(other), other.key) == entry):  # noqa: B023
+            join = joins.setdefault(entry, Join(entry[0], lookup.table.axes, lookup.key))
+            if (
+                lookup.table.kind == "var"
+                and isinstance(lookup, Access)
+                and is_idle(required, {lookup}.__contains__)
+            ):
+                joins[entry] = replace(join, only_true=lookup.table.name)
+    yield from joins.values()
+    for first, second in combinations([local for local in loop_locals if local.set.given], 2):
+        both = [
+            lookup
+            for lookup in lookups
+            if first in lookup.key and second in lookup.key and _has_axes(lookup, first, second)
+        ]
+        covered = any(first in key and second in key for _, key in joins)
+        if both and not covered and is_idle(required, both.__contains__):
+            sources = [(stored_in(x), x.key.index(first), x.key.index(second)) for x in both]
+            yield Join(Pairs(tuple(dict.fromkeys(sources))), (first.set, second.set), (first, second))
+
+
+def _has_axes(lookup: Access | Has, *members: Local) -> bool:
+    return all(lookup.table.axes[lookup.key.index(member)] == member.set for member in members)
+
+
+def _option(join: Join, unbound: set[Local], tests: list[Expr]) -> tuple[int, Join, Join | RangeJoin] | None:
+    """How to make this join now, and its rank: the lower, the less it multiplies the bindings."""
+    binds = frozenset(index for index in join.key if isinstance(index, Local) and index in unbound)
+    known = [(index, axis) for index, axis in zip(join.key, join.axes) if index not in binds]
+    repeats = len(binds) + len(known) < len(join.key)  # as in x[i, i]
+    if repeats or any(not free_locals(index).isdisjoint(unbound) for index, _ in known):
+        return None
+    step = replace(join, binds=binds)
+    if not binds:
+        return 0, join, step
+    if any(axis.given for _, axis in known):
+        return 1, join, step
+    if join.source != join.axes[0].name:
+        return 3 if known else 4, join, step
+    (local,) = binds
+    ranged = _range_join(local, unbound, tests) if local.set.given else None
+    return (2, join, ranged) if ranged else (5, join, step)
+
+
+def _range_join(local: Local, unbound: set[Local], tests: list[Expr]) -> RangeJoin | None:
+    orders = []  # pairs (smaller, larger)
+    for test in sorted(tests, key=lambda test: not (isinstance(test, Operation) and test.operator == "==")):
+        if isinstance(test, Operation) and not may_fail(test):
+            if test.operator in ("<", "<=", "=="):
+                orders.append(test.operands)
+            if test.operator in (">", ">=", "=="):
+                orders.append(test.operands[::-1])
+
+    def sides(pairs: list[tuple[Expr, ...]]) -> list[tuple[Expr, Expr]]:
+        usable = [
+            (own, other)
+            for own, other in pairs
+            if free_locals(own) == {local} and free_locals(other) and free_locals(other).isdisjoint(unbound)
+        ]
+        # `s < t` rules out only half of the pairs, so bounds on fields come first.
+        return sorted(usable, key=lambda pair: pair[0] == local and pair[::-1] not in pairs)
+
+    below, above = sides(orders), sides([pair[::-1] for pair in orders])
+    if not (below and above):
+        return None
+    return RangeJoin(local, below[0][0], above[0][0], below[0][1], above[0][1])

@@ -1,0 +1,181 @@
+"""The plan of a specification: everything about grounding that does not depend on the data."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cclm.arrays import Ints
+from cclm.compiler import logic
+from cclm.compiler.acyclic import Graph
+from cclm.compiler.batch import Facts, Relation
+from cclm.compiler.builder import Block, Builder, Terms
+from cclm.compiler.frames import INSTANCE, Frame, slot
+from cclm.compiler.inputs import Inputs
+from cclm.compiler.linearise import Lineariser
+from cclm.compiler.loops import Join, plan_loops
+from cclm.instances import Instance
+from cclm.language import typed
+from cclm.language.typed import (
+    Access,
+    Aggregate,
+    Checked,
+    Constraint,
+    Expr,
+    Local,
+    Loop,
+    Operation,
+    Statement,
+)
+
+
+class Grounded(NamedTuple):
+    """One statement on a batch. `frame` holds those bindings of its loops at which it could fail."""
+
+    constraint: Constraint
+    statement: Statement
+    frame: Frame
+    blocks: list[Block]  # its rows, and those that define the columns which it was first to need
+    broken: Terms | None = (
+        None  # if soft: for each binding, the literal that it fails, weighted by the penalty
+    )
+    graph: Graph | None = None  # if `acyclic`
+
+
+@dataclass(frozen=True)
+class StatementPlan:
+    constraint: Constraint
+    statement: Statement
+    ground: Callable[[Frame, Builder], Grounded]
+    lazy: bool  # its rows are many and few will matter, so they wait until an answer breaks them
+
+
+class Plan:
+    def __init__(self, checked: Checked) -> None:
+        self.checked = checked
+        self.facts = Facts(checked)
+        self.inputs = Inputs(self.facts)
+        self.lineariser = Lineariser(self.inputs)
+        variables = [table for table in checked.tables.values() if table.kind == "var"]
+        self.variables = {table.name: self._columns(table) for table in variables}
+        self._dense = [table.axes for table in variables if table.over is None]
+        goal = checked.objective
+        self.sign = -1.0 if goal and goal.sense == "minimize" else 1.0
+        self.objective = self.lineariser.sum(goal.value, goal.place) if goal else None
+        self.statements = [
+            self._statement(constraint, statement)
+            for constraint in checked.constraints.values()
+            for statement in constraint.statements
+        ]
+
+    def rows_in(self, instance: Instance) -> int:
+        """The keys that an instance brings to a batch."""
+        rows = sum(len(table.values) for table in (*instance.tables.values(), *self.facts.copied.values()))
+        for axes in self._dense:
+            rows += math.prod(
+                instance.sizes[axis.name] if axis.symbols is None else len(axis.symbols) for axis in axes
+            )
+        return rows
+
+    def _columns(self, variable: typed.Table) -> Callable[[Frame, Builder], None]:
+        axes = [Local(f"axis {k}", axis) for k, axis in enumerate(variable.axes)]
+        every_key = self.inputs.loops([Loop(tuple(typed.Clause((axis,), axis.set) for axis in axes))], None)
+
+        def add_columns(root: Frame, builder: Builder) -> None:
+            relations = root.batch.relations
+            if variable.over is None:
+                frame = every_key(root)
+                relations[variable.name] = Relation(
+                    np.array([*(frame[slot(a)] for a in axes), frame[INSTANCE]])
+                )
+            instance = relations[variable.over or variable.name].keys[-1]
+            root.batch.literals[variable.name] = np.concatenate([builder.new_literals(instance), _ABSENT])
+
+        return add_columns
+
+    def _statement(self, constraint: Constraint, statement: Statement) -> StatementPlan:
+        formula = statement.formula
+        if isinstance(formula, typed.Acyclic):
+            enter, graph = self.inputs.loops(statement.loops, None), self._graph(formula)
+        else:
+            enter = self.inputs.loops(statement.loops, logic.negate(formula))
+            if constraint.penalty is None:
+                require = self.lineariser.require(formula)
+            else:
+                broken = self._penalties(formula, constraint, constraint.penalty)
+
+        def ground(root: Frame, builder: Builder) -> Grounded:
+            frame, first = enter(root), len(builder.blocks)
+            if isinstance(formula, typed.Acyclic):
+                return Grounded(constraint, statement, frame, [], graph=graph(frame, builder))
+            if constraint.penalty is not None:
+                penalties = broken(frame, builder)
+                return Grounded(constraint, statement, frame, builder.blocks[first:], penalties)
+            require(frame, builder, None)
+            return Grounded(constraint, statement, frame, builder.blocks[first:])
+
+        return StatementPlan(
+            constraint, statement, ground, constraint.penalty is None and _is_lazy(statement)
+        )
+
+    def _penalties(
+        self, formula: Expr, constraint: Constraint, penalty: Expr
+    ) -> Callable[[Frame, Builder], Terms]:
+        holds, amount = self.lineariser.literals(formula), self.lineariser.sum(penalty, constraint.place)
+
+        def broken(frame: Frame, builder: Builder) -> Terms:
+            root = Frame(frame.batch)
+            (cost, *_) = amount(root, builder).weights
+            if cost < 0:
+                raise root.error(0, constraint.place, f"with these params the penalty is negative: {cost:g}")
+            return Terms(frame[INSTANCE], holds(frame, builder) ^ 1, np.full(frame.size, cost))
+
+        return broken
+
+    def _graph(self, acyclic: typed.Acyclic) -> Callable[[Frame, Builder], Graph]:
+        edge = acyclic.edge
+        enter, literals = self.inputs.loops([acyclic.loop], edge), self.lineariser.literals(edge)
+        tail, head = (self.inputs.index(edge.key[k], edge.table.axes[k]) for k in (0, -1))
+
+        def graph(frame: Frame, builder: Builder) -> Graph:
+            inner = enter(frame)
+            tails, heads = inner.full(tail(inner)), inner.full(head(inner))
+            return Graph(inner.within(frame), tails, heads, literals(inner, builder), inner[INSTANCE])
+
+        return graph
+
+
+_ABSENT: Ints = np.zeros(1, np.int64)
+
+
+def _is_lazy(statement: Statement) -> bool:
+    """Whether this is a rule like transitivity: one plain row for each of some triples of members."""
+    formula = statement.formula
+    if isinstance(formula, typed.Acyclic):
+        return False
+    members = {local for local in logic.free_locals(formula) if local.set.given}
+    decisions = {
+        node for node in typed.walk(formula) if isinstance(node, Access) and node.table.kind == "var"
+    }
+    if len(members) < 3 or len(decisions) < 3 or any(members <= set(node.key) for node in decisions):
+        return False
+    steps = plan_loops(statement.loops, logic.negate(formula))
+    premises = [step for step in steps if isinstance(step, Join) and step.only_true]
+    return len(premises) >= 2 and _needs_no_columns(formula)
+
+
+def _needs_no_columns(formula: Expr) -> bool:
+    if isinstance(formula, Operation) and formula.operator in ("<", "<=", ">", ">="):
+        return _all_linear(formula.operands)
+    return all(map(logic.is_literal, logic.flatten(formula, "or")))
+
+
+def _all_linear(sums: Iterable[Expr]) -> bool:
+    return all(
+        _all_linear(typed.children(part))
+        if isinstance(part, Operation | Aggregate) and part.operator in ("+", "neg", "*", "/", "sum")
+        else logic.is_literal(logic.Member((), part))
+        for part in sums
+    )

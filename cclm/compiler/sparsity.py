@@ -1,0 +1,86 @@
+"""Finds the keys without which a formula cannot matter, so that loops follow the sparse tables."""
+
+import math
+from collections.abc import Callable
+
+from cclm.compiler.logic import operation
+from cclm.language.typed import Access, Aggregate, Expr, Has, Number, Operation
+
+Range = tuple[float, float]
+_ANYTHING: Range = (-math.inf, math.inf)
+
+
+def stored_in(lookup: Access | Has) -> str:
+    """The name under which a table's keys are kept. A variable over a table shares that table's."""
+    return lookup.table.over or lookup.table.name
+
+
+def is_idle(formula: Expr, is_zero: Callable[[Access | Has], bool]) -> bool:
+    """Whether `formula` is surely 0 when the chosen lookups are."""
+    return _range(formula, is_zero) == (0, 0)
+
+
+def _truth(values: Range) -> Range:
+    low, high = values
+    return float(low > 0 or high < 0), float(values != (0, 0))
+
+
+def _range(expr: Expr, is_zero: Callable[[Access | Has], bool]) -> Range:
+    match expr:
+        case Number(value):
+            return value, value
+        case Access() | Has() if is_zero(expr):
+            return 0, 0
+        case Access(table) if table.kind != "var":
+            return _ANYTHING
+        case Access() | Has():
+            return 0, 1
+        case Aggregate(operator, loop, body):
+            low, high = _range(body, is_zero)
+            never = loop.condition is not None and is_idle(loop.condition, is_zero)
+            if operator == "all":
+                return float(never or _truth((low, high))[0]), 1
+            if never or (low, high) == (0, 0):
+                return 0, 0
+            return (0, 1) if operator == "any" else (-math.inf if low < 0 else 0, math.inf if high > 0 else 0)
+        case Operation(">" | ">=" as operator, (left, right)):
+            return _range(operation(operator.replace(">", "<"), right, left), is_zero)
+        case Operation(operator, operands):
+            return _apply(operator, [_range(operand, is_zero) for operand in operands])
+    return _ANYTHING
+
+
+def _apply(operator: str, operands: list[Range]) -> Range:
+    (low, high), (other_low, other_high) = operands[0], operands[-1]
+    lows, highs = zip(*map(_truth, operands))
+    match operator:
+        case "+":
+            return sum(low for low, _ in operands), sum(high for _, high in operands)
+        case "neg":
+            return -high, -low
+        case "*":
+            corners = [a * b if a and b else 0 for a in operands[0] for b in operands[1]]
+            return min(corners), max(corners)
+        case "/" | "abs":
+            return (0, 0) if operands[0] == (0, 0) else _ANYTHING
+        case "not":
+            return 1 - highs[0], 1 - lows[0]
+        case "and":
+            return min(lows), min(highs)
+        case "or":
+            return max(lows), max(highs)
+        case "->":
+            return max(1 - highs[0], lows[1]), max(1 - lows[0], highs[1])
+        case "<->":
+            return _apply("==", list(zip(lows, highs)))
+        case "<":
+            return float(high < other_low), float(not low >= other_high)
+        case "<=":
+            return float(high <= other_low), float(not low > other_high)
+        case "==":
+            return float(low == high == other_low == other_high), float(
+                not (low > other_high or other_low > high)
+            )
+        case "!=":
+            return _apply("not", [_apply("==", operands)])
+    return _ANYTHING

@@ -1,0 +1,49 @@
+"""One instance's whole program, with nothing left to add later, for cvxpy and for files."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from cclm.arrays import Floats
+from cclm.compiler.grounding import Grounding
+from cclm.compiler.matrix import matrix_of
+
+
+class Whole(NamedTuple):
+    """Optimise `objective @ x + constant` with `matrix @ x <= bounds`.
+
+    `x` is the program's 0-1 columns, of which column 0 is in no row, and then one continuous
+    column from 0 to `ceilings[k]` for each node of an `acyclic`: its place in an order that every
+    true edge goes up in. The rows are the program's, and then one for each edge.
+    """
+
+    objective: Floats
+    constant: float
+    matrix: sparse.csr_array
+    bounds: Floats
+    ceilings: Floats
+
+
+def whole_program(grounding: Grounding) -> Whole:
+    """`grounding` is eager, and of one instance."""
+    program = grounding.program
+    graphs = [grounded.graph for grounded in grounding.statements if grounded.graph]
+    first = len(program.scores)
+    width = first + sum(graph.nodes for graph in graphs)
+    plain = matrix_of(program.rows)
+    blocks, bounds, ceilings = [plain.sparse(width)], [plain.bounds], [np.zeros(0)]
+    for graph in graphs:
+        edges = len(graph.literals)
+        columns = np.concatenate([first + graph.tails, first + graph.heads, graph.literals >> 1])
+        entries = np.repeat([1.0, -1.0, graph.nodes], edges), (np.tile(np.arange(edges), 3), columns)
+        blocks.append(sparse.csr_array(entries, shape=(edges, width)))
+        bounds.append(np.full(edges, graph.nodes - 1.0))
+        ceilings.append(np.full(graph.nodes, graph.nodes - 1.0))
+        first += graph.nodes
+    objective = np.zeros(width)
+    objective[: len(program.scores)] = grounding.plan.sign * program.scores
+    (constant,) = grounding.objectives(np.zeros(len(program.scores), bool))
+    return Whole(
+        objective, constant, sparse.vstack(blocks, "csr"), np.concatenate(bounds), np.concatenate(ceilings)
+    )

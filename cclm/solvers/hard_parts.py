@@ -1,0 +1,59 @@
+"""Hands the parts that are still unsettled to an integer solver, one by one, within each instance's time."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cclm.arrays import Bools, Floats, Ints
+from cclm.compiler.matrix import Matrix, matrix_of
+from cclm.compiler.parts import Parts
+from cclm.compiler.program import Rows
+from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome, scale_of
+
+
+class Result(NamedTuple):
+    status: int
+    values: Bools | None = None
+    bound: float = np.inf
+
+
+# Takes scores to maximise, rows, seconds, and an answer to start from if one is known.
+IntegerSolver = Callable[[Floats, Matrix, float, Bools | None], Result]
+
+
+def settle(parts: Parts, values: Bools, statuses: Ints, seconds: Floats, solve: IntegerSolver) -> Outcome:
+    """Improves `values` and `statuses` in place, and takes the time spent from each instance's `seconds`."""
+    gaps, instances = np.zeros(len(statuses)), parts.instances()
+    unsettled = ((statuses == FEASIBLE) | (statuses == UNKNOWN)).nonzero()[0]
+    if not len(unsettled):
+        return Outcome(values, statuses, gaps)
+    waiting = np.bincount(instances[unsettled], minlength=len(seconds))
+    hopeless = set(instances[statuses == INFEASIBLE].tolist())
+    for part in unsettled:
+        instance, span, rows = instances[part], parts.span(part), parts.rows_of(part)
+        if instance in hopeless:
+            continue
+        scores, known = parts.scores[span], values[span] if statuses[part] == FEASIBLE else None
+        scale, started = scale_of(scores), time.monotonic()
+        share = seconds[instance] / waiting[instance]  # so that each part gets some answer
+        result = (
+            solve(scale * scores, matrix_of(rows).scaled(), share, known) if share > 0 else Result(UNKNOWN)
+        )
+        seconds[instance] -= time.monotonic() - started
+        waiting[instance] -= 1
+        found = result.values
+        if result.status == INFEASIBLE and known is None:
+            statuses[part] = INFEASIBLE
+            hopeless.add(instance)
+        elif found is not None and (result.status == OPTIMAL or _improves(found, known, scores, rows)):
+            values[span], statuses[part] = found, result.status
+        if statuses[part] == FEASIBLE:
+            gaps[part] = max(min(result.bound / scale, scores.clip(0).sum()) - scores @ values[span], 0)
+    return Outcome(values, statuses, gaps)
+
+
+def _improves(found: Bools, known: Bools | None, scores: Floats, rows: Rows) -> bool:
+    # A solver that stops early can return values that break the rows.
+    return not rows.broken_by(found).any() and (known is None or scores @ found > scores @ known)

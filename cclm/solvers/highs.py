@@ -1,0 +1,61 @@
+"""The default solver: a quick search on each part, then HiGHS on any that it leaves, relaxation first."""
+
+import time
+
+import numpy as np
+
+from cclm.arrays import Bools, Floats
+from cclm.compiler.matrix import Matrix
+from cclm.compiler.parts import Parts
+from cclm.solvers.branching import search
+from cclm.solvers.hard_parts import Result, settle
+from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome, is_whole
+
+# The default gap of 1e-4 would call a worse answer optimal.
+EXACT = {"mip_rel_gap": 0.0, "mip_abs_gap": GAP}
+
+
+def solve(parts: Parts, seconds: Floats) -> Outcome:
+    return settle(parts, *search(parts), seconds, solve_part)
+
+
+def solve_part(scores: Floats, matrix: Matrix, seconds: float, start: Bools | None) -> Result:
+    import highspy
+
+    statuses, deadline = highspy.HighsModelStatus, time.monotonic() + seconds
+    width, highs = len(scores), highspy.Highs()
+    for name, value in {"output_flag": False, **EXACT}.items():
+        highs.setOptionValue(name, value)
+    everything = np.arange(width, dtype=np.int32)
+    highs.addVars(width, np.zeros(width), np.ones(width))
+    highs.changeColsCost(width, everything, -scores)
+    starts, columns, coefficients, bounds = matrix
+    highs.addRows(
+        len(bounds), np.full(len(bounds), -np.inf), bounds, len(columns), starts, columns, coefficients
+    )
+
+    def run() -> highspy.HighsModelStatus:
+        highs.setOptionValue("time_limit", max(deadline - time.monotonic(), 0.0))
+        highs.run()
+        return highs.getModelStatus()
+
+    # With an answer to start from, the search has already seen that the relaxation does not settle it.
+    if start is None and run() == statuses.kOptimal:
+        relaxed = np.array(highs.getSolution().col_value)
+        if is_whole(relaxed).all():
+            return Result(OPTIMAL, relaxed > 0.5)
+    highs.clearSolver()
+    highs.changeColsIntegrality(width, everything, np.full(width, highspy.HighsVarType.kInteger, np.uint8))
+    if start is not None:
+        highs.setSolution(width, everything, start.astype(float))
+    status = run()
+    if status not in (statuses.kOptimal, statuses.kTimeLimit):
+        highs.setOptionValue("presolve", "off")  # it has called feasible programs infeasible
+        status = run()
+    if status == statuses.kInfeasible:
+        return Result(INFEASIBLE)
+    info = highs.getInfo()
+    if info.primal_solution_status != highspy.kSolutionStatusFeasible:
+        return Result(UNKNOWN)
+    values = np.array(highs.getSolution().col_value) > 0.5
+    return Result(OPTIMAL if status == statuses.kOptimal else FEASIBLE, values, -info.mip_dual_bound)

@@ -1,0 +1,92 @@
+"""From a program to verified optima: presolve, split, tighten, solve; again if a rule is broken."""
+
+import time
+from collections.abc import Callable
+from numbers import Real
+
+import numpy as np
+
+from cclm.arrays import Bools, Floats, starts_of
+from cclm.compiler.cliques import tighten
+from cclm.compiler.parts import Parts, split
+from cclm.compiler.presolve import FREE, presolve
+from cclm.compiler.program import Program, Rows, stack, truth_of
+from cclm.errors import Error, did_you_mean
+from cclm.solvers import highs
+from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome
+
+# Takes the seconds that each instance has left, and lowers them by what it spends on one alone.
+Solver = Callable[[Parts, Floats], Outcome]
+
+
+def choose_solver(name: str, time_limit: float | None) -> Solver:
+    if time_limit is not None and not (isinstance(time_limit, Real) and time_limit > 0):
+        raise Error(f"the time limit must be a positive number of seconds, not {time_limit!r}")
+    family, _, backend = str(name).lower().partition(":")
+    if (family, backend) == ("highs", ""):
+        return highs.solve
+    if family == "cvxpy":
+        from cclm.solvers.through_cvxpy import CvxpySolver
+
+        return CvxpySolver(backend or "HIGHS", time_limit is not None)
+    hint = did_you_mean(name, ["highs", "cvxpy"])
+    raise Error(f"the solver must be highs, cvxpy or cvxpy:NAME, not '{name}'{hint}")
+
+
+def optimise(
+    program: Program,
+    cuts: Callable[[Bools], list[Rows]],
+    solver: Solver = highs.solve,
+    time_limit: float | None = None,
+) -> Outcome:
+    """Solve each instance. `cuts` gives the rows, beyond the program's, that some values break."""
+    count = program.instances
+    values, statuses, gaps = np.zeros(len(program.scores), bool), np.zeros(count, np.int64), np.zeros(count)
+    seconds, unsolved = np.full(count, time_limit or np.inf, float), np.ones(count, bool)
+    while True:
+        started, allowed = time.monotonic(), seconds.copy()
+        latest = _solve_once(program, solver, seconds)
+        np.copyto(values, latest.values, where=unsolved[program.instance])
+        np.copyto(statuses, latest.statuses, where=unsolved)
+        np.copyto(gaps, latest.gaps, where=unsolved)
+        answered = unsolved & (statuses <= FEASIBLE)
+        broken = program.rows.broken_by(values) & answered[program.rows.instance]
+        # Values of instances that are done are hidden from `cuts`, which then spends no time on them.
+        missing = cuts(values & answered[program.instance])
+        if broken.any():
+            missing.append(_covers(program.rows.select(broken), values))
+        if not missing:
+            return Outcome(values, statuses, gaps)
+        added = stack(missing)
+        unsolved = answered & (np.bincount(added.instance, minlength=count) > 0)
+        if time_limit:
+            seconds -= (time.monotonic() - started - (allowed - seconds).sum()) / max(answered.sum(), 1)
+            statuses[unsolved] = UNKNOWN
+            unsolved &= seconds > 0
+        if not unsolved.any():
+            return Outcome(values, statuses, gaps)
+        rows = stack([program.rows, added])
+        program = program._replace(rows=rows.select(unsolved[rows.instance]))
+
+
+def _solve_once(program: Program, solver: Solver, seconds: Floats) -> Outcome:
+    fixed, infeasible = presolve(program)
+    parts = tighten(split(program, fixed, infeasible))
+    solved, instances = solver(parts, seconds), parts.instances()
+    values = np.where(fixed == FREE, program.scores > 0, fixed == 1)
+    values[parts.columns] = solved.values
+    statuses = np.where(infeasible, INFEASIBLE, OPTIMAL)
+    np.maximum.at(statuses, instances, solved.statuses)
+    return Outcome(values, statuses, np.bincount(instances, solved.gaps, program.instances))
+
+
+def _covers(broken: Rows, values: Bools) -> Rows:
+    """A solver's tolerance is wider than ours, so it may accept literals that are just too heavy together.
+
+    For each such row, a new one in integers says that they cannot all be true.
+    """
+    if (broken.weights == 1).all() and (broken.bounds % 1 == 0).all():
+        raise Error("the solver returned an answer that breaks the constraints; try another solver")
+    true = truth_of(values)[broken.literals]
+    sizes = np.bincount(broken.owners()[true], minlength=len(broken.bounds))
+    return Rows(starts_of(sizes), broken.literals[true], np.ones(sizes.sum()), sizes - 1.0, broken.instance)

@@ -1,0 +1,165 @@
+"""A specification, ready to solve instances."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from itertools import chain
+from operator import length_hint
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cclm import language
+from cclm.answer import Answer
+from cclm.batches import BATCH_ROWS, Settings, answer_all, answer_batch, in_batches
+from cclm.compiler.grounding import Grounding
+from cclm.compiler.plan import Plan
+from cclm.errors import Error, did_you_mean
+from cclm.instances import Instance, InstanceReader
+from cclm.language.typed import Checked
+from cclm.parallel import ordered_map
+from cclm.solvers.optimise import choose_solver
+from cclm.tables import Columns, number
+
+if TYPE_CHECKING:
+    import cvxpy
+
+Given = Instance | Mapping[str, Any]
+Params = Mapping[str, float] | None
+
+# What one worker takes at a time. It does not depend on the number of workers, so answers cannot.
+CHUNK_ROWS = 4 * BATCH_ROWS
+
+
+class Spec:
+    """A checked and planned specification. It never changes, so threads may share it."""
+
+    def __init__(self, checked: Checked) -> None:
+        self.checked = checked
+        self.plan = Plan(checked)
+        self._reader = InstanceReader(checked)
+
+    def __reduce__(self) -> tuple[type[Spec], tuple[Checked]]:
+        return Spec, (self.checked,)
+
+    def __deepcopy__(self, memo: object) -> Spec:
+        return self
+
+    def __repr__(self) -> str:
+        return (
+            f"<Spec: variables {', '.join(self.plan.variables)}; constraints {', '.join(self.constraints)}>"
+        )
+
+    @property
+    def source(self) -> str:
+        """The specification as one text that extends no other."""
+        return self.checked.source
+
+    @property
+    def params(self) -> dict[str, float]:
+        return dict(self.checked.params)
+
+    @property
+    def constraints(self) -> list[str]:
+        return list(self.checked.constraints)
+
+    def without(self, *constraints: str) -> Spec:
+        """The same specification, less some constraints."""
+        for name in constraints:
+            if name not in self.constraints:
+                hint = did_you_mean(name, self.constraints) or f" (there are: {', '.join(self.constraints)})"
+                raise Error(f"no constraint is called '{name}'{hint}")
+        return Spec(language.without(self.checked, constraints)) if constraints else self
+
+    def params_with(self, overrides: Params) -> dict[str, float]:
+        """Every param's value, after checking the caller's."""
+        params = self.params
+        for name, value in (overrides or {}).items():
+            if name not in params:
+                hint = did_you_mean(name, params) or f" (there are: {', '.join(params) or 'none'})"
+                raise Error(f"no param is called '{name}'{hint}")
+            try:
+                params[name] = number(value)
+            except Error as error:
+                raise Error(f"param {name}: {error}") from None
+        return params
+
+    def settings(
+        self, params: Params = None, solver: str = "highs", time_limit: float | None = None
+    ) -> Settings:
+        return Settings(self.params_with(params), choose_solver(solver, time_limit), time_limit)
+
+    def instance(self, given: Given, place: str = "") -> Instance:
+        """Check a dict of sets and tables once, to solve it many times. Messages call it `place`."""
+        return self._reader.read(given, place)
+
+    def solve(
+        self, instance: Given, params: Params = None, solver: str = "highs", time_limit: float | None = None
+    ) -> Answer:
+        """The best answer that keeps the constraints."""
+        return answer_batch(self.plan, [self.instance(instance)], self.settings(params, solver, time_limit))[
+            0
+        ]
+
+    def solve_many(
+        self,
+        instances: Iterable[Given],
+        params: Params = None,
+        solver: str = "highs",
+        time_limit: float | None = None,
+        n_jobs: int = 1,
+        scheduler: str | None = None,
+    ) -> list[Answer]:
+        """The answers, in order. `time_limit` is for each instance; `scheduler` is a Dask address."""
+        return list(self.solve_stream(instances, params, solver, time_limit, n_jobs, scheduler))
+
+    def solve_stream(
+        self,
+        instances: Iterable[Given],
+        params: Params = None,
+        solver: str = "highs",
+        time_limit: float | None = None,
+        n_jobs: int = 1,
+        scheduler: str | None = None,
+    ) -> Iterator[Answer]:
+        """Like `solve_many`, but holding only a few batches in memory."""
+        if isinstance(instances, str | Path | Mapping | Instance):
+            raise Error("expected several instances: use solve for one, and cclm.read_instances for a file")
+        work = partial(self._solve_chunk, self.settings(params, solver, time_limit))
+        chunks = in_batches(enumerate(instances), lambda item: _rows_given(item[1]), CHUNK_ROWS)
+        return chain.from_iterable(ordered_map(work, chunks, n_jobs, scheduler))
+
+    def _solve_chunk(self, settings: Settings, chunk: list[tuple[int, Given]]) -> list[Answer]:
+        return answer_all(
+            self.plan, [self.instance(given, f"instances[{k}]") for k, given in chunk], settings
+        )
+
+    def to_cvxpy(self, instance: Given, params: Params = None) -> cvxpy.Problem:
+        """The instance's whole program. `problem.var_dict[name].keys` names a variable's entries."""
+        from cclm.solvers.cvxpy_problem import cvxpy_problem
+
+        return cvxpy_problem(
+            Grounding(self.plan, [self.instance(instance)], self.params_with(params), eager=True)
+        )
+
+
+def _rows_given(given: Given) -> int:
+    """Roughly how large an instance is, before it is checked."""
+    if isinstance(given, Instance):
+        return sum(len(table.values) for table in given.tables.values())
+    parts = (
+        [part.values if isinstance(part, Columns) else part for part in given.values()]
+        if isinstance(given, Mapping)
+        else []
+    )
+    return sum(getattr(part, "size", length_hint(part)) for part in parts)
+
+
+def load(name: str | Path) -> Spec:
+    """The specification in a file, or the bundled one of that name."""
+    return Spec(language.check_file(name))
+
+
+def parse(text: str) -> Spec:
+    """The specification in a string."""
+    return Spec(language.check_text(text))
