@@ -18,7 +18,7 @@ __all__ = ["Checked", "Problem", "SpecError", "check_file", "check_formula", "ch
 
 
 def check_text(text: str, name: str = "<string>", path: Path | None = None) -> Checked:
-    """Check `text`, which errors call `name`. `extends` looks beside `path`, else in the current folder."""
+    """Check `text`, which errors call `name`. `extends` looks beside `path`, or in the current folder."""
     reader = Reader(Problems())
     reader.read(text, name, path)
     return Checker(reader).specification(reader.source if reader.parent else "\n".join(split_lines(text)))
@@ -43,7 +43,6 @@ def without(checked: Checked, constraints: Collection[str]) -> Checked:
 def check_formula(checked: Checked, text: str, name: str = "<formula>") -> Expr:
     """Check one formula, such as `link[1, holder, 0]`, against the names and definitions of `checked`."""
     reader = Reader(Problems())
-    reader.read(checked.source, "<specification>", None)
     lines = layout.logical_lines(Reader(reader.problems).tokens(split_lines(text), name))
     tokens = [token for line in lines for token in line]
     if not tokens:
@@ -52,4 +51,5 @@ def check_formula(checked: Checked, text: str, name: str = "<formula>") -> Expr:
         formula = parse([*tokens, layout.line_end(tokens)], "formula")
     except Refusal as refusal:
         raise reader.problems.last(refusal.place, refusal.cause) from None
+    reader.read(checked.source, "<specification>", None)
     return Checker(reader).formula(formula)

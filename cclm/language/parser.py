@@ -15,7 +15,6 @@ from cclm.language.problems import Refusal
 from cclm.language.syntax import Expression, Node
 from cclm.language.tokens import Token, spelled
 
-
 _MAX_PENDING = 10 * MAX_DEPTH  # no level of nesting keeps more than ten symbols on the parser's stack
 
 
