@@ -8,7 +8,18 @@ import click
 from cclm.cli.terminal import printable
 from cclm.errors import Error, did_you_mean
 
-COMMANDS = ("check", "solve", "explain", "export", "convert", "train", "predict", "evaluate", "experiment")
+COMMANDS = (
+    "check",
+    "solve",
+    "explain",
+    "export",
+    "convert",
+    "train",
+    "predict",
+    "evaluate",
+    "experiment",
+    "lsp",
+)
 
 
 class _Commands(click.Group):

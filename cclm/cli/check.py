@@ -2,11 +2,12 @@
 
 import click
 
+from cclm.cli.completion import path_or_bundled
 from cclm.cli.terminal import printable
 
 
 @click.command()
-@click.argument("spec", type=click.Path())
+@click.argument("spec", shell_complete=path_or_bundled("constraints"))
 def command(spec: str) -> None:
     """Check a specification, and say what it declares.
 

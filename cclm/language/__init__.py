@@ -14,7 +14,16 @@ from cclm.language.problems import Problem, Problems, Refusal, SpecError, report
 from cclm.language.tokens import split_lines
 from cclm.language.typed import Checked, Expr, Place
 
-__all__ = ["Checked", "Problem", "SpecError", "check_file", "check_formula", "check_text", "report", "without"]
+__all__ = [
+    "Checked",
+    "Problem",
+    "SpecError",
+    "check_file",
+    "check_formula",
+    "check_text",
+    "report",
+    "without",
+]
 
 
 def check_text(text: str, name: str = "<string>", path: Path | None = None) -> Checked:

@@ -2,7 +2,7 @@
 
 from cclm.errors import did_you_mean
 from cclm.language.problems import Refusal
-from cclm.language.tokens import CLOSERS, LINKS, OPENERS, RESERVED, Token
+from cclm.language.tokens import CLOSERS, LINKS, OPENERS, RESERVED, Token, open_brackets
 
 _FORMS = {
     "extends": 'extends "file"',
@@ -32,13 +32,7 @@ _CONTINUED = "a line cannot start with '{}' here; a long line breaks only inside
 
 
 def _open_bracket(before: list[Token]) -> str:
-    brackets = [""]
-    for token in before:
-        if token.kind in CLOSERS:
-            brackets.append(token.kind)
-        elif token.kind in CLOSERS.values():
-            brackets.pop()
-    return brackets[-1]
+    return brackets[-1].kind if (brackets := open_brackets(before)) else ""
 
 
 def _layout(token: Token, line: list[Token], first: Token, expected: set[str]) -> str | None:

@@ -91,6 +91,17 @@ def spelled(tokens: Iterable[Token]) -> str:
     return "".join(parts)
 
 
+def open_brackets(tokens: Iterable[Token]) -> list[Token]:
+    """The brackets that `tokens` leave open, outermost first."""
+    brackets: list[Token] = []
+    for token in tokens:
+        if token.kind in CLOSERS:
+            brackets.append(token)
+        elif brackets and token.kind in CLOSERS.values():
+            brackets.pop()
+    return brackets
+
+
 def error(place: Place, cause: str) -> Token:
     return Token("ERROR", "", place, cause)
 

@@ -1,0 +1,1 @@
+"""Support for editors: a language server and a Pygments lexer."""
