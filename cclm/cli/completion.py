@@ -9,17 +9,13 @@ from click.shell_completion import CompletionItem
 from cclm import bundled
 
 
-def path_or_bundled(
-    folder: bundled.Folder,
-) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem]]:
+def path_or_bundled(*folders: bundled.Folder) -> Callable[..., list[CompletionItem]]:
     def complete(ctx: click.Context, param: click.Parameter, start: str) -> list[CompletionItem]:
-        names = [name for name in bundled.names(folder) if name.startswith(start)]
+        names = {name for folder in folders for name in bundled.names(folder) if name.startswith(start)}
         if not names:
             return [CompletionItem(start, type="file")]
         # A shell offers either its own files or our words, so the files here go among the words.
-        here = sorted(
-            path.name for path in Path().iterdir() if path.name.startswith(start) and path.name[0] != "."
-        )
-        return [CompletionItem(name) for name in (*names, *here)]
+        here = {path.name for path in Path().glob("[!.]*") if path.name.startswith(start)}
+        return [CompletionItem(name) for name in sorted(names | here)]
 
     return complete

@@ -86,7 +86,7 @@ class Reader:
             try:
                 declaration = parse(tokens, "declaration")
             except Refusal as refusal:
-                if tokens[0].kind in ("extends", "drop") or tokens[0].text.lower().startswith("extend"):
+                if tokens[0].text.lower().startswith("extend"):  # the rest would be full of unknown names
                     raise self.problems.last(refusal.place, refusal.cause) from None
                 self.problems.add(refusal.place, refusal.cause)
                 if tokens[0].kind not in ("constraint", "maximize", "minimize"):
