@@ -36,7 +36,10 @@ def check_text(text: str, name: str = "<string>", path: Path | None = None) -> C
 def check_file(name_or_path: str | Path) -> Checked:
     """Check a file, or a bundled specification."""
     path = bundled.locate(name_or_path, "constraints")
-    return check_text(files.read_text(path, MAX_BYTES), str(path), path)
+    checked = check_text(files.read_text(path, MAX_BYTES), str(path), path)
+    if checked == Checked({}, {}, {}, None, {}):
+        raise SpecError([Problem(Place(str(path), 1, 1, ""), "this file declares nothing")])
+    return checked
 
 
 def without(checked: Checked, constraints: Collection[str]) -> Checked:

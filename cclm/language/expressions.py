@@ -134,7 +134,9 @@ class Expressions:
         source = min((inner for inner, _ in pairs), key=lambda table: table.kind == "var")
         key = [scope.fresh(f"k{at}", axis, node.place) for at, axis in enumerate(source.axes, 1)]
         first, second = (members.access(table, key, node.place) for table in (left, right))
-        return _over("sum", key, source, values.product(first, second, node.place))
+        term = values.product(first, second, node.place)
+        clause = typed.Clause(tuple(cast(typed.Local, index.expr) for index in key), source)
+        return built(typed.Aggregate("sum", typed.Loop((clause,)), term.expr), "number", node.place, [term])
 
     def _key(
         self, table: typed.Table | None, nodes: Sequence[Expression], scope: Scope, place: Place
@@ -172,8 +174,8 @@ class Expressions:
         if not source.given:
             return members.among(self.names, value, source, node.place)
         members.as_index(self.names, source, "what 'in' looks for", value)
-        member = scope.fresh("member", source, node.place)
-        return _over("any", [member], source, values.operation("==", "formula", node.place, [member, value]))
+        keys = typed.Table(source.name, "data", (source,))
+        return built(typed.Has(keys, (value.expr,)), "formula", node.place, [value])
 
     def _group(self, node: Node, scope: Scope) -> None:
         raise Refusal(node.place, "a key such as (a, b) stands only before 'in'; index a table as x[a, b]")
@@ -247,10 +249,3 @@ class Expressions:
 
 def _as_condition(value: Value) -> Value:
     return values.as_formula(values.as_input(value, "the test of an 'if'", "; write 'a -> b' or 'a and b'"))
-
-
-def _over(operator: Any, key: list[Value], source: typed.Set | typed.Table, body: Value) -> Value:
-    """An aggregate that the checker writes for the user."""
-    clause = typed.Clause(tuple(cast(typed.Local, index.expr) for index in key), source)
-    expr = typed.Aggregate(operator, typed.Loop((clause,)), body.expr)
-    return built(expr, "number" if operator == "sum" else "formula", body.place, [body])

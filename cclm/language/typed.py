@@ -100,7 +100,7 @@ class Access:
 
 @dataclass(frozen=True)
 class Has:
-    """`(key) in table`."""
+    """`(key) in table`. In `position in Set`, the given set stands as a table of its own name."""
 
     table: Table
     key: tuple[Expr, ...]

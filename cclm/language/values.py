@@ -11,6 +11,7 @@ from cclm.language.problems import Refusal
 from cclm.language.typed import Expr, Number, Operation, Place, Set, Symbol
 
 Kind = Literal["number", "formula", "symbol", "text"]
+_TWO_LEVELS = ("<->", "==", "!=", "<", "<=", ">", ">=")  # the compiler rewrites each as two
 
 
 @dataclass(slots=True)
@@ -80,6 +81,8 @@ def as_input(value: Value, role: str, hint: str = "") -> Value:
 
 def operation(operator: str, kind: Kind, place: Place, operands: Sequence[Value]) -> Value:
     value = built(Operation(operator, tuple(one.expr for one in operands), place), kind, place, operands)
+    if value.variables and operator in _TWO_LEVELS:
+        value.depth += 1
     if kind == "number" and not value.variables:
         value.positions = value.positions.union(*(one.positions for one in operands))
     return value

@@ -1,3 +1,4 @@
+import contextlib
 import pickle
 import re
 
@@ -149,6 +150,7 @@ TOO_MUCH = {
     "name": ("param " + "n" * 201 + " = 1", "characters"),
     "brackets": (rule("(" * 5000 + "k" + ")" * 5000), "nests deeper"),
     "operators": (rule("not " * 101 + "k"), "nests deeper"),
+    "comparisons": (rule("(y[0] <= " * 51 + "y[1]" + ")" * 51), "nests deeper"),
     "products": (rule("k * " * 5000 + "k"), "nests deeper"),
     "blocks": (rule("if k: " * 101 + "k"), "nests deeper"),
     "blocks and operators": (rule("if k: " * 60 + "not " * 60 + "k"), "nests deeper"),
@@ -193,3 +195,16 @@ def test_a_damaged_file_never_shows_the_grammar(edits):
             assert not re.search(r"[A-Z]{4}|\$END", problem.cause)
     else:
         assert check_text(checked.source) == checked
+
+
+@pytest.mark.parametrize("layer", ["not ", "y[1] or ", "y[1] -> ", "y[1] <-> ", "y[1] <= ", "y[1] != "])
+def test_the_deepest_formula_that_passes_can_be_solved(layer):
+    def nested(levels):
+        return "set T\nvar y[T]\nmaximize y[1]\n" + rule(f"({layer}" * levels + "y[0]" + ")" * levels)
+
+    for levels in range(limits.MAX_DEPTH, 0, -1):
+        with contextlib.suppress(SpecError):
+            spec = cclm.parse(nested(levels))
+            break
+    assert levels >= limits.MAX_DEPTH // 2 - 1
+    assert spec.solve({"T": 2}).objective == 1

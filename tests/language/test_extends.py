@@ -55,6 +55,7 @@ def test_a_file_beside_comes_before_a_bundled_one_but_never_itself(checking):
         ({"top": 'extends "opinoin"\nmaximize x'}, "top.cclm:1:9: .* did you mean 'opinion'"),
         ({"top": 'param q = 1\nextends "base"'}, "top.cclm:2:9: 'extends' comes first"),
         ({"top": 'extends "base"\nextends "base"'}, "top.cclm:2:9: .* only once"),
+        ({"top": "# to do"}, "declares nothing"),
         ({"top": 'extends "top"'}, "top.cclm -> top.cclm"),
         ({"one": 'extends "two"', "two": 'extends "one"'}, "two.cclm -> one.cclm -> two.cclm"),
         ({"top": 'extends "a\\u0000b"'}, "no such file"),

@@ -5,6 +5,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+import cclm
 from cclm import bundled
 from cclm.cli import main
 from cclm.language import SpecError, check_file, check_formula, check_text, typed
@@ -37,7 +38,7 @@ from tests.language.helpers import HEAD, meaning, rule, shown
         ('for r in Role: r < "B-PER"', "(< Label#r Label#'B-PER')"),
         ("for z in Label: z not in Role", "(not (or (== z 'b') (== z 'a')))"),
         ("for t in Token: t in d and (t - 1) in d and (t,) not in y", "(and d?[t] d?[(+ t -1)] (not y?[t]))"),
-        ("for t in Token: t + 1 in Token", "(any member:Token (== member (+ t 1)))"),
+        ("for t in Token: t + 1 in Token", "Token?[(+ t 1)]"),
         ("for (t) in d, u in y: y[t] -> y[u]", "(-> y[t] y[u])"),
         ("for (s, _) in x, (_, z) in p: x[s, z]", "x[s z]"),
         (
@@ -208,3 +209,17 @@ def test_the_command_sums_up_a_good_file_and_refuses_a_bad_one(tmp_path):
 def test_checking_does_not_import_numpy():
     code = "from cclm.cli import main; import sys; main(['check', 'opinion'], standalone_mode=False)"
     subprocess.run([sys.executable, "-c", code + "; sys.exit('numpy' in sys.modules)"], check=True)
+
+
+def test_a_position_in_a_set_guards_a_field_in_each_instance():
+    spec = cclm.parse("""
+        set Token(word: str)
+        var y[Token]
+        maximize sum(y[t] for t in Token)
+        constraint not_before_b:
+            for t in Token if t + 1 in Token and (t + 1).word == "b": not y[t]
+        constraint not_first:
+            for t in Token if t - 1 not in Token and t in Token: not y[t]
+    """)
+    answers = spec.solve_many({"Token": [{"word": word} for word in text]} for text in ("aaba", "bba", ""))
+    assert [answer["y"] for answer in answers] == [[(2,), (3,)], [(1,), (2,)], []]
