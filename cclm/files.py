@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import re
 import shutil
 import sys
 import tempfile
@@ -63,6 +64,12 @@ def numbered_lines(path: str | Path) -> Iterator[tuple[str, bytes]]:
             line = line.removeprefix(BOM_UTF8)
             if line and not line.isspace():
                 yield f"{name}:{number}", line
+
+
+def text_lines(path: str | Path) -> Iterator[tuple[str, str]]:
+    """The lines of a text file that are not blank, stripped, each with its place: `file:line`."""
+    lines = enumerate(map(str.strip, re.split(r"\r\n?|\n", read_text(path))), 1)
+    return ((f"{path}:{number}", line) for number, line in lines if line)
 
 
 def json_object(place: str, line: bytes) -> dict[str, Any]:
