@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from cclm.answer import Answer
-from cclm.compiler.frames import TooLarge
 from cclm.compiler.grounding import Grounding
+from cclm.compiler.joins import TooLarge
 from cclm.compiler.plan import Plan
 from cclm.instances import Instance
 from cclm.solvers.optimise import Solver, optimise

@@ -4,7 +4,7 @@ import math
 from array import array
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def brief(value: object) -> str:
 def number(value: Any) -> float:
     if not isinstance(value, Real | np.bool_):
         raise Error(f"expected a number, not {brief(value)}")
-    if not abs(value) <= MAX_MAGNITUDE:
+    if not abs(cast(float, value)) <= MAX_MAGNITUDE:
         raise Error(f"{brief(value)} is not a finite number of size at most {MAX_MAGNITUDE:g}")
     return float(value)
 
@@ -77,7 +77,7 @@ class TableReader:
 
     def _as_rows_or_columns(self, table: Any) -> Columns | Sequence[Any]:
         if hasattr(table, "columns"):
-            *keys, values = [np.asarray(table[name]) for name in table.columns] or [()]
+            *keys, values = [np.asarray(table[name]) for name in table.columns] or [np.empty(0)]
             table = Columns(keys, values)
         if isinstance(table, Columns):
             lengths = [len(column) for column in (*table.keys, table.values)]
@@ -112,13 +112,13 @@ class TableReader:
             (*table.keys, table.values) if isinstance(table, Columns) else zip(*table, strict=True)
         )
         keys = np.empty((len(self.axes), len(numbers)), np.int64)
-        for key, column, positions in zip(keys, columns, self._positions, strict=True):
+        for k, (column, positions) in enumerate(zip(columns, self._positions, strict=True)):
             if positions:
-                key[:] = array("q", [positions[symbol] for symbol in _plain(column)])
+                keys[k] = array("q", [positions[symbol] for symbol in _plain(column)])
             elif isinstance(column, np.ndarray) and column.dtype.kind in "iu" and column.ndim == 1:
-                key[:] = column
+                keys[k] = column
             elif set(map(type, column)) == {int}:
-                key[:] = array("q", column)
+                keys[k] = array("q", column)
             else:
                 raise TypeError
         values = np.frombuffer(array("d", _plain(numbers)))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
+from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import parallel_options, set_option, without_option
 from cclm.cli.terminal import printable
 
@@ -28,7 +29,7 @@ class _Solved(NamedTuple):
 
 
 @click.command()
-@click.argument("spec_name", metavar="SPEC", type=click.Path())
+@click.argument("spec_name", metavar="SPEC", type=click.Path(), shell_complete=path_or_bundled("constraints"))
 @click.argument("instances", type=click.Path(allow_dash=True))
 @set_option
 @without_option
@@ -68,7 +69,7 @@ def command(
     )
     results = ordered_map(partial(_solve_lines, spec, settings, for_people), chunks, jobs, scheduler)
     answers = (solved for chunk in results for solved in chunk)
-    unanswered, first = Counter[str](), {}
+    unanswered, first = Counter[str](), dict[str, str]()
     with files.writing(output) as file:
         for solved in answers if for_people else track(answers, "instances"):
             file.write(solved.text)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cclm.arrays import Bools, Floats, Ints, starts_of
-from cclm.compiler import joins
+from cclm.compiler.joins import Index
 from cclm.instances import Instance
 from cclm.language.typed import Checked, Set, Table
 from cclm.tables import Entries, TableReader
@@ -22,16 +22,13 @@ class Relation:
     def __init__(self, keys: Ints) -> None:
         self.keys = keys  # (axes + 1, rows): the last is the instance, and means nothing for facts
         self.size = keys.shape[1]
-        self._indexes: dict[bytes, joins.Index] = {}
+        self._indexes: dict[bytes, Index] = {}
 
-    def index(self, axes: Ints) -> joins.Index:
+    def index(self, axes: Ints) -> Index:
         name = axes.tobytes()
         if name not in self._indexes:
-            self._indexes[name] = joins.Index(*joins.build_index(self.keys, axes))
+            self._indexes[name] = Index(self.keys, axes)
         return self._indexes[name]
-
-    def find(self, axes: Ints, probes: Ints) -> Ints:
-        return joins.find(self.keys, axes, self.index(axes).slots, probes)
 
 
 class Facts:

@@ -6,12 +6,15 @@ and also lifts implications: `x -> y` is a conflict of `x` with `not y`, so vari
 each other and all imply `y` come to sum to at most `y`. No answer is lost or gained.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple, cast
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from cclm.arrays import Ints, compiled
+from cclm.arrays import Ints, compiled, inlined, ints
 from cclm.compiler.parts import Parts
-from cclm.compiler.program import TOLERANCE, Rows
+from cclm.compiler.program import TOLERANCE, Rows, empty_rows
 
 # Sets of literals are bit sets, so their cost is quadratic. Larger parts are left as they are.
 MAX_COLUMNS = 4096
@@ -19,188 +22,215 @@ MAX_CLIQUE_WORDS = 1 << 22
 GROWTH = 4  # the most by which a part's entries may multiply
 SWEEPS = 6
 
-_OTHER, _AT_MOST_ONE, _STAR = range(3)
+_OTHER, _AT_MOST_ONE, _STAR = range(3)  # in a star, one literal excludes each of the rest
 _EVEN = 0x5555555555555555
+_lowest_bit = cast(Callable[[int], int], trailing_zeros)
 
 
-@compiled(inline="always")
-def _add(bits: Ints, owner: int, literal: int) -> None:
-    bits[owner, literal >> 6] |= 1 << (literal & 63)
+class _Space(NamedTuple):
+    """Scratch space for one part at a time. A set of literals is `words` consecutive integers."""
+
+    direct: Ints  # for each literal, those that one row says it conflicts with
+    conflicts: Ints  # and those that chains of rows say
+    cliques: Ints
+    candidates: Ints
+    shapes: Ints  # of each row
+    hubs: Ints  # of each row: its heaviest literal
+    # For each literal, a linked list of its entries in cliques.
+    latest: Ints
+    earlier: Ints
+    owner: Ints
+    # When each literal's conflicts last grew, and when it last took in those of others.
+    changed: Ints
+    visited: Ints
 
 
-@compiled(inline="always")
-def _has(bits: Ints, owner: int, literal: int) -> bool:
-    return (bits[owner, literal >> 6] >> (literal & 63)) & 1 == 1
+def tighten(parts: Parts) -> Parts:
+    columns, rows, entries = parts.largest()
+    literals = 2 * min(columns, MAX_COLUMNS)
+    words, room = (literals + 63) >> 6, (GROWTH + 3) * min(entries, MAX_CLIQUE_WORDS)
+    bit_sets = literals * words, literals * words, min(entries * words, MAX_CLIQUE_WORDS), words
+    space = _Space(*map(ints, (*bit_sets, rows, rows, literals, room, room, literals, literals)))
+    total = len(parts.rows.literals)
+    new, row_starts = (
+        empty_rows(total + len(parts.rows.bounds), (GROWTH + 3) * total),
+        ints(len(parts.row_starts)),
+    )
+    _tighten(parts, space, new, row_starts)
+    return parts._replace(row_starts=row_starts, rows=new.between(0, row_starts[-1]))
 
 
 @compiled
-def tighten(parts: Parts) -> Parts:
-    rows = parts.rows
-    room = (GROWTH + 3) * len(rows.literals) + 1
-    new = Rows(
-        np.empty(room, np.int64),
-        np.empty(room, np.int64),
-        np.empty(room),
-        np.empty(room),
-        np.empty(room, np.int64),
-    )
-    new.starts[0] = 0
-    row_starts = np.zeros_like(parts.row_starts)
+def _tighten(parts: Parts, space: _Space, new: Rows, row_starts: Ints) -> None:
+    rows, count = parts.rows, 0
+    row_starts[0] = 0
     for part in range(len(row_starts) - 1):
-        columns = parts.column_starts[part + 1] - parts.column_starts[part]
+        literals = 2 * (parts.column_starts[part + 1] - parts.column_starts[part])
         first, last = parts.row_starts[part], parts.row_starts[part + 1]
-        row_starts[part + 1] = _tighten_part(rows, first, last, columns, new, row_starts[part])
-    count = row_starts[-1]
-    entries = new.starts[count]
-    new = Rows(
-        new.starts[: count + 1],
-        new.literals[:entries],
-        new.weights[:entries],
-        new.bounds[:count],
-        new.instance[:count],
-    )
-    return Parts(parts.column_starts, row_starts, parts.columns, parts.scores, new)
+        words, entries = (literals + 63) >> 6, rows.starts[last] - rows.starts[first]
+        small = literals <= 2 * MAX_COLUMNS and entries * words <= MAX_CLIQUE_WORDS and last - first > 1
+        for row in range(first, last):
+            shape, hub, more = _shape(rows, row) if small else (_OTHER, 0, True)
+            space.shapes[row - first], space.hubs[row - first] = shape, hub
+            if more:
+                at = new.starts[count]
+                for k in range(rows.starts[row], rows.starts[row + 1]):
+                    new.literals[at], new.weights[at] = rows.literals[k], rows.weights[k]
+                    at += 1
+                new.starts[count + 1], new.bounds[count], new.instance[count] = (
+                    at,
+                    rows.bounds[row],
+                    rows.instance[row],
+                )
+                count += 1
+        if small:
+            _read_conflicts(space, rows, first, last, literals, words)
+            _follow_chains(space, literals, words)
+            count = _cover(space, rows, first, last, words, new, count)
+        row_starts[part + 1] = count
 
 
-@compiled(inline="always")
-def _shape(rows: Rows, row: int) -> tuple[int, int]:
-    """Whether the row says "at most one" or "this literal excludes the rest", and that literal's entry.
+@inlined
+def _add(sets: Ints, first_word: int, literal: int) -> None:
+    sets[first_word + (literal >> 6)] |= 1 << (literal & 63)
 
-    The entry is complemented where the row says more besides.
-    """
+
+@inlined
+def _shape(rows: Rows, row: int) -> tuple[int, int, bool]:
+    """The conflicts that a row states, its heaviest literal, and whether it says anything more."""
     heaviest, lightest, second, total = rows.starts[row], np.inf, np.inf, 0.0
     for k in range(rows.starts[row], rows.starts[row + 1]):
         weight = rows.weights[k]
         heaviest = k if weight > rows.weights[heaviest] else heaviest
         lightest, second = min(lightest, weight), min(second, max(lightest, weight))
         total += weight
-    bound, most = rows.bounds[row] + TOLERANCE, rows.weights[heaviest]
+    bound, most, hub = rows.bounds[row] + TOLERANCE, rows.weights[heaviest], rows.literals[heaviest]
     if most > bound or most + lightest <= bound:
-        return _OTHER, heaviest
-    if lightest + second > bound:
-        return _AT_MOST_ONE, heaviest
-    return _STAR, heaviest if total - most <= bound else ~heaviest
+        return _OTHER, hub, True
+    if lightest + second > bound and rows.starts[row + 1] - rows.starts[row] > 2:
+        return _AT_MOST_ONE, hub, False
+    return _STAR, hub, total - most > bound
 
 
-@compiled
-def _tighten_part(rows: Rows, first: int, last: int, columns: int, new: Rows, count: int) -> int:
-    """Append the tightened rows `first:last` to the `count` rows in `new`, and return the new count."""
-    words, entries = (columns + 31) >> 5, rows.starts[last] - rows.starts[first]
-    small = columns <= MAX_COLUMNS and entries * words <= MAX_CLIQUE_WORDS and last - first > 1
-    direct = np.zeros((2 * columns * small + 1, words), np.int64)  # its last row is scratch
-    shapes, hubs = np.full(last - first, _OTHER), np.zeros(last - first, np.int64)
+@inlined
+def _read_conflicts(space: _Space, rows: Rows, first: int, last: int, literals: int, words: int) -> None:
+    direct, members = space.direct, space.candidates
+    for word in range(literals * words):
+        direct[word] = 0
     for row in range(first, last):
-        start, end = rows.starts[row], rows.starts[row + 1]
-        shape, hub = _shape(rows, row) if small else (_OTHER, 0)
-        if shape == _OTHER or hub < 0:  # cliques will not say all that it says
-            at = new.starts[count]
-            for k in range(start, end):
-                new.literals[at + k - start], new.weights[at + k - start] = rows.literals[k], rows.weights[k]
-            new.starts[count + 1], new.bounds[count] = at + end - start, rows.bounds[row]
-            new.instance[count] = rows.instance[row]
-            count += 1
-        hub = rows.literals[max(hub, ~hub)]
-        shapes[row - first], hubs[row - first] = shape, hub
-        if shape == _STAR or (shape == _AT_MOST_ONE and end - start == 2):
+        start, end, hub = rows.starts[row], rows.starts[row + 1], space.hubs[row - first]
+        if space.shapes[row - first] == _STAR:
             for k in range(start, end):
                 if rows.literals[k] != hub:
-                    _add(direct, hub, rows.literals[k])
-                    _add(direct, rows.literals[k], hub)
-        elif shape == _AT_MOST_ONE:
+                    _add(direct, hub * words, rows.literals[k])
+                    _add(direct, rows.literals[k] * words, hub)
+        elif space.shapes[row - first] == _AT_MOST_ONE:
             for word in range(words):
-                direct[-1, word] = 0
+                members[word] = 0
             for k in range(start, end):
-                _add(direct, -1, rows.literals[k])
+                _add(members, 0, rows.literals[k])
             for k in range(start, end):
                 literal = rows.literals[k]
                 for word in range(words):
-                    direct[literal, word] |= direct[-1, word]
-                direct[literal, literal >> 6] &= ~(1 << (literal & 63))
-    if not small:
-        return count
+                    direct[literal * words + word] |= members[word]
+                direct[literal * words + (literal >> 6)] &= ~(1 << (literal & 63))
 
-    conflicts = _closure(direct)
-    cliques = np.empty((entries, words), np.int64)
-    latest = np.full(2 * columns, -1)  # a list for each literal, of its entries in cliques
-    earlier, owner = np.empty((GROWTH + 3) * entries, np.int64), np.empty((GROWTH + 3) * entries, np.int64)
-    candidates = np.empty(words, np.int64)
-    made, base = 0, new.starts[count]
+
+@inlined
+def _follow_chains(space: _Space, literals: int, words: int) -> None:
+    """If `a` conflicts with `b`, it implies `not b`, and so inherits the conflicts of `not b`."""
+    direct, conflicts, passes_on, clock = space.direct, space.conflicts, space.candidates, 1
+    for word in range(words):
+        seen = 0
+        for literal in range(literals):
+            seen |= direct[literal * words + word]
+            conflicts[literal * words + word] = direct[literal * words + word]
+        passes_on[word] = ((seen & _EVEN) << 1) | ((seen >> 1) & _EVEN)
+    for literal in range(literals):
+        space.changed[literal], space.visited[literal], space.latest[literal] = 1, 0, -1
+    for _ in range(SWEEPS):
+        before = clock
+        for literal in range(literals):
+            grew, own = 0, literal * words
+            for word in range(words):
+                bits = direct[own + word] & passes_on[word]
+                while bits:
+                    implied = (64 * word + _lowest_bit(bits)) ^ 1
+                    bits &= bits - 1
+                    if space.changed[implied] > space.visited[literal]:
+                        for k in range(words):
+                            grew |= conflicts[implied * words + k] & ~conflicts[own + k]
+                            conflicts[own + k] |= conflicts[implied * words + k]
+            space.visited[literal] = clock
+            if grew:
+                space.changed[literal] = clock = clock + 1
+        if clock == before:
+            break
+    for literal in range(literals):  # a column stands in a clique once
+        conflicts[literal * words + (literal >> 6)] &= ~(3 << (literal & 62))
+
+
+@inlined
+def _cover(space: _Space, rows: Rows, first: int, last: int, words: int, new: Rows, count: int) -> int:
+    """Append a clique for each stated conflict that is not in one yet. Returns the new count of rows."""
+    made, base, members = 0, new.starts[count], new.literals
+    limit = base + GROWTH * (rows.starts[last] - rows.starts[first])
     for row in range(first, last):
-        shape, hub = shapes[row - first], hubs[row - first]
+        shape, hub = space.shapes[row - first], space.hubs[row - first]
         start, end = rows.starts[row], rows.starts[row + 1]
         for seed in range(start, end if shape == _STAR else start + (shape == _AT_MOST_ONE)):
             at = stop = new.starts[count]
             if shape == _AT_MOST_ONE:
                 for k in range(start, end):
-                    new.literals[stop] = rows.literals[k]
+                    members[stop] = rows.literals[k]
                     stop += 1
-            elif rows.literals[seed] == hub:
+            elif rows.literals[seed] != hub:
+                members[at], members[at + 1], stop = hub, rows.literals[seed], stop + 2
+            if stop == at or _is_covered(space, members, at, stop, words):
                 continue
-            else:
-                new.literals[at], new.literals[at + 1] = hub, rows.literals[seed]
-                stop += 2
-            entry, covered = latest[new.literals[stop - 1]], False
-            while entry >= 0 and not covered:
-                covered = True
-                for k in range(at, stop - 1):
-                    if not _has(cliques, owner[entry], new.literals[k]):
-                        covered = False
-                        break
-                entry = earlier[entry]
-            if covered:
-                continue
+            stop = _grow(space, members, at, stop, words, limit)
             for word in range(words):
-                near, common = 0, -1
-                for k in range(at, stop):
-                    near |= direct[new.literals[k], word]
-                    common &= conflicts[new.literals[k], word]
-                candidates[word], cliques[made, word] = near & common, 0
-            for word in range(words):
-                while candidates[word] and stop - base < GROWTH * entries:
-                    literal = 64 * word + trailing_zeros(candidates[word])
-                    new.literals[stop] = literal
-                    stop += 1
-                    for later in range(word, words):
-                        candidates[later] &= conflicts[literal, later]
+                space.cliques[made * words + word] = 0
             for k in range(at, stop):
-                literal = new.literals[k]
-                _add(cliques, made, literal)
-                new.weights[k], owner[k - base], earlier[k - base] = 1.0, made, latest[literal]
-                latest[literal] = k - base
+                _add(space.cliques, made * words, members[k])
+                new.weights[k], space.owner[k - base], space.earlier[k - base] = (
+                    1.0,
+                    made,
+                    space.latest[members[k]],
+                )
+                space.latest[members[k]] = k - base
             new.starts[count + 1], new.bounds[count], new.instance[count] = stop, 1.0, rows.instance[row]
             count, made = count + 1, made + 1
     return count
 
 
-@compiled
-def _closure(direct: Ints) -> Ints:
-    """Add the conflicts that follow from chains: if `a` conflicts with `b`, it inherits those of `not b`."""
-    literals, words = len(direct) - 1, direct.shape[1]
-    conflicts, passes_on = direct.copy(), np.zeros(words, np.int64)
-    for literal in range(literals):
-        for word in range(words):
-            passes_on[word] |= direct[literal, word]
+@inlined
+def _is_covered(space: _Space, members: Ints, at: int, stop: int, words: int) -> bool:
+    entry = space.latest[members[stop - 1]]
+    while entry >= 0:
+        k, clique = at, space.owner[entry] * words
+        while k < stop and (space.cliques[clique + (members[k] >> 6)] >> (members[k] & 63)) & 1:
+            k += 1
+        if k == stop:
+            return True
+        entry = space.earlier[entry]
+    return False
+
+
+@inlined
+def _grow(space: _Space, members: Ints, at: int, stop: int, words: int, limit: int) -> int:
+    """Add direct neighbours that conflict with every member. One further down a chain would be weaker."""
+    candidates = space.candidates
     for word in range(words):
-        passes_on[word] = ((passes_on[word] & _EVEN) << 1) | ((passes_on[word] >> 1) & _EVEN)
-    changed, visited, clock = np.ones(literals, np.int64), np.zeros(literals, np.int64), 1
-    for _ in range(SWEEPS):
-        before = clock
-        for literal in range(literals):
-            grew = 0
-            for word in range(words):
-                bits = direct[literal, word] & passes_on[word]
-                while bits:
-                    implied = (64 * word + trailing_zeros(bits)) ^ 1
-                    bits &= bits - 1
-                    if changed[implied] > visited[literal]:
-                        for k in range(words):
-                            grew |= conflicts[implied, k] & ~conflicts[literal, k]
-                            conflicts[literal, k] |= conflicts[implied, k]
-            visited[literal] = clock
-            if grew:
-                changed[literal] = clock = clock + 1
-        if clock == before:
-            break
-    for literal in range(literals):  # a column stands in a clique once
-        conflicts[literal, literal >> 6] &= ~(3 << (literal & 62))
-    return conflicts
+        near, common = 0, -1
+        for k in range(at, stop):
+            near |= space.direct[members[k] * words + word]
+            common &= space.conflicts[members[k] * words + word]
+        candidates[word] = near & common
+    for word in range(words):
+        while candidates[word] and stop < limit:
+            members[stop] = literal = 64 * word + _lowest_bit(candidates[word])
+            stop += 1
+            for later in range(word, words):
+                candidates[later] &= space.conflicts[literal * words + later]
+    return stop

@@ -13,14 +13,9 @@ from cclm.errors import Error
 from cclm.language import report
 from cclm.language.typed import Local, Place
 
-MAX_BINDINGS = 10_000_000
 INSTANCE = "instance"
 
 T = TypeVar("T")
-
-
-class TooLarge(Error):
-    """A loop has more bindings than `MAX_BINDINGS`."""
 
 
 def slot(local: Local) -> str:
@@ -69,7 +64,11 @@ class Frame:
 
     def full(self, values: Any) -> np.ndarray:
         """One value for each binding, from an array of them or from a single number."""
-        return values if type(values) is np.ndarray else np.full(self.size, values)
+        if type(values) is np.ndarray:
+            return values
+        filled = np.empty(self.size, type(values))
+        filled.fill(values)
+        return filled
 
     def error(self, binding: int, place: Place, cause: str) -> Error:
         return Error(f"{self.batch.instances[self[INSTANCE][binding]].place}: {report(place, cause)}")

@@ -6,12 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from cclm.answer import Key
-from cclm.arrays import Bools, Floats, Ints
+from cclm.arrays import Bools, Floats, Ints, totals
 from cclm.compiler.batch import Batch
-from cclm.compiler.builder import Builder, merge
-from cclm.compiler.frames import Frame, TooLarge
+from cclm.compiler.builder import Builder
+from cclm.compiler.frames import Frame
+from cclm.compiler.joins import TooLarge
 from cclm.compiler.plan import Grounded, Plan, StatementPlan
 from cclm.compiler.program import Program, Rows, stack, truth_of
+from cclm.compiler.terms import merge
 from cclm.instances import Instance
 from cclm.language import report
 from cclm.language.typed import Place
@@ -41,7 +43,7 @@ class Grounding:
             if grounded.broken is not None:
                 gains.append(grounded.broken._replace(weights=-plan.sign * grounded.broken.weights))
         self.objective = merge(gains)  # by instance, penalties included, in the user's own direction
-        by_literal = np.bincount(self.objective.literals, self.objective.weights, 2 * self.builder.columns)
+        by_literal = totals(self.objective.literals, self.objective.weights, 2 * self.builder.columns)
         scores = plan.sign * (by_literal[::2] - by_literal[1::2])
         scores[0] = 0
         rows = stack([block.rows for block in self.builder.blocks])
@@ -87,7 +89,7 @@ class Grounding:
 
     def objectives(self, values: Bools) -> Floats:
         owners, literals, weights = self.objective
-        return np.bincount(owners, weights * truth_of(values)[literals], self.program.instances) + 0.0
+        return totals(owners, weights * truth_of(values)[literals], self.program.instances)
 
     def keys_and_columns(self, variable: str, values: Bools | None = None) -> tuple[list[Key], Ints]:
         """A variable's keys, sorted within each instance, and their columns. With `values`, the true ones."""

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cclm.arrays import Ints
-from cclm.compiler import joins, logic
+from cclm.arrays import Ints, totals
+from cclm.compiler import logic
 from cclm.compiler.batch import Batch, Facts, Relation
-from cclm.compiler.frames import INSTANCE, MAX_BINDINGS, Frame, TooLarge, once_per_frame, slot
+from cclm.compiler.frames import INSTANCE, Frame, once_per_frame, slot
+from cclm.compiler.joins import range_join
 from cclm.compiler.loops import Filter, Join, Pairs, RangeJoin, Step, plan_loops
 from cclm.compiler.sparsity import stored_in
 from cclm.language import typed
@@ -118,7 +119,7 @@ class Inputs:
 
         def total(frame: Frame) -> np.ndarray:
             inner = enter(frame)
-            return np.bincount(inner.within(frame), inner.full(read(inner)), frame.size)
+            return totals(inner.within(frame), inner.full(read(inner)), frame.size)
 
         return total
 
@@ -167,7 +168,7 @@ class Inputs:
         def rows(frame: Frame) -> Ints:
             found = frame.get(token)
             if found is None:
-                found = frame.known[token] = frame.batch.relations[source].find(axes, probes(frame))
+                found = frame.known[token] = frame.batch.relations[source].index(axes).find(probes(frame))
             return found
 
         return rows
@@ -215,10 +216,7 @@ class Inputs:
             if scans and frame.parent is None:
                 origin, rows = relation.keys[-1], np.arange(relation.size)
             else:
-                groups, index = relation.find(axes, probes(frame)), relation.index(axes)
-                origin, rows = _within_limit(
-                    *joins.expand(groups, index.following, index.counts, MAX_BINDINGS)
-                )
+                origin, rows = relation.index(axes).join(probes(frame))
             if join.only_true and frame.batch.truth is not None:
                 kept = frame.batch.truth[frame.batch.literals[join.only_true][rows]]
                 origin, rows = origin[kept], rows[kept]
@@ -241,9 +239,7 @@ class Inputs:
             order = np.lexsort((lows, scan.origin))
             limits = frame.full(ceiling(frame) * 1.0), frame.full(floor(frame) * 1.0)
             starts = frame.batch.starts[members.name]
-            origin, rows = _within_limit(
-                *joins.range_join(lows[order], highs[order], starts, frame[INSTANCE], *limits, MAX_BINDINGS)
-            )
+            origin, rows = range_join(lows[order], highs[order], starts, frame[INSTANCE], *limits)
             inner = frame.extend(origin)
             inner.known[name] = order[rows]
             return inner
@@ -251,17 +247,11 @@ class Inputs:
         return enter
 
 
-def _within_limit(origin: Ints, rows: Ints, fits: bool) -> tuple[Ints, Ints]:
-    if not fits:
-        raise TooLarge(f"has more than {MAX_BINDINGS:,} bindings, which is the limit")
-    return origin, rows
-
-
 def _relation(batch: Batch, source: str | Pairs) -> Relation:
     if isinstance(source, Pairs) and source not in batch.relations:
         parts = [batch.relations[table].keys[[first, second, -1]] for table, first, second in source.sources]
         repeated = Relation(np.concatenate(parts, axis=1))
         batch.relations[source] = Relation(
-            repeated.keys.compress(repeated.index(np.arange(2)).counts, axis=1)
+            repeated.keys.compress(repeated.index(np.arange(2)).counts[:-1], axis=1)
         )
     return batch.relations[source]

@@ -5,17 +5,19 @@ from functools import cache
 
 import numpy as np
 
-from cclm.arrays import Floats, Ints
+from cclm.arrays import Floats, Ints, totals
 from cclm.compiler import logic
-from cclm.compiler.builder import Block, Builder, Terms, constants, merge, terms
+from cclm.compiler.builder import Builder
 from cclm.compiler.frames import Frame, once_per_frame
 from cclm.compiler.inputs import Inputs
 from cclm.compiler.logic import Member, flatten, is_literal, negate, operation
+from cclm.compiler.program import TRUE
+from cclm.compiler.terms import Inequality, Terms, merge
 from cclm.language.typed import Access, Aggregate, Expr, Loop, Operation, Place, holds_variables
 
 Sum = Callable[[Frame, Builder], Terms]
 Literals = Callable[[Frame, Builder], Ints]
-MakeBlock = Callable[[Frame, Builder], Block]
+Row = Callable[[Frame, Builder], Inequality]
 Require = Callable[[Frame, Builder, Ints | None], None]  # the literals that excuse each binding, if any
 
 MAX_WEIGHT = 1e100
@@ -42,26 +44,35 @@ class Lineariser:
 
         return checked
 
-    def _sum(self, expr: Expr) -> Sum:
+    def _sum(self, expr: Expr, scale: float = 1.0) -> Sum:
         if not holds_variables(expr):
             number = self.inputs.number(expr)
-            return lambda frame, builder: constants(frame, number(frame) * 1.0)
+            return lambda frame, builder: Terms(
+                np.arange(frame.size), frame.full(TRUE), frame.full(number(frame) * scale)
+            )
         match expr:
             case Operation("+", operands):
-                return _added([self._sum(operand) for operand in operands])
-            case Operation("*" | "/" | "neg"):
-                return self._product(expr)
+                return _added([self._sum(operand, scale) for operand in operands])
+            case Operation("neg", (operand,)):
+                return self._sum(operand, -scale)
+            case Operation("*" | "/"):
+                return self._product(expr, scale)
             case Aggregate("sum", loop, body):
-                return self._over([loop], body, self._sum(body))
-        return self._counted(expr, 1.0)
+                if isinstance(body, Access):
+                    return self._counted(Member((loop,), body), scale)
+                return self._over([loop], body, self._sum(body, scale))
+        return self._counted(Member((), expr), scale)
 
-    def _counted(self, formula: Expr, weight: float) -> Sum:
-        literals = self.literals(formula)
-        return lambda frame, builder: terms(literals(frame, builder), weight)
+    def _counted(self, member: Member, weight: float) -> Sum:
+        enter, literals = self.inputs.loops(*member), self.literals(member.formula)
+
+        def count(frame: Frame, builder: Builder) -> Terms:
+            inner = enter(frame)
+            return Terms(inner.within(frame), literals(inner, builder), inner.full(weight))
+
+        return count
 
     def _over(self, loops: Sequence[Loop], matters: Expr, read: Sum) -> Sum:
-        if not loops:
-            return read
         enter = self.inputs.loops(loops, matters)
 
         def total(frame: Frame, builder: Builder) -> Terms:
@@ -71,8 +82,8 @@ class Lineariser:
 
         return total
 
-    def _product(self, expr: Expr) -> Sum:
-        sign, factors, divisors, deciding, pending = 1.0, [], [], [], [expr]
+    def _product(self, expr: Expr, sign: float) -> Sum:
+        factors, divisors, deciding, pending = [], [], [], [expr]
         while pending:
             match pending.pop():
                 case node if not holds_variables(node):
@@ -112,11 +123,10 @@ class Lineariser:
             case Operation("not", (operand,)):
                 inner = self.literals(operand)
                 return lambda frame, builder: inner(frame, builder) ^ 1
-        block = self._row(formula, exact=True)
-        return once_per_frame(lambda frame, builder: builder.define(block(frame, builder)))
+        return once_per_frame(_defined(self._row(formula, exact=True)))
 
-    def _row(self, formula: Expr, exact: bool) -> MakeBlock:
-        """`formula` as one row for each binding."""
+    def _row(self, formula: Expr, exact: bool) -> Row:
+        """`formula` as one inequality for each binding."""
         match formula:
             case Operation("<" | "<=" | ">" | ">=" as operator):
                 exact = exact or "=" not in operator
@@ -128,19 +138,19 @@ class Lineariser:
             return self._count(failures, 1.0, 0.0)
         return self._count(flatten(formula, "or"), -1.0, -1.0)
 
-    def _count(self, members: Sequence[Member], weight: float, bound: float) -> MakeBlock:
+    def _count(self, members: Sequence[Member], weight: float, bound: float) -> Row:
         """`weight * (the number of true members) <= bound`."""
-        read = _added([self._over(loops, member, self._counted(member, weight)) for loops, member in members])
-        return lambda frame, builder: builder.normalise(frame, read(frame, builder), bound)
+        read = _added([self._counted(member, weight) for member in members])
+        return lambda frame, builder: Inequality(read(frame, builder), bound)
 
-    def _inequality(self, comparison: Operation, exact: bool) -> MakeBlock:
+    def _inequality(self, comparison: Operation, exact: bool) -> Row:
         smaller, larger = comparison.operands[:: 1 if "<" in comparison.operator else -1]
         place, strict = comparison.place, "=" not in comparison.operator
         read = self.sum(operation("+", smaller, operation("neg", larger)), place)
         if not exact:
-            return lambda frame, builder: builder.normalise(frame, read(frame, builder), 0.0)
-        return lambda frame, builder: builder.normalise(
-            frame, _whole(read(frame, builder), frame, place), -float(strict), whole=True
+            return lambda frame, builder: Inequality(read(frame, builder), 0.0)
+        return lambda frame, builder: Inequality(
+            _whole(read(frame, builder), frame, place), -float(strict), True
         )
 
     def require(self, formula: Expr, excusable: bool = False) -> Require:
@@ -157,14 +167,13 @@ class Lineariser:
             excuse = self._any([member for member in options if member not in compound])
             rest = self.require(compound[0].formula, excusable=True)
             return lambda frame, builder, _: rest(frame, builder, excuse(frame, builder))
-        block = self._row(formula, exact=excusable)
-        return lambda frame, builder, unless: builder.require(block(frame, builder), unless)
+        row = self._row(formula, exact=excusable)
+        return lambda frame, builder, unless: builder.require(frame, row(frame, builder), unless)
 
     def _any(self, members: Sequence[Member]) -> Literals:
         if len(members) == 1 and not members[0].loops:
             return self.literals(members[0].formula)
-        block = self._count(members, -1.0, -1.0)
-        return lambda frame, builder: builder.define(block(frame, builder))
+        return _defined(self._count(members, -1.0, -1.0))
 
     def _require_each(self, members: Sequence[Member], excusable: bool) -> Require:
         plans = [
@@ -178,6 +187,10 @@ class Lineariser:
                 each(inner, builder, None if unless is None else unless[inner.within(frame)])
 
         return require
+
+
+def _defined(row: Row) -> Literals:
+    return lambda frame, builder: builder.define(frame, row(frame, builder))
 
 
 def _added(parts: Sequence[Sum]) -> Sum:
@@ -197,6 +210,6 @@ def _whole(sums: Terms, frame: Frame, place: Place) -> Terms:
             raise frame.error(
                 sums.owners[k], place, cause + "; round the numbers, or make it a hard <= or >="
             )
-    for binding in (np.bincount(sums.owners, np.abs(rounded)) >= _MAX_EXACT).nonzero()[0][:1]:
+    for binding in (totals(sums.owners, np.abs(rounded), 0) >= _MAX_EXACT).nonzero()[0][:1]:
         raise frame.error(binding, place, "the numbers here are too large to compare exactly")
     return sums._replace(weights=rounded)

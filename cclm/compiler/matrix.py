@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Floats, Ints
+from cclm.arrays import Floats, Ints, totals
 from cclm.compiler.program import Rows
 
 if TYPE_CHECKING:
@@ -39,5 +39,5 @@ class Matrix(NamedTuple):
 
 def matrix_of(rows: Rows) -> Matrix:
     negated = rows.literals & 1
-    shift = np.bincount(rows.owners(), rows.weights * negated, len(rows.bounds))
+    shift = totals(rows.owners(), rows.weights * negated, len(rows.bounds))
     return Matrix(rows.starts, rows.literals >> 1, rows.weights * (1 - 2 * negated), rows.bounds - shift)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, compiled
-from cclm.compiler.presolve import FREE
-from cclm.compiler.program import TOLERANCE, Program, Rows
+from cclm.arrays import Floats, Ints, compiled, inlined, ints
+from cclm.compiler.presolve import Reduced
+from cclm.compiler.program import TOLERANCE, Program, Rows, empty_rows
+from cclm.compiler.propagation import FREE
 
 
 class Parts(NamedTuple):
@@ -25,22 +26,33 @@ class Parts(NamedTuple):
         return slice(self.column_starts[part], self.column_starts[part + 1])
 
     def rows_of(self, part: int) -> Rows:
-        rows, first, last = self.rows, self.row_starts[part], self.row_starts[part + 1]
-        entries = slice(rows.starts[first], rows.starts[last])
-        return Rows(
-            rows.starts[first : last + 1] - entries.start,
-            rows.literals[entries],
-            rows.weights[entries],
-            rows.bounds[first:last],
-            rows.instance[first:last],
-        )
+        return self.rows.between(self.row_starts[part], self.row_starts[part + 1])
+
+    def largest(self) -> list[int]:
+        """The most columns, rows and entries in any part."""
+        starts = np.array([self.column_starts, self.row_starts, self.rows.starts[self.row_starts]])
+        return np.maximum.reduce(starts[:, 1:] - starts[:, :-1], axis=1, initial=0).tolist()
 
     def instances(self) -> Ints:
         """The instance of each part."""
         return self.rows.instance[self.row_starts[:-1]]
 
 
-@compiled(inline="always")
+def split(program: Program, reduced: Reduced) -> Parts:
+    """The free columns that are in a row that can still break, for the instances that may be feasible."""
+    rows, columns = program.rows, len(program.scores)
+    live = ((reduced.excess > TOLERANCE) & ~reduced.infeasible[rows.instance]).nonzero()[0]
+    part_of, row_parts = np.full(columns, -1), ints(len(live))
+    sizes = np.zeros((3, min(len(live), columns) + 1), np.int64)
+    count = _find_parts(rows, reduced.fixed, live, part_of, row_parts, ints(len(live)), sizes)
+    starts = np.add.accumulate(sizes[:, : count + 1], axis=1)
+    width, height, entries = starts[:, -1].tolist()
+    parts = Parts(starts[0], starts[1], ints(width), np.empty(width), empty_rows(height, entries))
+    _fill_parts(program, reduced, live, part_of, row_parts, starts.copy(), parts)
+    return parts
+
+
+@inlined
 def _root(leader: Ints, column: int) -> int:
     while leader[column] != column:
         leader[column] = leader[leader[column]]
@@ -49,75 +61,66 @@ def _root(leader: Ints, column: int) -> int:
 
 
 @compiled
-def split(program: Program, fixed: Ints, skipped: Bools) -> Parts:
-    """The free columns that are still in a row that can break, apart from the `skipped` instances."""
-    rows, columns = program.rows, len(fixed)
-    leader, used = np.arange(columns), np.zeros(columns, np.bool_)
-    live, anchors, rooms = (
-        np.empty_like(rows.instance),
-        np.empty_like(rows.instance),
-        np.empty_like(rows.bounds),
-    )
-    lengths, count = np.empty_like(rows.instance), 0
-    for row in range(len(rows.bounds)):
-        room, load, length = rows.bounds[row], 0.0, 0
-        for k in range(rows.starts[row], rows.starts[row + 1]):
-            value = fixed[rows.literals[k] >> 1]
-            room -= rows.weights[k] * (value == 1 - (rows.literals[k] & 1))
-            load += rows.weights[k] * (value == FREE)
-            length += value == FREE
-        if length and load > room + TOLERANCE and not skipped[rows.instance[row]]:
-            anchor = -1
+def _find_parts(
+    rows: Rows, fixed: Ints, live: Ints, part_of: Ints, row_parts: Ints, lengths: Ints, sizes: Ints
+) -> int:
+    """Number the parts, and count each one's columns, rows and entries into `sizes[:, part + 1]`."""
+    leader = part_of  # a forest first, in which each column follows an earlier one
+    for index in range(len(live)):
+        anchor, length = -1, 0
+        for k in range(rows.starts[live[index]], rows.starts[live[index] + 1]):
+            column = rows.literals[k] >> 1
+            if fixed[column] == FREE:
+                if leader[column] < 0:
+                    leader[column] = column
+                root = _root(leader, column)
+                if anchor >= 0:
+                    leader[max(root, anchor)] = root = min(root, anchor)
+                anchor, length = root, length + 1
+        row_parts[index], lengths[index] = anchor, length
+    count = 0
+    for column in range(len(fixed)):
+        if leader[column] >= 0:
+            is_root = leader[column] == column
+            part_of[column] = count if is_root else part_of[leader[column]]
+            count += is_root
+            sizes[0, part_of[column] + 1] += 1
+    for index in range(len(live)):
+        if lengths[index]:  # rounding can leave a hair of excess in a row with nothing free
+            row_parts[index] = part_of[row_parts[index]]
+            sizes[1, row_parts[index] + 1] += 1
+            sizes[2, row_parts[index] + 1] += lengths[index]
+    return count
+
+
+@compiled
+def _fill_parts(
+    program: Program,
+    reduced: Reduced,
+    live: Ints,
+    part_of: Ints,
+    row_parts: Ints,
+    cursors: Ints,
+    parts: Parts,
+) -> None:
+    rows, new, local = program.rows, parts.rows, part_of
+    for column in range(len(part_of)):
+        part = part_of[column]
+        if part >= 0:
+            at = cursors[0, part]
+            parts.columns[at], parts.scores[at], cursors[0, part] = column, program.scores[column], at + 1
+            local[column] = at - parts.column_starts[part]
+    for index in range(len(live)):
+        row, part = live[index], row_parts[index]
+        if part >= 0:
+            at, entry = cursors[1, part], cursors[2, part]
+            excess, room = reduced.excess[row], reduced.slack[row]
             for k in range(rows.starts[row], rows.starts[row + 1]):
-                column = rows.literals[k] >> 1
-                if fixed[column] == FREE:
-                    used[column], root = True, _root(leader, column)
-                    if anchor >= 0:
-                        leader[max(root, anchor)] = root = min(root, anchor)
-                    anchor = root
-            live[count], anchors[count], rooms[count], lengths[count] = row, anchor, room, length
-            count += 1
-
-    part, local = np.empty(columns, np.int64), np.empty(columns, np.int64)
-    sizes, parts = np.zeros((3, min(count, columns) + 1), np.int64), 0  # columns, rows and entries
-    for column in range(columns):
-        if used[column]:
-            part[column] = parts if leader[column] == column else part[leader[column]]
-            parts += leader[column] == column
-            local[column] = sizes[0, part[column] + 1]
-            sizes[0, part[column] + 1] += 1
-    for k in range(count):
-        sizes[1, part[anchors[k]] + 1] += 1
-        sizes[2, part[anchors[k]] + 1] += lengths[k]
-    for p in range(parts):
-        for kind in range(3):
-            sizes[kind, p + 1] += sizes[kind, p]
-    column_starts, row_starts = sizes[0, : parts + 1].copy(), sizes[1, : parts + 1].copy()
-
-    kept, scores = np.empty(column_starts[-1], np.int64), np.empty(column_starts[-1])
-    for column in range(columns):
-        if used[column]:
-            at = column_starts[part[column]] + local[column]
-            kept[at], scores[at] = column, program.scores[column]
-    entries = sizes[2, parts]
-    new = Rows(
-        np.zeros(count + 1, np.int64),
-        np.empty(entries, np.int64),
-        np.empty(entries),
-        np.empty(count),
-        np.empty(count, np.int64),
-    )
-    for index in range(count):
-        row, p = live[index], part[anchors[index]]
-        at, entry = sizes[1, p], sizes[2, p]
-        for k in range(rows.starts[row], rows.starts[row + 1]):
-            literal = rows.literals[k]
-            if fixed[literal >> 1] == FREE:
-                new.literals[entry], new.weights[entry] = (
-                    2 * local[literal >> 1] + (literal & 1),
-                    rows.weights[k],
-                )
-                entry += 1
-        new.starts[at + 1], new.bounds[at], new.instance[at] = entry, rooms[index], rows.instance[row]
-        sizes[1, p], sizes[2, p] = at + 1, entry
-    return Parts(column_starts, row_starts, kept, scores, new)
+                literal, weight = rows.literals[k], rows.weights[k]
+                if reduced.fixed[literal >> 1] == FREE:
+                    # A literal that satisfies the row by being false need weigh no more than the excess.
+                    trimmed = min(weight, excess) if excess == np.floor(excess) else weight
+                    new.literals[entry], new.weights[entry] = 2 * local[literal >> 1] + (literal & 1), trimmed
+                    entry, room = entry + 1, room - (weight - trimmed)
+            new.starts[at + 1], new.bounds[at], new.instance[at] = entry, room, rows.instance[row]
+            cursors[1, part], cursors[2, part] = at + 1, entry

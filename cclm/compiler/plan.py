@@ -11,11 +11,12 @@ from cclm.arrays import Ints
 from cclm.compiler import logic
 from cclm.compiler.acyclic import Graph
 from cclm.compiler.batch import Facts, Relation
-from cclm.compiler.builder import Block, Builder, Terms
+from cclm.compiler.builder import Block, Builder
 from cclm.compiler.frames import INSTANCE, Frame, slot
 from cclm.compiler.inputs import Inputs
 from cclm.compiler.linearise import Lineariser
 from cclm.compiler.loops import Join, plan_loops
+from cclm.compiler.terms import Terms
 from cclm.instances import Instance
 from cclm.language import typed
 from cclm.language.typed import (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, compiled, starts_of
+from cclm.arrays import Bools, Floats, Ints, compiled_for, ints, starts_of
 
 FALSE, TRUE = 0, 1
 TOLERANCE = 1e-9
@@ -38,15 +38,34 @@ class Rows(NamedTuple):
             self.instance[chosen],
         )
 
+    def between(self, first: int, last: int) -> "Rows":
+        start, end = self.starts[first], self.starts[last]
+        return Rows(
+            self.starts[first : last + 1] - start,
+            self.literals[start:end],
+            self.weights[start:end],
+            self.bounds[first:last],
+            self.instance[first:last],
+        )
+
     def owners(self) -> Ints:
         """The row of each entry."""
         return np.arange(len(self.bounds)).repeat(np.diff(self.starts))
 
     def broken_by(self, values: Bools) -> Bools:
-        return _broken(self.starts, self.literals, self.weights, self.bounds, values)
+        broken = np.empty(len(self.bounds), bool)
+        _find_broken(self.starts, self.literals, self.weights, self.bounds, truth_of(values), broken)
+        return broken
 
 
-NO_ROWS = Rows(np.zeros(1, np.int64), np.zeros(0, np.int64), np.zeros(0), np.zeros(0), np.zeros(0, np.int64))
+def empty_rows(count: int, entries: int) -> Rows:
+    """Space for rows that a loop will fill."""
+    starts = ints(count + 1)
+    starts[0] = 0
+    return Rows(starts, ints(entries), np.empty(entries), np.empty(count), ints(count))
+
+
+NO_ROWS = empty_rows(0, 0)
 
 
 class Program(NamedTuple):
@@ -77,12 +96,12 @@ def truth_of(values: Bools) -> Bools:
     return truth
 
 
-@compiled("(i8[::1], i8[::1], f8[::1], f8[::1], b1[::1])")
-def _broken(starts: Ints, literals: Ints, weights: Floats, bounds: Floats, values: Bools) -> Bools:
-    broken = np.empty(len(bounds), np.bool_)
+@compiled_for("(i8[::1], i8[::1], f8[::1], f8[::1], b1[::1], b1[::1])")
+def _find_broken(
+    starts: Ints, literals: Ints, weights: Floats, bounds: Floats, truth: Bools, broken: Bools
+) -> None:
     for row in range(len(bounds)):
         load = 0.0
         for k in range(starts[row], starts[row + 1]):
-            load += weights[k] * (values[literals[k] >> 1] ^ (literals[k] & 1))
+            load += weights[k] * truth[literals[k]]
         broken[row] = load > bounds[row] + TOLERANCE
-    return broken

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, compiled
+from cclm.arrays import Bools, Floats, Ints, compiled, inlined, ints
 from cclm.compiler.parts import Parts
 from cclm.compiler.program import TOLERANCE, Rows
 from cclm.solvers import simplex
@@ -14,31 +14,27 @@ MAX_PIVOTS = 10_000
 MAX_WORK = 20_000_000  # entries looked at, over all nodes: about the cost of one call to HiGHS's MIP solver
 
 
-@compiled
 def search(parts: Parts) -> tuple[Bools, Ints]:
     """The value of each column, and the status of each part: FEASIBLE or UNKNOWN where the search gave up."""
-    rows, count = parts.rows, len(parts.row_starts) - 1
-    columns = most_rows = entries = 0
-    for part in range(count):
-        first, last = parts.row_starts[part], parts.row_starts[part + 1]
-        columns = max(columns, parts.column_starts[part + 1] - parts.column_starts[part])
-        most_rows, entries = (
-            max(most_rows, last - first),
-            max(entries, rows.starts[last] - rows.starts[first]),
-        )
-    lp, path = simplex.allocate(columns, most_rows, entries), np.empty(columns, np.int64)
-    values, statuses = np.zeros(len(parts.scores), np.bool_), np.full(count, UNKNOWN)
-    for part in range(count):
-        start, end = parts.column_starts[part], parts.column_starts[part + 1]
-        if end - start <= MAX_COLUMNS:
-            first, last = parts.row_starts[part], parts.row_starts[part + 1]
-            statuses[part] = _search_part(
-                lp, parts.scores[start:end], rows, first, last, path, values[start:end]
-            )
+    columns, rows, entries = parts.largest()
+    values, statuses = np.zeros(len(parts.scores), bool), ints(len(parts.row_starts) - 1)
+    _search(parts, simplex.allocate(columns, rows, entries), ints(columns), values, statuses)
     return values, statuses
 
 
-@compiled(_nrt=False)
+@compiled
+def _search(parts: Parts, lp: Simplex, path: Ints, values: Bools, statuses: Ints) -> None:
+    for part in range(len(statuses)):
+        start, end = parts.column_starts[part], parts.column_starts[part + 1]
+        first, last = parts.row_starts[part], parts.row_starts[part + 1]
+        statuses[part] = UNKNOWN
+        if end - start <= MAX_COLUMNS:
+            statuses[part] = _search_part(
+                lp, parts.scores[start:end], parts.rows, first, last, path, values[start:end]
+            )
+
+
+@inlined
 def _search_part(
     lp: Simplex, scores: Floats, rows: Rows, first: int, last: int, path: Ints, best: Bools
 ) -> int:
@@ -82,7 +78,7 @@ def _search_part(
     return FEASIBLE if incumbent > -np.inf else UNKNOWN
 
 
-@compiled(_nrt=False)
+@inlined
 def _branching_column(lp: Simplex, n: int) -> int:
     """The fractional column with the most at stake, or -1."""
     chosen, highest = -1, 0.0
@@ -94,7 +90,7 @@ def _branching_column(lp: Simplex, n: int) -> int:
     return chosen
 
 
-@compiled(_nrt=False)
+@inlined
 def _rounds_to_an_answer(lp: Simplex, rows: Rows, first: int, last: int) -> bool:
     for row in range(first, last):
         load = 0.0

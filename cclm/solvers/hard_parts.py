@@ -56,4 +56,4 @@ def settle(parts: Parts, values: Bools, statuses: Ints, seconds: Floats, solve: 
 
 def _improves(found: Bools, known: Bools | None, scores: Floats, rows: Rows) -> bool:
     # A solver that stops early can return values that break the rows.
-    return not rows.broken_by(found).any() and (known is None or scores @ found > scores @ known)
+    return not rows.broken_by(found).any() and (known is None or bool(scores @ found > scores @ known))

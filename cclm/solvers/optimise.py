@@ -6,11 +6,12 @@ from numbers import Real
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, starts_of
+from cclm.arrays import Bools, Floats, starts_of, totals
 from cclm.compiler.cliques import tighten
 from cclm.compiler.parts import Parts, split
-from cclm.compiler.presolve import FREE, presolve
+from cclm.compiler.presolve import presolve
 from cclm.compiler.program import Program, Rows, stack, truth_of
+from cclm.compiler.propagation import FREE
 from cclm.errors import Error, did_you_mean
 from cclm.solvers import highs
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome
@@ -70,14 +71,14 @@ def optimise(
 
 
 def _solve_once(program: Program, solver: Solver, seconds: Floats) -> Outcome:
-    fixed, infeasible = presolve(program)
-    parts = tighten(split(program, fixed, infeasible))
+    reduced = presolve(program)
+    parts = tighten(split(program, reduced))
     solved, instances = solver(parts, seconds), parts.instances()
-    values = np.where(fixed == FREE, program.scores > 0, fixed == 1)
+    values = np.where(reduced.fixed == FREE, program.scores > 0, reduced.fixed == 1)
     values[parts.columns] = solved.values
-    statuses = np.where(infeasible, INFEASIBLE, OPTIMAL)
+    statuses = np.where(reduced.infeasible, INFEASIBLE, OPTIMAL)
     np.maximum.at(statuses, instances, solved.statuses)
-    return Outcome(values, statuses, np.bincount(instances, solved.gaps, program.instances))
+    return Outcome(values, statuses, totals(instances, solved.gaps, program.instances))
 
 
 def _covers(broken: Rows, values: Bools) -> Rows:
@@ -89,4 +90,10 @@ def _covers(broken: Rows, values: Bools) -> Rows:
         raise Error("the solver returned an answer that breaks the constraints; try another solver")
     true = truth_of(values)[broken.literals]
     sizes = np.bincount(broken.owners()[true], minlength=len(broken.bounds))
-    return Rows(starts_of(sizes), broken.literals[true], np.ones(sizes.sum()), sizes - 1.0, broken.instance)
+    return Rows(
+        starts_of(sizes),
+        broken.literals[true],
+        np.ones(sizes.sum()),
+        sizes.astype(float) - 1,
+        broken.instance,
+    )

@@ -3,11 +3,12 @@
 import math
 from typing import NamedTuple
 
+from cclm.answer import Status
 from cclm.arrays import Bools, Floats, Ints, compiled
 
 # An instance has the highest status of any of its parts.
 OPTIMAL, FEASIBLE, UNKNOWN, INFEASIBLE = range(4)
-STATUS_NAMES = ("optimal", "feasible", "unknown", "infeasible")
+STATUS_NAMES: tuple[Status, ...] = ("optimal", "feasible", "unknown", "infeasible")
 
 GAP = 1e-7  # in scaled scores: what floating point lets a solver tell apart
 

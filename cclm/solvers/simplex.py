@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Floats, Ints, compiled
+from cclm.arrays import Floats, Ints, inlined, ints
 from cclm.compiler.program import Rows
 
 MAX_ACTIVE = 512
@@ -45,36 +45,34 @@ class Simplex(NamedTuple):
     ratios: Floats
 
 
-@compiled
 def allocate(columns: int, rows: int, entries: int) -> Simplex:
     active = min(rows, MAX_ACTIVE)
     size = columns + active
-    floats, ints = np.empty((6, size)), np.empty((4, size), np.int64)
     return Simplex(
-        np.empty(columns),
-        floats[0],
-        floats[1],
-        floats[2],
-        floats[3],
-        ints[0],
-        np.empty(active, np.int64),
-        np.empty((active, active | 1)),  # an odd stride keeps a column out of one cache set
-        np.empty(active, np.int64),
-        np.empty(rows, np.int64),
-        ints[1],
-        np.empty(entries, np.int64),
-        np.empty(entries, np.int64),
-        np.empty(entries),
-        np.zeros(4, np.int64),
-        floats[4],
-        np.zeros(size),
-        np.empty(entries + size, np.int64),
-        ints[2],
-        floats[5],
+        scores=np.empty(columns),
+        value=np.empty(size),
+        lower=np.empty(size),
+        upper=np.empty(size),
+        reduced=np.empty(size),
+        place=ints(size),
+        basis=ints(active),
+        inverse=np.empty((active, active | 1)),  # an odd stride keeps a column out of one cache set
+        active=ints(active),
+        is_active=ints(rows),
+        latest=ints(columns),
+        earlier=ints(entries),
+        entry_row=ints(entries),
+        entry_weight=np.empty(entries),
+        counters=ints(4),
+        direction=np.empty(active),
+        pivot_row=np.zeros(size),
+        touched=ints(size + 1),
+        candidates=ints(size),
+        ratios=np.empty(size),
     )
 
 
-@compiled(_nrt=False)
+@inlined
 def reset(lp: Simplex, n: int, rows: int) -> None:
     for j in range(n):
         lp.value[j], lp.reduced[j] = lp.scores[j] > 0, lp.scores[j]
@@ -84,7 +82,7 @@ def reset(lp: Simplex, n: int, rows: int) -> None:
     lp.counters[ACTIVE] = lp.counters[PIVOTS] = lp.counters[ENTRIES] = 0
 
 
-@compiled(_nrt=False)
+@inlined
 def _activate(lp: Simplex, n: int, rows: Rows, first: int, last: int) -> int:
     """Take in the rows that the current point breaks. Returns how many, or -1 if there is no room."""
     before = lp.counters[ACTIVE]
@@ -118,7 +116,7 @@ def _activate(lp: Simplex, n: int, rows: Rows, first: int, last: int) -> int:
     return lp.counters[ACTIVE] - before
 
 
-@compiled(_nrt=False)
+@inlined
 def _aim(lp: Simplex, n: int, j: int) -> None:
     """Set `direction` to how far each basic variable falls as variable `j` rises by 1."""
     m, direction = lp.counters[ACTIVE], lp.direction
@@ -126,13 +124,13 @@ def _aim(lp: Simplex, n: int, j: int) -> None:
         direction[i] = lp.inverse[j - n, i] if j >= n else 0.0
     entry = lp.latest[j] if j < n else -1
     while entry >= 0:
-        weight, source = lp.entry_weight[entry], lp.inverse[lp.entry_row[entry]]
+        weight, source = lp.entry_weight[entry], lp.entry_row[entry]
         for i in range(m):
-            direction[i] += weight * source[i]
+            direction[i] += weight * lp.inverse[source, i]
         entry = lp.earlier[entry]
 
 
-@compiled(_nrt=False)
+@inlined
 def _step(lp: Simplex, j: int, length: float) -> None:
     lp.value[j] += length
     for i in range(lp.counters[ACTIVE]):
@@ -140,7 +138,7 @@ def _step(lp: Simplex, j: int, length: float) -> None:
             lp.value[lp.basis[i]] -= length * lp.direction[i]
 
 
-@compiled(_nrt=False)
+@inlined
 def set_bounds(lp: Simplex, n: int, j: int, lower: float, upper: float) -> None:
     """The basis stays dual feasible, as a column outside it moves to the bound that it prefers."""
     lp.lower[j], lp.upper[j] = lower, upper
@@ -150,7 +148,7 @@ def set_bounds(lp: Simplex, n: int, j: int, lower: float, upper: float) -> None:
         _step(lp, j, target - lp.value[j])
 
 
-@compiled(_nrt=False)
+@inlined
 def optimise(lp: Simplex, n: int, rows: Rows, first: int, last: int, cutoff: float, max_pivots: int) -> int:
     """Solve the relaxation of the rows `first:last`, unless its value falls to `cutoff`."""
     objective = 0.0
@@ -179,7 +177,7 @@ def optimise(lp: Simplex, n: int, rows: Rows, first: int, last: int, cutoff: flo
     return CUT_OFF
 
 
-@compiled(_nrt=False)
+@inlined
 def _pivot(lp: Simplex, n: int, rows: Rows, place: int, outside: float) -> float:
     """Bring the basic variable at `place` to its bound. Returns the objective lost, or -1 if none can."""
     m, leaving, alpha = lp.counters[ACTIVE], lp.basis[place], lp.pivot_row
@@ -238,16 +236,16 @@ def _pivot(lp: Simplex, n: int, rows: Rows, place: int, outside: float) -> float
         j = lp.touched[t]
         lp.reduced[j] -= price * alpha[j]
         if j >= n:
-            factor, row = alpha[j] / pivot, lp.inverse[j - n]
+            factor = alpha[j] / pivot
             for i in range(m):
-                row[i] -= factor * direction[i]
+                lp.inverse[j - n, i] -= factor * direction[i]
         alpha[j] = 0.0
     lp.value[leaving], lp.reduced[entering] = target, 0.0
     lp.basis[place], lp.place[entering], lp.place[leaving] = entering, place, -1
     return loss
 
 
-@compiled(_nrt=False)
+@inlined
 def proven_bound(lp: Simplex, n: int, rows: Rows, infeasible: bool) -> float:
     """A bound on the objective that holds for any prices on the rows, and so whatever the rounding.
 

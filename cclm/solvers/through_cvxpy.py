@@ -35,7 +35,7 @@ _OPTIONS: dict[str, Callable[[float], dict[str, Any]]] = {
         "mosek_params": {"MSK_DPAR_MIO_TOL_REL_GAP": 0.0, "MSK_DPAR_OPTIMIZER_MAX_TIME": seconds}
     },
 }
-_WITHOUT_PRESOLVE = {"HIGHS": {"presolve": "off"}, "SCIPY": {"presolve": False}}
+_WITHOUT_PRESOLVE: dict[str, dict[str, Any]] = {"HIGHS": {"presolve": "off"}, "SCIPY": {"presolve": False}}
 
 
 class CvxpySolver:
@@ -90,4 +90,4 @@ class CvxpySolver:
         if x.value is None:
             return Result(UNKNOWN)
         bound = -getattr(problem.solver_stats.extra_stats, "mip_dual_bound", -np.inf)
-        return Result(OPTIMAL if problem.status == cp.OPTIMAL else FEASIBLE, x.value > 0.5, bound)
+        return Result(OPTIMAL if problem.status == cp.OPTIMAL else FEASIBLE, np.asarray(x.value) > 0.5, bound)
