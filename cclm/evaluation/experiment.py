@@ -1,0 +1,150 @@
+"""Compares a specification with its variants and baselines, on folds of the same scores."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import cclm
+from cclm.errors import Error, did_you_mean
+from cclm.evaluation import scoring
+from cclm.evaluation.cache import Cache, fingerprint
+from cclm.evaluation.folds import Fold, make_folds
+from cclm.evaluation.given import GivenFolds, GivenTask, lacking
+from cclm.evaluation.outcome import Outcome, sentence_of
+from cclm.evaluation.results import Comparison, Results
+from cclm.evaluation.systems import Grid, Params, Scored, System, configure, solve_systems
+from cclm.model import Recipe, Task
+from cclm.spec import Spec
+
+UNCONSTRAINED = "no constraints"
+
+
+def experiment(
+    model: Recipe | Spec,
+    corpus: str | Path,
+    *,
+    name: str | None = None,
+    variants: Mapping[str, Spec] | Iterable[str | Path] = (),
+    ablate: bool = False,
+    folds: int | str | Path | None = None,
+    dev: str | Path | None = None,
+    test: str | Path | None = None,
+    seed: int = 0,
+    settings: Sequence[str] = (),
+    params: Params | None = None,
+    tune: Grid | None = None,
+    solver: str = "highs",
+    time_limit: float | None = None,
+    cache: Cache | None = None,
+    n_jobs: int = 1,
+    scheduler: str | None = None,
+) -> Results:
+    """Run a recipe on a corpus, or a specification on instances with `gold`. See docs/experiments.md."""
+    cache = cache or Cache()
+    if isinstance(model, Recipe):
+        name, task, base = name or model.name, model.task, System(model.spec, model.params, model.tune)
+    else:
+        name, task, base = name or "joint", GivenTask(model), System(model, {}, {})
+    specs = _specs(name, model, variants, ablate)
+    systems = configure(specs, base, params or {}, tune or {})
+    base.spec.settings(None, solver, time_limit)  # a wrong solver should not wait for the training
+
+    parts = [[] if path is None else _read(task, path) for path in (corpus, dev, test)]
+    examples: Sequence[Any] = [example for part in parts for example in part]
+    if isinstance(model, Recipe):
+        examples = scoring.prepare(model, examples, cache)
+        for number, example in enumerate(examples, 1):
+            if task.gold(example) is None:
+                raise Error(f"example {task.identify(example) or number} has no gold answer to compare with")
+    first_dev, first_test = len(parts[0]), len(parts[0]) + len(parts[1])
+    documents = [_document(task, example, position) for position, example in enumerate(examples)]
+    tuning = any(system.grid for system in systems.values())
+    every_fold = make_folds(
+        documents, range(first_dev, first_test), range(first_test, len(examples)), folds, seed, tuning
+    )
+    noun = "instances" if isinstance(model, Spec) else "sentences" if sentence_of(examples[0]) else "examples"
+    chosen = _settings(task, examples, every_fold, f"all {noun}", settings)
+
+    scored: dict[str, Scored] = {}
+    fixed: dict[str, dict[str, Outcome]] = {}
+    if isinstance(model, Recipe):
+        for setting, pair in scoring.score_folds(model, examples, chosen, cache, n_jobs, scheduler).items():
+            scored[setting], fixed[setting] = pair
+    elif isinstance(task, GivenTask):
+        for setting, each in chosen.items():
+            key = fingerprint([line.content for line in examples], each, model.source)
+            scored[setting], candidates = GivenFolds(task, examples, each, key), Outcome()
+            for case in scored[setting].cases(model)[1]:
+                candidates.add(task, case, case.candidates(), describe=False)
+            fixed[setting] = {scoring.CANDIDATES: candidates}
+    options = {"solver": solver, "time_limit": time_limit}
+    solved = solve_systems(task, scored, systems, options, cache, n_jobs, scheduler)
+
+    comparisons = {}
+    for setting, each in chosen.items():
+        candidates = fixed[setting].pop(scoring.CANDIDATES)
+        others = {title: solved[setting, title] for title in systems if title != name}
+        if isinstance(model, Spec) and UNCONSTRAINED in others:
+            fixed[setting][UNCONSTRAINED] = others.pop(UNCONSTRAINED)
+        comparisons[setting] = Comparison(each, solved[setting, name], fixed[setting], others, candidates)
+    return Results(name, Path(corpus).name, noun, task, base.spec, examples, documents, comparisons, seed)
+
+
+def _read(task: Task, path: str | Path) -> list[Any]:
+    if examples := list(task.read(path)):
+        return examples
+    raise Error(f"{path}: holds no examples")
+
+
+def _document(task: Task, example: Any, position: int) -> str:
+    """An example that is in no document is one by itself, under its id."""
+    names = task.group(example), task.identify(example), position + 1
+    return str(next(name for name in names if name is not None))
+
+
+def _specs(
+    name: str, model: Recipe | Spec, variants: Mapping[str, Spec] | Iterable[str | Path], ablate: bool
+) -> dict[str, Spec]:
+    spec = model.spec if isinstance(model, Recipe) else model
+    specs = {name: spec}
+    if isinstance(model, Recipe):
+        named, reserved = list(model.variants.items()), set(model.baselines)
+    else:
+        named, reserved = [(UNCONSTRAINED, spec.without(*spec.constraints))] * bool(spec.constraints), set()
+    if isinstance(variants, Mapping):
+        named += variants.items()
+    else:
+        named += [(Path(path).name.removesuffix(".cclm"), cclm.load(path)) for path in variants]
+    named += [(f"without {each}", spec.without(each)) for each in spec.constraints if ablate]
+    for title, variant in named:
+        if title in specs and specs[title].source == variant.source:
+            continue
+        if isinstance(model, Recipe) and (needs := lacking(variant, spec)):
+            raise Error(f"{title}: needs '{needs[0]}' in a form that the recipe does not supply")
+        while title in specs or title in reserved:
+            title += "'"
+        specs[title] = variant
+    return specs
+
+
+def _settings(
+    task: Task, examples: Sequence[Any], folds: list[Fold], whole: str, wanted: Sequence[str]
+) -> dict[str, list[Fold]]:
+    """The folds of all examples, and of each subset that the task names in its `settings`."""
+    tests = {whole: lambda example: True, **getattr(task, "settings", {})}
+    names = []
+    for each in wanted:
+        matching = [name for name in tests if name.startswith(each)]
+        if len(matching) != 1 and each not in tests:
+            hint = did_you_mean(each, tests) or f" (there are: {', '.join(tests)})"
+            raise Error(f"no setting is called '{each}'{hint}")
+        names.append(each if each in tests else matching[0])
+    chosen: dict[str, list[Fold]] = {}
+    for name in (name for name in tests if name in names or not names):
+        kept = [bool(tests[name](example)) for example in examples]
+        subset = [part for fold in folds if (part := fold.where(kept.__getitem__)).dev or part.test]
+        if any(fold.test for fold in subset) and subset not in chosen.values():
+            chosen[name] = subset
+    if not chosen:
+        raise Error("there is nothing to test on")
+    return chosen

@@ -1,0 +1,108 @@
+"""Instances that carry `gold`, as cases. Their scores are given, so there is nothing to train."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cclm import files
+from cclm.errors import Error, did_you_mean
+from cclm.evaluation.folds import Fold
+from cclm.model.case import Case, Scores, Values, layout
+from cclm.model.task import Counts, Task
+from cclm.spec import Spec
+
+
+@dataclass(frozen=True)
+class Line:
+    """One instance. It stays text, because a variant may read more of it than the first specification."""
+
+    place: str
+    content: str
+    id: Any
+    doc: str | None
+    text: str | None
+
+
+class GivenTask(Task):
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+
+    def read(self, path: str | Path) -> Iterable[Line]:
+        for place, line in files.numbered_lines(path):
+            record = files.json_object(place, line)
+            doc, text = record.get("doc"), record.get("text")
+            yield Line(
+                place,
+                line.decode(),
+                record.get("id", place),
+                None if doc is None else str(doc),
+                text if isinstance(text, str) else None,
+            )
+
+    def cases(self, spec: Spec, examples: Iterable[Any], gold: Any = None, first: int = 1) -> list[Case]:
+        return [self._case(spec, line) for line in examples]
+
+    def _case(self, variant: Spec, line: Line) -> Case:
+        record = files.json_object(line.place, line.content.encode())
+        instance = self.spec.instance(record, line.place)
+        try:
+            if not instance.gold:
+                raise Error('has no "gold", such as {"link": [[1, "holder", 0]]}, to score an answer against')
+            case = Case(self.spec, line, line.id, instance.gold)
+            case.sets = {name: range(size) for name, size in instance.sizes.items()}
+            case.tables = {name: Scores(t.keys.T, t.values) for name, t in instance.tables.items()}
+            for name, keys in (case.gold or {}).items():
+                if self.spec.checked.tables[name].kind != "var":
+                    raise Error(f"gold names '{name}', which is not a variable")
+                case.to_positions(self.spec.checked.tables[name].axes, keys)
+            case.notes["missed"] = _checked_missed(instance.missed, instance.gold)
+        except Error as error:
+            raise Error(f"{instance.place}: {error}") from None
+        case.instance = instance if variant is self.spec else variant.instance(record, line.place)
+        return case
+
+    def counts(self, case: Case, values: Values) -> Counts:
+        missed = case.notes["missed"]
+        return {
+            name: (*row[:3], row[3] + missed.get(name, 0))
+            for name, row in super().counts(case, values).items()
+        }
+
+
+def _checked_missed(missed: Any, gold: Mapping[str, Any]) -> Mapping[str, int]:
+    if missed is None:
+        return {}
+    if not isinstance(missed, Mapping) or not all(type(n) is int and 0 <= n < 2**31 for n in missed.values()):
+        raise Error('"missed" must give a count for each variable, such as {"link": 2}')
+    for name in missed:
+        if name not in gold:
+            raise Error(f'"missed" names \'{name}\', which "gold" does not{did_you_mean(name, gold)}')
+    return missed
+
+
+@dataclass
+class GivenFolds:
+    task: GivenTask
+    examples: Sequence[Line]
+    folds: list[Fold]
+    key: str
+
+    def __post_init__(self) -> None:
+        self._cases: dict[Spec, tuple[list[Case], list[Case]]] = {}
+
+    def cases(self, spec: Spec) -> tuple[list[Case], list[Case]]:
+        """Development and test cases, read again only for a variant that needs more than the first."""
+        if not lacking(spec, self.task.spec):
+            spec = self.task.spec
+        if spec not in self._cases:
+            dev = [self.examples[position] for fold in self.folds for position in fold.dev]
+            test = [self.examples[position] for fold in self.folds for position in fold.test]
+            self._cases[spec] = self.task.cases(spec, dev), self.task.cases(spec, test)
+        return self._cases[spec]
+
+
+def lacking(variant: Spec, spec: Spec) -> list[str]:
+    """The sets and tables that `variant` needs from an instance, and `spec` does not declare alike."""
+    given = layout(spec)
+    return [name for name, declared in layout(variant).items() if given.get(name) != declared]

@@ -1,0 +1,97 @@
+"""Plots of an experiment, as SVG."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from cclm.evaluation.report import Figures, families
+from cclm.evaluation.tables import one_line
+
+COLOURS = {"baseline": "#7a8591", "variant": "#c77700", "main": "#1660b8"}
+_PANELS_ACROSS = 5
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "cclm",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.grid": True,
+    "grid.color": "#e8ebee",
+}
+
+
+def plots(setting: Figures) -> Iterator[tuple[str, str]]:
+    """Each plot's caption and SVG."""
+    main = list(setting["systems"].values())[-1]
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in fonts of its own
+        for family, metrics in families(setting["metrics"]).items():
+            yield (
+                f"F1 {family}".strip() + ", with 95% intervals",
+                _svg(_intervals(setting["systems"], metrics)),
+            )
+        metrics = next(iter(families(setting["metrics"]).values()))
+        for param in main["params"]:
+            rest = {name: value for name, value in main["params"].items() if name != param}
+            sweep = [trial for trial in main["tuning"] if rest.items() <= trial["params"].items()]
+            if len(sweep) > 1:
+                caption = (
+                    f"Precision against recall on development data, as {param} moves. The ring is the choice."
+                )
+                yield caption, _svg(_curves(sweep, param, main["params"][param], list(metrics)))
+
+
+def _panels(count: int, height: float, **options: Any) -> tuple[Figure, list[Any]]:
+    across = min(count, _PANELS_ACROSS)
+    down = math.ceil(count / across)
+    figure = Figure((2 + 1.9 * max(across, 2), height * down), layout="constrained")
+    axes = list(figure.subplots(down, across, squeeze=False, **options).flat)
+    for unused in axes[count:]:
+        unused.remove()
+    return figure, axes[:count]
+
+
+def _intervals(systems: Figures, metrics: Mapping[str, str]) -> Figure:
+    figure, panels = _panels(len(metrics), 0.8 + 0.22 * len(systems), sharey=True)
+    for axes, (metric, title) in zip(panels, metrics.items()):
+        for row, system in enumerate(systems.values()):
+            if (score := system["scores"][metric])["predicted"]:
+                colour = COLOURS[system["kind"]]
+                axes.plot([100 * bound for bound in score["interval"]], [row, row], color=colour)
+                axes.plot(100 * score["f1"], row, "o", color=colour, markersize=4)
+        axes.set(title=one_line(title), xlabel="F1", ylim=(len(systems) - 0.5, -0.5))
+        axes.set_yticks(range(len(systems)), map(one_line, systems))
+    return figure
+
+
+def _curves(sweep: list[Figures], param: str, chosen: float, metrics: list[str]) -> Figure:
+    figure, panels = _panels(len(metrics), 2.5)
+    sweep = sorted(sweep, key=lambda trial: trial["params"][param])
+    for axes, metric in zip(panels, metrics):
+        scores = {trial["params"][param]: trial["scores"].get(metric, {}) for trial in sweep}
+        points = {
+            k: (100 * s["recall"], 100 * s["precision"]) for k, s in scores.items() if s.get("predicted")
+        }
+        axes.set(title=one_line(metric), xlabel="recall", ylabel="precision")
+        axes.margins(0.2)
+        if points:
+            axes.plot(*zip(*points.values()), "o-", color=COLOURS["main"], markersize=3, linewidth=1)
+            for value in {min(points), max(points), chosen} & {*points}:
+                axes.annotate(f"{value:g}", points[value], (5, 4), textcoords="offset points", fontsize=8)
+        if chosen in points:
+            axes.plot(*points[chosen], "o", color=COLOURS["variant"], markersize=9, fillstyle="none")
+    return figure
+
+
+def _svg(figure: Figure) -> str:
+    figure.savefig(
+        drawing := io.StringIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    )
+    return "<svg" + drawing.getvalue().partition("<svg")[2]

@@ -1,0 +1,108 @@
+"""The cheap half of an experiment: tuning each specification, and solving the test cases with it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import orjson
+
+from cclm.errors import Error, did_you_mean
+from cclm.evaluation.cache import Cache, fingerprint, own_code
+from cclm.evaluation.outcome import Outcome
+from cclm.learning.tuning import tune
+from cclm.model.case import Case
+from cclm.model.task import Task
+from cclm.parallel import ordered_map
+from cclm.progress import track
+from cclm.spec import Spec
+
+Params = Mapping[str, float]
+Grid = Mapping[str, Sequence[float]]
+
+
+class System(NamedTuple):
+    spec: Spec
+    params: Params
+    grid: Grid
+
+
+class Scored(Protocol):
+    key: str  # stands for the scores and the gold
+
+    def cases(self, spec: Spec) -> tuple[list[Case], list[Case]]: ...
+
+
+def configure(specs: Mapping[str, Spec], base: System, params: Params, grid: Grid) -> dict[str, System]:
+    """Each specification with its params and what to tune.
+
+    The caller's `params` and `grid` come first, then a value that a variant declares anew, then the recipe's.
+    """
+    known = {name for spec in specs.values() for name in spec.params}
+    for name in (*params, *grid):
+        if name not in known:
+            raise Error(f"no param is called '{name}'{did_you_mean(name, known)}")
+    for name, values in grid.items():
+        if not values or not all(map(math.isfinite, values)):
+            raise Error(f"the param '{name}' needs a list of finite numbers to try")
+    systems = {}
+    for title, spec in specs.items():
+        inherited = {name for name, value in spec.params.items() if base.spec.params.get(name) == value}
+        values = {name: value for name, value in base.params.items() if name in inherited} | dict(params)
+        tuned = {name: each for name, each in base.grid.items() if name in inherited and name not in params}
+        systems[title] = System(
+            spec,
+            spec.params_with({name: value for name, value in values.items() if name in spec.params}),
+            {name: list(each) for name, each in (tuned | dict(grid)).items() if name in spec.params},
+        )
+    return systems
+
+
+@dataclass
+class _Solver:
+    task: Task
+    settings: Mapping[str, Scored]
+    options: Mapping[str, Any]
+
+    def __call__(self, job: tuple[str, str, System]) -> bytes:
+        setting, title, (spec, params, grid) = job
+        dev, test = self.settings[setting].cases(spec)
+        outcome = Outcome(params=dict(params))
+        try:
+            if grid and dev:
+                tuned = tune(spec, dev, self.task, grid, params, **self.options)
+                outcome.params |= tuned.params
+                outcome.trials = list(tuned.trials)
+            answers = spec.solve_many([case.instance for case in test], outcome.params, **self.options)
+        except Error as error:
+            raise Error(f"{title}: {error}") from None
+        for case, answer in zip(test, answers):
+            outcome.add(self.task, case, case.values(answer))
+            outcome.unsolved += answer.objective is None
+        return orjson.dumps(outcome)
+
+
+def solve_systems(
+    task: Task,
+    settings: Mapping[str, Scored],
+    systems: Mapping[str, System],
+    options: Mapping[str, Any],
+    cache: Cache,
+    n_jobs: int,
+    scheduler: str | None,
+) -> dict[tuple[str, str], Outcome]:
+    """The outcome of each system in each setting. `options` go to `solve_many`."""
+    code = own_code("compiler", "solvers", "learning")
+    names = {
+        (setting, title): fingerprint(code, scored.key, spec.source, params, grid, options) + ".outcome"
+        for setting, scored in settings.items()
+        for title, (spec, params, grid) in systems.items()
+    }
+    done = {job: stored for job, name in names.items() if (stored := cache.get(name))}
+    if missing := [job for job in names if job not in done]:
+        jobs = [(setting, title, systems[title]) for setting, title in missing]
+        results = ordered_map(_Solver(task, settings, options), jobs, n_jobs, scheduler)
+        for result, job in zip(track(results, "tuning and solving", len(jobs)), missing):
+            cache.put(names[job], result)
+            done[job] = result
+    return {job: Outcome(**orjson.loads(done[job])) for job in names}

@@ -1,0 +1,266 @@
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import cclm
+from cclm.cli import main
+from cclm.evaluation.tables import Table
+
+SPEC = """
+param bias = 0
+set Item
+potential score[Item]
+var pick over score
+maximize score @ pick + bias * sum(pick[i] for i in Item)
+constraint at_most_one:
+    sum(pick[i] for i in Item) <= 1
+"""
+TASK = """
+from pathlib import Path
+from cclm.model import Task
+
+class Largest(Task):
+    settings = {"long lists": lambda example: len(example["sizes"]) > 3}
+
+    def read(self, path):
+        for number, line in enumerate(Path(path).read_text().splitlines()):
+            yield {"id": number, "doc": number // 3, "text": line, "sizes": [int(n) for n in line.split()]}
+
+    def gold(self, example):
+        return {"pick": [example["sizes"].index(max(example["sizes"]))]}
+
+    def counts(self, case, values):
+        right = len(set(values["pick"]) & set(case.gold["pick"]))
+        return {"largest": (right, len(values["pick"]), right, 1)}
+
+def items(example):
+    return len(example["sizes"])
+
+def features(example, item):
+    with Path("scored.log").open("a") as log:
+        log.write(".")
+    return {"size": example["sizes"][item] / 10}
+"""
+RECIPE = """
+spec = "pick.cclm"
+task = "largest.py"
+[tune]
+bias = [0, 20]
+[supply]
+Item = "items"
+[supply.score]
+use = "Classifier"
+features = "features"
+output = "margin"
+estimator = { use = "sklearn.linear_model.LogisticRegression" }
+[baselines]
+alone = "local"
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for name, content in {"pick.cclm": SPEC, "largest.py": TASK, "largest.toml": RECIPE}.items():
+        Path(name).write_text(content)
+    numbers = random.Random(0)
+    Path("lists.txt").write_text(
+        "\n".join(" ".join(map(str, numbers.sample(range(99), 3 + k % 2))) for k in range(60))
+    )
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(main, ["experiment", *arguments], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def settings(*arguments, status=0):
+    return json.loads(run(*arguments, "--json", status=status).stdout)["settings"]
+
+
+def write_instances(name, *instances):
+    Path(name).write_text(
+        "".join(json.dumps({"Item": len(each["score"]), **each}) + "\n" for each in instances)
+    )
+
+
+def instance(scores, right, **more):
+    return {"score": list(enumerate(scores)), "gold": {"pick": [[k] for k in right]}, **more}
+
+
+def counts(system, metric="pick"):
+    return [system["scores"][metric][key] for key in ("right", "predicted", "gold")]
+
+
+def test_instances_are_scored_with_what_was_missed():
+    write_instances(
+        "i.jsonl", instance([2, 1], [0]), instance([1, 3], [0]), instance([-1], [], missed={"pick": 1})
+    )
+    (found,) = settings("pick", "i.jsonl", "--ablate").values()
+    assert counts(found["systems"]["pick"]) == [1, 2, 3]
+    assert (
+        counts(found["systems"]["no constraints"])
+        == counts(found["systems"]["without at_most_one"])
+        == [2, 4, 3]
+    )
+    assert found["candidate_recall"] == {"pick": pytest.approx(2 / 3)}
+
+
+def test_each_variant_is_tuned_on_development_data_alone():
+    write_instances("dev.jsonl", instance([-1, -2], [0]))
+    write_instances("test.jsonl", instance([-1, -2], []), instance([1, -2], [0]))
+    Path("shifted.cclm").write_text(
+        'extends "pick"\nmaximize score @ pick + (bias - 2) * sum(pick[i] for i in Item)'
+    )
+    arguments = "pick.cclm", "test.jsonl", "--dev", "dev.jsonl", "--variant", "shifted.cclm"
+    systems = settings(*arguments, "--tune", "bias=0,1.5,3.5")["all instances"]["systems"]
+    assert (systems["pick"]["params"], systems["shifted"]["params"]) == ({"bias": 1.5}, {"bias": 3.5})
+    assert counts(systems["pick"]) == [1, 2, 1]  # 0 would have been better here
+
+
+def test_a_variant_may_read_more_of_an_instance():
+    write_instances("i.jsonl", instance([2, 1], [1], banned=[[0, 1]]))
+    Path("ban.cclm").write_text(
+        'extends "pick"\ndata banned[Item]\nconstraint ban:\n    for i in Item if banned[i]:\n        not pick[i]'
+    )
+    systems = settings("pick.cclm", "i.jsonl", "--variant", "ban.cclm")["all instances"]["systems"]
+    assert (counts(systems["pick"]), counts(systems["ban"])) == ([0, 1, 1], [1, 1, 1])
+    assert "ban: needs 'banned'" in run("largest.toml", "lists.txt", "--variant", "ban.cclm", status=2).stderr
+
+
+def test_an_infeasible_instance_counts_as_empty():
+    write_instances("i.jsonl", instance([2, 1], [0]), instance([1], [0]))
+    Path("second.cclm").write_text('extends "pick"\nconstraint second:\n    pick[1]')
+    system = settings("pick.cclm", "i.jsonl", "--variant", "second.cclm", status=1)["all instances"][
+        "systems"
+    ]["second"]
+    assert (system["unsolved"], counts(system)) == (1, [0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("more", "options", "message"),
+    [
+        ({"gold": None}, [], 'i.jsonl:1: has no "gold"'),
+        ({"gold": {"pik": []}}, [], "did you mean 'pick'"),
+        ({"gold": {"pick": [[7]]}}, [], "i.jsonl:1"),
+        ({"missed": {"pick": -1}}, [], '"missed" must give a count'),
+        ({}, ["--tune", "bais=1,2"], "did you mean 'bias'"),
+        ({}, ["--tune", "bias=nan"], "finite"),
+        ({}, ["--folds", "3"], "cannot make 3 folds"),
+        ({}, ["--folds", "nowhere"], "nowhere: No such file"),
+        ({}, ["--setting", "some"], "no setting is called 'some'"),
+        ({}, ["-o", "i.jsonl"], "i.jsonl: File exists"),
+    ],
+)
+def test_bad_input(more, options, message):
+    write_instances("i.jsonl", instance([2, 1], [0], **more))
+    assert message in run("pick.cclm", "i.jsonl", *options, status=2).stderr
+
+
+def test_a_recipe_with_its_own_reader_metric_and_setting():
+    found = settings("largest.toml", "lists.txt", "--folds", "3")
+    assert {name: (each["test"], each["dev"]) for name, each in found.items()}["all examples"] == (48, 12)
+    systems = found["all examples"]["systems"]
+    assert (systems["largest"]["params"], counts(systems["largest"], "largest")) == (
+        {"bias": 20},
+        [48, 48, 48],
+    )
+    assert systems["alone"]["scores"]["largest"]["p"] < 0.05
+    long = found["long lists"]
+    assert 0 < long["test"] < 48
+    assert counts(long["systems"]["largest, trained on all"], "largest") == [long["test"]] * 3
+
+
+def test_only_what_changed_is_scored_again():
+    def work(*options):
+        Path("scored.log").write_text("")
+        found = settings("largest.toml", "lists.txt", "--folds", "3", "--setting", "all", *options)
+        return len(Path("scored.log").read_text()), found["all examples"]["systems"]
+
+    everything, first = work()
+    assert everything > 0
+    assert work() == (0, first)
+
+    damaged = sorted(Path("cache/cclm").glob("*.scores"))[0]
+    damaged.write_bytes(damaged.read_bytes()[:-40])
+    one_fold, resumed = work()
+    assert 0 < one_fold < everything / 2
+    assert resumed == first
+
+    Path("pick.cclm").write_text(SPEC.replace("<= 1", "<= 2"))
+    Path("pinned.cclm").write_text('extends "pick"\nparam bias = -50')
+    scored, edited = work("--variant", "pinned.cclm")
+    assert scored == 0
+    assert edited["largest"]["scores"] != first["largest"]["scores"]
+    assert (edited["pinned"]["params"], counts(edited["pinned"], "largest")) == ({"bias": -50}, [0, 0, 48])
+
+    assert work("--fresh")[0] == everything
+    Path("largest.py").write_text(TASK.replace("/ 10", "/ 20"))
+    assert work()[0] == everything
+    Path("lists.txt").write_text("100" + Path("lists.txt").read_text())
+    assert work()[0] > 0
+
+
+def test_workers_give_the_same_figures():
+    arguments = "largest.toml", "lists.txt", "--folds", "2", "--fresh"
+    assert settings(*arguments, "--jobs", "2") == settings(*arguments)
+
+
+def test_reports_keep_text_as_text():
+    markup = "</script><img src=x onerror=alert(1)> $x_1$"
+    write_instances("dev.jsonl", instance([-1, -2], [0]))
+    write_instances("<b>.jsonl", instance([2, 1], [0], id=markup, text=markup), instance([2], [0]))
+    Path("<i>_$a$.cclm").write_text('extends "pick"')
+    options = "--dev", "dev.jsonl", "--tune", "bias=0,2", "--variant", "<i>_$a$.cclm", "-o", "out"
+    assert "<i>_$a$" in run("pick.cclm", "<b>.jsonl", *options).stdout
+    page = Path("out/report.html").read_text()
+    assert page.count("<svg") == 2
+    assert not re.search(r"<img|<i>|<b>\.|(src|href)=\"[^#]", page)
+    (data,) = json.loads(re.search(r'id="data">(.*?)</script>', page)[1])
+    assert [(each["text"], each["items"]) for each in data["examples"]] == [
+        (markup, [["pick[0]", "right"], ["pick[1]", "wrong"]])
+    ]
+    assert r"\textless{}i\textgreater{}\_\$a\$ & " in Path("out/results.tex").read_text()
+    assert r"| \<i\>\_\$a\$ | 100.00 |" in Path("out/results.md").read_text()
+
+    Path("out/results.json").write_text("my notes")
+    assert "is not from an experiment" in run("pick.cclm", "<b>.jsonl", *options, status=2).stderr
+
+
+def test_a_table_cannot_drive_the_terminal():
+    assert Table("", [("", ["a", "b"])], [["\x1b[2J\n", "1"]]).text() == "a         b\n\\x1b[2J   1"
+
+
+SENTENCE = {  # spans: a holder, an opinion, a target, and an opinion that stands alone
+    "Span": [{"start": k, "end": k + 1} for k in range(4)],
+    "entity": [
+        row
+        for span, (label, score) in enumerate(
+            [("holder", 0.9), ("opinion", 0.9), ("target", 0.1), ("opinion", 0.9)]
+        )
+        for row in ([span, label, score], [span, "none", 1 - score])
+    ],
+    "relation": [[1, "holder", 0, -0.1], [1, "target", 2, 0.2]],
+    "implicit": [[span, role, 0] for span in (1, 3) for role in ("holder", "target")],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "links", "lone_opinion"),
+    [
+        ("opinion", [(1, "holder", 0)], True),
+        ("opinion-without-entity", [(1, "target", 2)], False),
+        ("opinion-without-implicit", [(1, "holder", 0)], False),
+        ("opinion-targets-only", [], True),
+        ("opinion-holders-only", [(1, "holder", 0)], True),
+    ],
+)
+def test_the_papers_ablations(name, links, lone_opinion):
+    answer = cclm.load(name).solve(SENTENCE)
+    assert (answer["link"], (3, "opinion") in answer["label"]) == (links, lone_opinion)
