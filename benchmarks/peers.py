@@ -99,6 +99,7 @@ PEERS = {
     "glpk-tightened": (glpk, tightened),
     "cvxpy-paper": (cvxpy, paper),
     "scip-paper": (scip, paper),
+    "scip-tightened": (scip, tightened),
 }
 
 

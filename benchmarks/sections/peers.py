@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import cclm
 from benchmarks.measuring import Data, Row, agree, timed, timed_solving
 
-SLOW_SAMPLE = 200
+SLOW_SAMPLE = 100
 
 
 def measure(data: Data) -> Iterator[Row | str]:
@@ -16,7 +16,7 @@ def measure(data: Data) -> Iterator[Row | str]:
 
     for what, sentences, solver, goals in (
         ("`solve_many`", everything, "highs", {"glpk-paper": 20, "glpk-tightened": 3}),
-        ("`solve_many` †", few, "highs", {"scip-paper": None, "cvxpy-paper": None}),
+        ("`solve_many` †", few, "highs", dict.fromkeys(("scip-paper", "scip-tightened", "cvxpy-paper"))),
         ('`solve_many(solver="cvxpy")` †', few, "cvxpy", {"cvxpy-paper": 10}),
     ):
         expected, _ = data.peer("glpk-paper", sentences)
