@@ -56,7 +56,7 @@ def _record(doc: Doc) -> dict[str, Any]:
         relations += [
             {"head": at[head], "child": at[child], "label": k} for k, p in labels.items() if p >= 0.5
         ]
-    position = {token.i: number for number, token in enumerate(t for t in doc if not t.is_space)}
+    position = {token.i: number for number, token in enumerate(t for t in doc if t.text.strip())}
     tokens = [
         {
             "start": token.idx,
@@ -68,7 +68,7 @@ def _record(doc: Doc) -> dict[str, Any]:
             "dep": token.dep_ or None,
         }
         for token in doc
-        if not token.is_space
+        if token.i in position
     ]
     return {**own, "text": doc.text, "spans": spans, "relations": relations, "tokens": tokens}
 

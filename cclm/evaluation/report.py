@@ -20,7 +20,7 @@ _METRICS_ACROSS = 3
 def legend(summary: Figures) -> str:
     return (
         f"Scores are percentages over all test folds. Stars mark an F1 that differs from that of "
-        f"{summary['model']}: * p < 0.05, ** p < 0.005 (paired permutation test over documents)."
+        f"{summary['model']}: *p<0.05, **p<0.005 (paired permutation test over documents)."
     )
 
 
@@ -57,9 +57,10 @@ def _scores(title: str, systems: Figures, metrics: Mapping[str, str], columns: M
                 bold.add((r, len(row) - 1))
             p = score.get("p", 1) if score["predicted"] else 1
             row.append("*" * ((p < 0.05) + (p < 0.005)))
-    return Table(
-        title, [("", [""]), *((name, [*columns.values(), ""]) for name in metrics.values())], rows, bold
-    )
+    groups = [
+        (name, [*columns.values(), ""]) if len(columns) > 1 else ("", [name, ""]) for name in metrics.values()
+    ]
+    return Table(title, [("", [""]), *groups], rows, bold)
 
 
 def score_tables(name: str, setting: Figures, brief: bool = False) -> Iterator[Table]:
@@ -71,7 +72,7 @@ def score_tables(name: str, setting: Figures, brief: bool = False) -> Iterator[T
         }
         for family, metrics in families(setting["metrics"]).items():
             if brief:
-                yield _scores(_title("F1", family, name), systems, metrics, {"f1": ""})
+                yield _scores(_title("F1", family, name), systems, metrics, {"f1": "F1"})
                 continue
             listed = list(metrics.items())
             for start in range(0, len(listed), _METRICS_ACROSS):
@@ -110,7 +111,9 @@ def significance_tables(name: str, setting: Figures) -> Iterator[Table]:
         for other, system in others:
             rows.append([other])
             for metric in metrics:
-                score = system["scores"][metric]
+                if not (score := system["scores"][metric])["predicted"]:
+                    rows[-1] += ["-"] * (1 + len(tests))
+                    continue
                 rows[-1].append(f"{100 * (main['scores'][metric]['f1'] - score['f1']):+.2f}")
                 rows[-1] += [f"{score[test]:.4f}" if score[test] >= 1e-4 else "<0.0001" for test in tests]
         groups = [("", [""]), *((metric, ["gain", *tests.values()]) for metric in metrics.values())]

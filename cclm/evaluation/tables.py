@@ -44,7 +44,6 @@ class Table:
     groups: list[tuple[str, list[str]]]  # a heading, and the columns under it
     rows: list[list[str]]
     bold: set[tuple[int, int]] = field(default_factory=set)  # row, column
-    figures: bool = True  # whether the columns after the first are set flush right
 
     @property
     def columns(self) -> list[str]:
@@ -77,7 +76,7 @@ class Table:
             for c, (cell, width) in enumerate(zip(row, widths)):
                 padding = " " * (width - cell_len(cell))
                 styled = click.style(cell, bold=True) if (r, c) in self.bold else cell
-                cells.append(padding + styled if c and self.figures else styled + padding)
+                cells.append(padding + styled if c and not cell.startswith("*") else styled + padding)
             lines.append("  ".join(cells).rstrip())
         return "\n".join(lines)
 
@@ -87,7 +86,7 @@ class Table:
             for heading, columns in self.groups
             for column in columns
         ]
-        rule = ["---", *["--:" if self.figures else "---"] * (len(header) - 1)]
+        rule = ["---", *["--:"] * (len(header) - 1)]
         lines = [
             "| " + " | ".join(row) + " |" for row in (header, rule, *self._cells(markdown_text, "**%s**"))
         ]
@@ -102,7 +101,7 @@ class Table:
             [
                 r"\begin{table*}",
                 r"\centering\small",
-                rf"\begin{{tabular}}{{l{('r' if self.figures else 'l') * (len(self.columns) - 1)}}}",
+                rf"\begin{{tabular}}{{l{'r' * (len(self.columns) - 1)}}}",
                 r"\toprule",
                 *(" & ".join(row) + r" \\" for row in header),
                 r"\midrule",
@@ -120,10 +119,11 @@ class Table:
         )
         columns = "".join(f"<th>{html.escape(column)}</th>" for column in self.columns)
         header = f'<tr class="groups">{headings}</tr>' * self.grouped + f"<tr>{columns}</tr>"
-        kind = "figures" if self.figures else "words"
         rows = self._cells(html.escape, "<b>%s</b>")
-        body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
+        opening = {"*": '<td class="stars">', "**": '<td class="stars">'}
+        cells = ("".join(f"{opening.get(cell, '<td>')}{cell}</td>" for cell in row) for row in rows)
+        body = "".join(f"<tr>{row}</tr>" for row in cells)
         return (
-            f'<table class="{kind}"><caption>{html.escape(self.title)}</caption>'
+            f"<table><caption>{html.escape(self.title)}</caption>"
             f"<thead>{header}</thead><tbody>{body}</tbody></table>"
         )

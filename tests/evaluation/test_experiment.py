@@ -126,9 +126,7 @@ def test_each_variant_is_tuned_on_development_data_alone():
 
 def test_a_variant_may_read_more_of_an_instance():
     write_instances("i.jsonl", instance([2, 1], [1], banned=[[0, 1]]))
-    Path("ban.cclm").write_text(
-        'extends "pick"\ndata banned[Item]\nconstraint ban:\n    for i in Item if banned[i]:\n        not pick[i]'
-    )
+    Path("ban.cclm").write_text('extends "pick"\ndata banned[Item]\nconstraint ban:\n    banned @ pick == 0')
     systems = settings("pick.cclm", "i.jsonl", "--variant", "ban.cclm")["all instances"]["systems"]
     assert (counts(systems["pick"]), counts(systems["ban"])) == ([0, 1, 1], [1, 1, 1])
     assert "ban: needs 'banned'" in run("largest.toml", "lists.txt", "--variant", "ban.cclm", status=2).stderr

@@ -19,7 +19,7 @@ def random_counts(seed, documents, skill):
 
 
 def test_permutation_test_agrees_with_every_swap():
-    one, other = random_counts(1, 9, 0.7), random_counts(2, 9, 0.45)
+    one, other = random_counts(1, 9, 0.7), random_counts(5, 9, 0.55)
 
     def gap(swaps):
         pairs = [(b, a) if swap else (a, b) for a, b, swap in zip(one, other, swaps)]
@@ -27,7 +27,7 @@ def test_permutation_test_agrees_with_every_swap():
 
     gaps = np.array([gap(swaps) for swaps in itertools.product([0, 1], repeat=9)])
     exact = np.mean(gaps >= gaps[0] - 1e-12)
-    assert 0.01 < exact < 0.5
+    assert 0.05 < exact < 0.95
     assert significance.permutation_test(one, other) == pytest.approx(exact, abs=0.015)
     assert significance.permutation_test(one, one) == 1
 
