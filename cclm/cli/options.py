@@ -56,3 +56,30 @@ set_option = click.option(
 without_option = click.option(
     "--without", multiple=True, metavar="CONSTRAINT", help="Leave a constraint out."
 )
+
+
+def _parsed_options(
+    ctx: click.Context, option: click.Parameter, settings: tuple[str, ...]
+) -> dict[str, object]:
+    import tomllib
+
+    options: dict[str, object] = {}
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise click.BadParameter(f"expected NAME=VALUE, not {setting!r}")
+        try:
+            options[name.strip()] = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            options[name.strip()] = value
+    return options
+
+
+task_option = click.option(
+    "--option",
+    "options",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_parsed_options,
+    help="Override one of the recipe's [options].",
+)

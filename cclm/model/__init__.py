@@ -12,14 +12,12 @@ if TYPE_CHECKING:
     from cclm.model.estimator import Model as Model
     from cclm.model.recipe import Recipe as Recipe
     from cclm.model.task import Counts as Counts
-    from cclm.model.task import Counts as Counts
     from cclm.model.task import Task as Task
     from cclm.model.task import mean_f1 as mean_f1
 
 # Imported on first use: potentials need Case, and Model needs potentials.
 _HOMES = {
     "Case": "case",
-    "Counts": "task",
     "Counts": "task",
     "Model": "estimator",
     "Recipe": "recipe",

@@ -51,6 +51,7 @@ class Case:
         self.spec, self.example, self.id = spec, example, id
         self.sets: dict[str, Sequence[Hashable]] = {}
         self.tables: dict[str, Scores] = {}
+        self.tokens: Sequence[str] | None = None
         self.notes: dict[str, Any] = {}  # for suppliers to pass things on
         self._positions: dict[str, dict[Hashable, int]] = {}
         self._scores: dict[str, dict[Key, float]] = {}
@@ -68,6 +69,14 @@ class Case:
                 zip(self.to_members(self._axes(name), table.keys), table.values.tolist())
             )
         return self._scores[name]
+
+    def score(self, table: str, key: Key) -> float | None:
+        """One key's number, or None if the table lacks the key."""
+        if table not in self.tables:
+            return None
+        row = [self._lookup(axis).get(part, -1) for axis, part in zip(self._axes(table), key)]
+        found = self.tables[table].values[(self.tables[table].keys == row).all(1)]
+        return float(found[0]) if len(found) else None
 
     def members(self, axis: Set) -> Sequence[Hashable]:
         if axis.symbols is not None:
@@ -115,9 +124,12 @@ class Case:
         return list(zip(*(map(self.members(axis).__getitem__, column) for axis, column in columns)))
 
     def values(self, answer: Answer) -> dict[str, list[Key]]:
-        """The answer's true keys, in members."""
-        values, tables = {}, self.spec.checked.tables
-        for name, keys in (answer.values or {}).items():
+        """The answer's true keys, in members. A variable that the answer lacks has none."""
+        tables = self.spec.checked.tables
+        values: dict[str, list[Key]] = {
+            name: [] for name in tables if tables[name].kind == "var" and name[0] != "_"
+        }
+        for name, keys in answer.values.items():
             if name in tables:  # another specification may have variables of its own
                 sets = [self.sets.get(axis.name) for axis in tables[name].axes]
                 values[name] = [tuple([p if s is None else s[p] for s, p in zip(sets, key)]) for key in keys]
@@ -229,7 +241,9 @@ class Case:
         return list(map(list, zip(*(column.tolist() for column in (*self._columns(table, keys), *values)))))
 
     def _without_tables(self) -> dict[str, Any]:
-        line: dict[str, Any] = {"id": self.id}
+        line: dict[str, Any] = {"id": self.id} | (
+            {} if self.tokens is None else {"tokens": list(self.tokens)}
+        )
         for name, members in self.sets.items():
             fields = self.spec.checked.sets[name].fields
             line[name] = [_fields(name, fields, member) for member in members] if fields else len(members)

@@ -86,14 +86,17 @@ class Model(BaseEstimator):
             self.params_ = self.tuned_.params
         return self
 
-    def cases(self, X: Iterable[Any], y: Sequence[Values] | None = None, first: int = 1) -> list[Case]:
+    def cases(
+        self, X: Iterable[Any], y: Sequence[Values] | None = None, first: int = 1, with_gold: bool = True
+    ) -> list[Case]:
         """Score the examples. Each case's `instance` is ready to solve, with `gold` where it is known."""
         if not hasattr(self, "steps_"):
             steps = self.bind()
             if any(step.learns for step in steps):
                 raise Error("the model is not trained; call fit first")
             self.steps_ = steps
-        return self._supply(self._empty_cases(X, y, first))
+        examples = _as_list(X)
+        return self._supply(self._empty_cases(examples, y if with_gold else [None] * len(examples), first))
 
     def solve(
         self, cases: Sequence[Case], spec: Spec | None = None, params: Mapping[str, float] | None = None
@@ -108,7 +111,7 @@ class Model(BaseEstimator):
         """Each example's answer as the task decodes it, or None where the rules allow no answer."""
         examples, predictions = _as_list(X), []
         for start in range(0, len(examples), BATCH):
-            cases = self.cases(examples[start : start + BATCH], first=start + 1)
+            cases = self.cases(examples[start : start + BATCH], first=start + 1, with_gold=False)
             for case, answer in zip(cases, self.solve(cases)):
                 found = answer.objective is not None
                 predictions.append(self.task_.decode(case, case.values(answer)) if found else None)
@@ -181,7 +184,9 @@ class Model(BaseEstimator):
     def _options(self) -> dict[str, Any]:
         return {"solver": self.solver, "time_limit": self.time_limit}
 
-    def _empty_cases(self, X: Iterable[Any], y: Sequence[Values] | None = None, first: int = 1) -> list[Case]:
+    def _empty_cases(
+        self, X: Iterable[Any], y: Sequence[Values | None] | None = None, first: int = 1
+    ) -> list[Case]:
         examples = self.task_.prepare(_as_list(X))
         if y is not None and len(y) != len(examples):
             raise Error(f"there are {len(examples)} examples but {len(y)} gold answers")

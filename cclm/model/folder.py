@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import importlib.metadata
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,18 +23,30 @@ from cclm.model.parts import NeedsRecipe, Parts
 from cclm.model.recipe import Recipe
 from cclm.spec import Spec
 
+Source = Recipe | Model | str | Path | None
+
 FORMAT = 1
 MANIFEST, SPEC, ARRAYS = "cclm-model.json", "spec.cclm", "arrays.npz"
 _KEYS = {"params": dict, "suppliers": dict, "layout": str, "sha256": str, "recipe": dict | None}
 
 
+@contextlib.contextmanager
+def saving(model: Model, folder: str | Path) -> Iterator[None]:
+    """Train the model inside this block. Whatever would stop it from being saved shows before that."""
+    for step in model.bind():
+        with naming(step.name_):
+            step.check_storable()
+    with files.writing_folder(folder, MANIFEST) as draft:
+        yield
+        _write(model, draft)
+
+
 def save(model: Model, folder: str | Path) -> None:
     with files.writing_folder(folder, MANIFEST) as draft:
-        write(model, draft)
+        _write(model, draft)
 
 
-def write(model: Model, draft: Path) -> None:
-    """Fill a folder that `files.writing_folder` opened."""
+def _write(model: Model, draft: Path) -> None:
     model.cases([])  # refuses a model that is not trained
     arrays: dict[str, np.ndarray] = {}
     for step in model.steps_:
@@ -57,7 +71,7 @@ def write(model: Model, draft: Path) -> None:
     )
 
 
-def load(folder: str | Path, recipe: Recipe | Model | str | Path | None = None) -> Model:
+def load(folder: str | Path, recipe: Source = None, options: Mapping[str, Any] | None = None) -> Model:
     path = Path(folder)
     manifest = _manifest(path)
     if _sha256(path / ARRAYS) != manifest["sha256"]:
@@ -65,7 +79,7 @@ def load(folder: str | Path, recipe: Recipe | Model | str | Path | None = None) 
     spec = cclm.load(path / SPEC)
     if _layout(spec) != manifest["layout"]:
         raise Error(f"{path / SPEC}: the model is damaged: it was trained with other sets or tables")
-    model = _untrained(path, manifest, spec, recipe)
+    model = _untrained(path, manifest, spec, recipe, options or {})
     model.spec, model.params = spec, manifest["params"]
     arrays = read_arrays(path / ARRAYS)
     with naming(str(path)):
@@ -84,17 +98,21 @@ def load(folder: str | Path, recipe: Recipe | Model | str | Path | None = None) 
 
 
 def _untrained(
-    path: Path, manifest: dict[str, Any], spec: Spec, recipe: Recipe | Model | str | Path | None
+    path: Path, manifest: dict[str, Any], spec: Spec, recipe: Source, options: Mapping[str, Any]
 ) -> Model:
     if isinstance(recipe, Model):
         return clone(recipe)
+    content = manifest["recipe"]
+    stored = (content or {}).get("options", {})
+    options = {**stored, **options} if isinstance(stored, dict) else options
     if recipe is not None:
-        return (recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)).model()
-    if (content := manifest["recipe"]) is None:
+        return (recipe if isinstance(recipe, Recipe) else Recipe.load(recipe, options)).model()
+    if content is None:
         raise Error(
             f"{path}: the model was put together in Python; load it with Model.load(folder, that_model)"
         )
     try:
+        content = {**content, "options": options}
         return Recipe.build(path.name, content, spec, Parts.bundled_only(content.get("task")), path).model()
     except NeedsRecipe as error:
         raise Error(

@@ -56,7 +56,7 @@ class Parts:
         classes = [v for v in names.values() if inspect.isclass(v) and issubclass(v, Task) and v is not Task]
         task = construct(classes[-1] if classes else Task, "options", **options)
         for name, value in names.items():
-            plain = inspect.isfunction(value) or name == "headline"
+            plain = inspect.isfunction(value) or name in ("headline", "settings")
             if plain and (not classes or not hasattr(task, name)):
                 setattr(task, name, value)
         return task

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import orjson
 
 from cclm import files
 from cclm.errors import Error
@@ -23,9 +24,14 @@ class Task:
     """Override what differs for your data. The defaults suit JSON Lines with `id`, `doc` and `gold`."""
 
     headline: Sequence[str] = ()  # the metrics whose mean F1 is the score; all of them if empty
+    settings: Mapping[str, Callable[[Any], bool]] = {}  # subsets of the examples for experiments to report
 
     def read(self, path: str | Path) -> Iterable[Any]:
         return (example for _, example in files.json_lines(path))
+
+    def read_new(self, path: str | Path) -> Iterable[Any]:
+        """What `cclm predict` reads, which need have no right answers."""
+        return self.read(path)
 
     def prepare(self, examples: Sequence[Any]) -> Sequence[Any]:
         """Costly work that all suppliers share, such as parsing. A prepared example must pass unchanged."""
@@ -41,6 +47,10 @@ class Task:
     def identify(self, example: Any) -> str | int | None:
         return _attribute(example, "id")
 
+    def tokens(self, example: Any) -> Sequence[str] | None:
+        """The words that an instance carries, so that explanations can show what a span says."""
+        return None
+
     def decode(self, case: Case, values: Values) -> Any:
         """What `Model.predict` returns for the example."""
         return values
@@ -48,6 +58,12 @@ class Task:
     def record(self, case: Case, values: Values) -> Mapping[str, Any]:
         """The JSON object that `cclm predict` writes."""
         return {"id": case.id, "values": {name: _labelled(case, name, values[name]) for name in values}}
+
+    def write(self, records: Iterable[Mapping[str, Any]], path: str | Path | None) -> None:
+        """Write the records to a file, or to standard output for None."""
+        options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+        with files.writing(path) as file:
+            file.writelines(orjson.dumps(record, default=plain, option=options) for record in records)
 
     def show(self, case: Case, values: Values) -> Any:
         """What `cclm predict` shows on a terminal: a plain string, or anything that rich can print."""
@@ -57,7 +73,7 @@ class Task:
         return "\n".join(lines)
 
     def counts(self, case: Case, values: Values) -> Counts:
-        """One metric for each variable in gold, on whole keys. A classifier's default label is not counted."""
+        """One metric for each variable in gold, on whole keys. A default label is not counted."""
         counts = {}
         for name, keys in (case.gold or {}).items():
             if case.spec.checked.tables[name].kind == "var":
@@ -81,7 +97,7 @@ class Task:
         return values
 
     def cases(
-        self, spec: Spec, examples: Iterable[Any], gold: Sequence[Values] | None = None, first: int = 1
+        self, spec: Spec, examples: Iterable[Any], gold: Sequence[Values | None] | None = None, first: int = 1
     ) -> list[Case]:
         """An empty case for each prepared example. One without an id is numbered, from `first`."""
         cases = []
@@ -89,6 +105,7 @@ class Task:
             id = first + index if (name := self.identify(example)) is None else name
             try:
                 cases.append(Case(spec, example, id, self.gold(example) if gold is None else gold[index]))
+                cases[-1].tokens = self.tokens(example)
             except Error as error:
                 raise Error(f"example {id}: {error}") from None
         return cases
@@ -116,6 +133,11 @@ def mean_f1(counts: Counts, metrics: Sequence[str] = ()) -> float:
         precision, recall = right / max(predicted, 1), found / max(gold, 1)
         scores.append(2 * precision * recall / (precision + recall or 1))
     return sum(scores) / len(scores)
+
+
+def plain(member: Any) -> Any:
+    """A member that JSON has no form for."""
+    return list(member) if isinstance(member, tuple) else str(member)
 
 
 def _attribute(example: Any, name: str) -> Any:

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, clone
 from cclm.errors import Error, did_you_mean
 from cclm.language.typed import Table
 from cclm.model.arrays import State
-from cclm.model.case import Case, Key, layout
+from cclm.model.case import Case, Key, Scores, layout
 from cclm.model.task import Task
 
 if TYPE_CHECKING:
@@ -81,12 +81,17 @@ class Potential(BaseEstimator):
         if type(self).state is Potential.state:
             self.state()
 
+    def put(self, case: Case, table: Scores) -> None:
+        """Give the case its table, and note it, so that it can be read even after a later step replaces it."""
+        case.give(self.target_, table)
+        case.notes["scores", self.name_] = table
+
     def parts(self, cases: Sequence[Case]) -> np.ndarray:
         """Each case's jackknife fold. All are 0 when there is no jackknife."""
         return deal(cases, self.task_, self.jackknife or 1)
 
     def gold(self, case: Case) -> list[Key]:
-        """The true keys: gold's for this table, else for the variable over it, else for one shaped like it."""
+        """Gold's keys for this table, else for the variable over it, else for one shaped like it."""
         table, tables, gold = self.table_, self.spec_.checked.tables, case.gold or {}
         names = [name for name in gold if table.name in (name, tables[name].over)]
         names = names or [name for name in gold if tables[name].axes == table.axes and not tables[name].over]

@@ -148,7 +148,7 @@ class Classifier(Potential):
             Scores(whole[a * count : b * count], scores[a:b].ravel(), axis, self.default, threshold)
             for a, b in edges
         )
-        each_case(lambda case, table: case.give(self.target_, table), cases, tables)
+        each_case(self.put, cases, tables)
 
     def state(self) -> State:
         own = {"classes": self.classes_, "whole_keys": np.array(self.label_axis_ is None)}

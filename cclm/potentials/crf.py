@@ -184,7 +184,7 @@ class CRF(_Chain):
         case.notes[self.name_] = lattice
         scores = lattice.emission if self.output == "margin" else lattice.log_marginals
         scores = np.exp(scores) if self.output == "probability" else scores
-        case.give(self.target_, Scores(every_key(scores.shape), scores.ravel(), 1, self.default))
+        self.put(case, Scores(every_key(scores.shape), scores.ravel(), 1, self.default))
         if self.transitions is not None:
             keys = every_key(
                 (tokens, *lattice.transition.shape)[-len(case.spec.checked.tables[self.transitions].axes) :]
@@ -244,7 +244,8 @@ class SpanCRF(_Chain):
     def give(self, case: Case, lattice: Lattice) -> None:
         lattice = case.notes[self.name_] = _well_formed(lattice)
         if self.set_.name not in case.sets:
-            spans = {(start, end) for start, end in lattice.best_spans(self.n_best)[:, :2].tolist()}
+            best = case.notes[self.name_, "spans"] = lattice.best_spans(self.n_best)
+            spans = {(start, end) for start, end in best[:, :2].tolist()}
             if self.candidates is not None:
                 spans.update(self.on_example(self.candidates)(case))
             case.give(self.set_.name, sorted(spans))
@@ -254,7 +255,7 @@ class SpanCRF(_Chain):
         scores = scores[:, [-1 if s == self.default else self.labels_.index(s) for s in self.symbols_]]
         threshold = {"probability": 0.5, "log_probability": np.log(0.5)}.get(self.output, 0.0)
         threshold = threshold if self.default is None else -np.inf
-        case.give(self.target_, Scores(every_key(scores.shape), scores.ravel(), 1, self.default, threshold))
+        self.put(case, Scores(every_key(scores.shape), scores.ravel(), 1, self.default, threshold))
 
 
 def _well_formed(lattice: Lattice) -> Lattice:

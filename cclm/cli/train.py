@@ -1,0 +1,46 @@
+"""`cclm train`"""
+
+import click
+
+from cclm.cli.completion import path_or_bundled
+from cclm.cli.options import set_option, task_option
+from cclm.cli.terminal import printable
+
+
+@click.command()
+@click.argument("recipe_name", metavar="MODEL", type=click.Path(), shell_complete=path_or_bundled("models"))
+@click.argument("corpus", type=click.Path(allow_dash=True))
+@click.option("--dev", type=click.Path(), metavar="CORPUS", help="Tune on this, not on documents held out.")
+@set_option
+@task_option
+@click.option(
+    "-o", "--output", required=True, type=click.Path(), metavar="FOLDER", help="Save the model here."
+)
+def command(
+    recipe_name: str,
+    corpus: str,
+    dev: str | None,
+    params: dict[str, float],
+    options: dict[str, object],
+    output: str,
+) -> None:
+    """Train a model on a corpus.
+
+    MODEL is a recipe: a .toml file, or a bundled name such as opinion. A param that is given with --set
+    is not tuned.
+    """
+    from cclm.model import Recipe, folder
+
+    recipe = Recipe.load(recipe_name, options)
+    recipe.spec.params_with(params)
+    grid = {name: values for name, values in recipe.tune.items() if name not in params}
+    model = recipe.model().set_params(params={**recipe.params, **params}, tune=grid)
+    with folder.saving(model, output):
+        examples = list(recipe.task.read(corpus))
+        model.fit(examples, dev=list(recipe.task.read(dev)) if dev else None)
+    message = f"Trained {recipe.name} on {len(examples):,} examples and saved it in {output}."
+    if grid:
+        chosen = ", ".join(f"{name} = {model.params_[name]:g}" for name in grid)
+        where = dev or "an eighth of them, held out"
+        message += f"\nTuned on {where}: {chosen}, for a mean F1 of {100 * model.tuned_.score:.1f}."
+    click.echo(printable(message), err=True)

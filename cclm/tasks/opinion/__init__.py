@@ -1,0 +1,35 @@
+"""Opinions with their holders and targets (Yang and Cardie, 2013). These are the names that a recipe can use."""
+
+from cclm.tasks.opinion.baselines import adjacent, classified, syntactic, tagged
+from cclm.tasks.opinion.classifiers import OpinionClassifier
+from cclm.tasks.opinion.features import link_features, span_features, token_features
+from cclm.tasks.opinion.proposals import (
+    likely_labels,
+    likely_links,
+    proposed_labels,
+    proposed_links,
+    proposed_roles,
+    proposed_spans,
+)
+from cclm.tasks.opinion.stacking import link_evidence, span_evidence
+from cclm.tasks.opinion.task import OpinionTask
+
+__all__ = [
+    "OpinionClassifier",
+    "OpinionTask",
+    "adjacent",
+    "classified",
+    "likely_labels",
+    "likely_links",
+    "link_evidence",
+    "link_features",
+    "proposed_labels",
+    "proposed_links",
+    "proposed_roles",
+    "proposed_spans",
+    "span_evidence",
+    "span_features",
+    "syntactic",
+    "tagged",
+    "token_features",
+]

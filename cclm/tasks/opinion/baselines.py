@@ -1,0 +1,59 @@
+"""Yang and Cardie's pipelines: the CRF chooses the spans, and only then are they linked."""
+
+from cclm.model import Case, Values
+from cclm.tasks.opinion.candidates import patterned
+from cclm.tasks.opinion.passage import LABELS, ROLES, Bounds, Label, Link, overlaps
+
+
+def tagged(case: Case, n_best: int = 1) -> Values:
+    """The spans of the best tagging, and those of the next best that overlap none taken before."""
+    labels: list[Label] = []
+    for start, end, label, _ in case.notes["crf"].best_spans(n_best).tolist():
+        if not any(overlaps((start, end), span) for span, _ in labels):
+            labels.append(((start, end), LABELS[label]))
+    return {"label": labels, "link": []}
+
+
+def adjacent(case: Case, n_best: int = 1) -> Values:
+    """Link each argument to its nearest opinion."""
+    opinions, arguments = _spans(case, n_best)
+    links = [
+        (min(opinions, key=lambda o: max(o[0] - a[1], a[0] - o[1])), role, a)
+        for a, role in arguments
+        if opinions
+    ]
+    return _values(opinions, links)
+
+
+def syntactic(case: Case, n_best: int = 1) -> Values:
+    """Link the pairs that one of the dependency patterns joins."""
+    opinions, arguments = _spans(case, n_best)
+    links = {
+        (opinion, role, argument)
+        for opinion in opinions
+        for role, token in patterned(case.example, opinion)
+        for argument, label in arguments
+        if label == role and argument[0] <= token < argument[1]
+    }
+    return _values(opinions, sorted(links))
+
+
+def classified(case: Case, n_best: int = 1) -> Values:
+    """Link the pairs that the link classifier accepts. An opinion with no link stays if a role is unstated."""
+    opinions, arguments = _spans(case, n_best)
+    relation, implicit, least = case["relation"], case["implicit"], case.tables["implicit"].threshold
+    links = [(o, role, a) for o in opinions for a, role in arguments if relation.get((o, role, a), 0) > 0]
+    return _values(
+        [o for o in opinions if any(implicit.get((o, role), least) > least for role in ROLES)], links
+    )
+
+
+def _spans(case: Case, n_best: int) -> tuple[list[Bounds], list[Label]]:
+    labels = sorted(tagged(case, n_best)["label"])
+    return [span for span, label in labels if label == "opinion"], [
+        each for each in labels if each[1] in ROLES
+    ]
+
+
+def _values(opinions: list[Bounds], links: list[Link]) -> Values:
+    return {"label": [(span, "opinion") for span in opinions], "link": links}

@@ -1,0 +1,148 @@
+"""Many sentences' tokens, spans and dependency paths as flat arrays, which all features are read from."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numba
+import numpy as np
+
+from cclm.model import Case
+from cclm.tasks.opinion.hashing import ranges
+from cclm.tasks.opinion.passage import Passage
+from cclm.tasks.opinion.vocabulary import code
+
+
+class Tokens:
+    """One entry for each token, then one of zeros, at -1, which stands for "no token"."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self.passages: list[Passage] = [case.example for case in cases]
+        self.lengths = np.array([len(passage) for passage in self.passages])
+        self.offsets = self.lengths.cumsum() - self.lengths
+        self.all = np.arange(self.lengths.sum())
+        self.sentence = np.append(np.arange(len(cases)).repeat(self.lengths), -1)
+        self.first = np.append(self.offsets, 0)[self.sentence]  # of the token's sentence
+        self.last = np.append(self.offsets + self.lengths, 0)[self.sentence] - 1
+        codes = np.pad(
+            np.concatenate([passage.codes for passage in self.passages]), ((0, 1), (0, 0))
+        ).T.copy()
+        self.word, self.lemma, self.tag, self.pos, self.dep = codes[:5]
+        self.stem, self.suffix, self.shape, self.kind, self.family = codes[5:]
+        self.depth, start, end, head = (
+            np.array(
+                [value for passage in self.passages for value in (*passage.tree, passage.heads)[i]] + [-1]
+            )
+            for i in range(4)
+        )
+        self.start, self.end, self.head = start + self.first, end + self.first, head + self.first
+        self.head[self.depth <= 0] = -1
+
+    def beside(self, tokens: np.ndarray, step: int) -> np.ndarray:
+        moved = tokens + step
+        return np.where((self.first[tokens] <= moved) & (moved <= self.last[tokens]), moved, -1)
+
+    def has_dep(self, *deps: str) -> np.ndarray:
+        return np.isin(self.dep, [code(dep) for dep in deps])
+
+    def child(self, *deps: str) -> np.ndarray:
+        """Each token's last child with one of these dependencies."""
+        children = np.full(len(self.dep), -1)
+        found = np.flatnonzero(self.has_dep(*deps) & (self.head >= 0))
+        np.maximum.at(children, self.head[found], found)
+        return children
+
+    def sums(self, values: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """The sum of the tokens' `values`, which are whole numbers, from each `start` to its `end`."""
+        running = np.concatenate([[0], values.cumsum()])
+        return running[np.maximum(end, start)] - running[start]
+
+    @cached_property
+    def quoted(self) -> np.ndarray:
+        """Whether a token comes after an odd number of its sentence's quotation marks."""
+        return np.append(self.sums(self.word == code('"'), self.first[:-1], self.all) % 2, 0)
+
+
+class Spans:
+    """The spans at `positions[i]` in the set of `cases[i]`, all in one list."""
+
+    def __init__(self, tokens: Tokens, cases: Sequence[Case], positions: Sequence[np.ndarray]) -> None:
+        self.tokens = tokens
+        sizes = np.array([len(case["Span"]) for case in cases])
+        self.case = np.arange(len(cases)).repeat([len(each) for each in positions])
+        self.count = int(sizes.sum())
+        self.offsets = sizes.cumsum() - sizes
+        self.index = np.concatenate(positions) + self.offsets[self.case]  # among all the cases' spans
+        bounds = np.concatenate([case.notes["bounds"] for case in cases])[self.index]
+        self.start, self.end = (bounds + tokens.offsets[self.case, None]).T
+        self.last, self.length = self.end - 1, self.end - self.start
+        self.head = _least(tokens.depth, self.start, self.end)
+        self.before, self.after = tokens.beside(self.start, -1), tokens.beside(self.last, 1)
+
+    @cached_property
+    def inside(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every (span, token in it)."""
+        return ranges(self.start, self.end)
+
+    @cached_property
+    def cue(self) -> np.ndarray:
+        """The highest token that is a known word of opinion, else the head."""
+        return _least(self.tokens.depth + 1000 * (self.tokens.family != 1), self.start, self.end)
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        return self.tokens.sums(values, self.start, self.end)
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.inside[0], values[self.inside[1]], len(self.start)) / self.length
+
+    def peak(self, values: np.ndarray) -> np.ndarray:
+        return values[_least(-values, self.start, self.end)]
+
+
+class Paths:
+    """The way through the dependency tree from each token in `source` to its token in `goal`."""
+
+    def __init__(self, tokens: Tokens, source: np.ndarray, goal: np.ndarray) -> None:
+        self.tokens, self.source, self.goal = tokens, source, goal
+        self.top = _meetings(tokens.head, tokens.depth, source, goal)
+        self.up, self.down = (tokens.depth[end] - tokens.depth[self.top] for end in (source, goal))
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        """A hash of the `values` on the way, up and then down. The top token and zeros are left out."""
+        up, down = (_climb(self.tokens.head, values, end, self.top) for end in (self.source, self.goal))
+        return up * 1_000_003 + down * 7919
+
+
+@numba.njit(cache=True)
+def _least(values: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    least = start.copy()
+    for row in range(len(start)):
+        for token in range(start[row] + 1, end[row]):
+            if values[token] < values[least[row]]:
+                least[row] = token
+    return least
+
+
+@numba.njit(cache=True)
+def _meetings(head: np.ndarray, depth: np.ndarray, source: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    top = np.empty_like(source)
+    for row in range(len(source)):
+        one, other = source[row], goal[row]
+        while one != other:
+            if depth[one] >= depth[other]:
+                one = head[one]
+            else:
+                other = head[other]
+        top[row] = one
+    return top
+
+
+@numba.njit(cache=True)
+def _climb(head: np.ndarray, values: np.ndarray, bottom: np.ndarray, top: np.ndarray) -> np.ndarray:
+    hashes = np.zeros(len(bottom), np.int64)
+    for row in range(len(bottom)):
+        token = bottom[row]
+        while token != top[row]:
+            if values[token]:
+                hashes[row] = (hashes[row] * 8191 + values[token]) % (2**48 - 59)
+            token = head[token]
+    return hashes

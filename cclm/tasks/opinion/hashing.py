@@ -1,0 +1,46 @@
+"""Sparse features for a whole batch at once: each template hashes a few columns of integers."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import sparse
+
+from cclm.tasks.opinion.vocabulary import code
+
+BITS = 22
+_ODD = np.int64(0x2545F4914F6CDD1D)
+
+Columns = tuple[np.ndarray, ...]
+
+
+def hashed(templates: Mapping[str, Columns], bags: Mapping[str, Columns] | None = None) -> sparse.csr_array:
+    """One feature a row from each template. A bag's first column says which row each of its features is in."""
+    columns = np.stack([_hash(name, parts) for name, parts in templates.items()], axis=1)
+    rows, width = columns.shape
+    starts = np.arange(rows + 1, dtype=np.int32) * width
+    matrix = sparse.csr_array((np.ones(columns.size, np.float32), columns.ravel(), starts), (rows, 2**BITS))
+    if not bags:
+        return matrix
+    row = np.concatenate([np.arange(rows).repeat(width), *(parts[0] for parts in bags.values())])
+    column = np.concatenate([matrix.indices, *(_hash(name, parts[1:]) for name, parts in bags.items())])
+    starts = np.concatenate([[0], np.bincount(row, minlength=rows).cumsum()]).astype(np.int32)
+    column = column[np.argsort(row, kind="stable")]
+    return sparse.csr_array((np.ones(len(column), np.float32), column, starts), matrix.shape)
+
+
+def ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every (row, i) with starts[row] <= i < ends[row]."""
+    lengths = np.maximum(ends - starts, 0)
+    rows = np.arange(len(starts)).repeat(lengths)
+    return rows, np.arange(len(rows)) + (starts - lengths.cumsum() + lengths)[rows]
+
+
+def _hash(name: str, parts: Columns) -> np.ndarray:
+    value = np.full(len(parts[0]), code(name), np.int64)
+    for part in parts:
+        value *= _ODD
+        value += part
+    value *= _ODD
+    value ^= value >> 29
+    value *= _ODD
+    return (value.view(np.uint64) >> (64 - BITS)).astype(np.int32)

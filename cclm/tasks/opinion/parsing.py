@@ -1,0 +1,82 @@
+"""Tokens, tags and dependencies from spaCy, for sentences that do not bring their own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from cclm.corpora import Sentence, Token
+from cclm.errors import Error
+from cclm.progress import track
+
+MAX_TOKENS = 1000
+_MAX_CHARACTERS = 50 * MAX_TOKENS  # refused before it is tokenized
+
+
+def parsed(sentences: Sequence[Sentence], pipeline: str) -> list[Sentence]:
+    """The sentences, each with a dependency tree. Tokens that a sentence brings keep their offsets."""
+    results = list(sentences)
+    for sentence in sentences:
+        _check_length(sentence, len(sentence.tokens))
+    waiting = [index for index, sentence in enumerate(sentences) if _needs_parsing(sentence)]
+    if not waiting:
+        return results
+    nlp = _load(pipeline)
+    offsets = [_offsets(nlp, sentences[index]) for index in waiting]
+    docs = nlp.pipe(
+        (_doc(nlp, sentences[index], each) for index, each in zip(waiting, offsets)), batch_size=64
+    )
+    strings = cache(nlp.vocab.strings.__getitem__)
+    for index, edges, doc in zip(waiting, offsets, track(docs, "parsing", len(waiting))):
+        rows = doc.to_array(["TAG", "POS", "LEMMA", "DEP"]).tolist()
+        steps = doc.to_array("HEAD").view("int64").tolist()
+        tokens = tuple(
+            Token(start, end, strings(tag), strings(pos), strings(lemma), position + step, strings(dep))
+            for position, ((start, end), (tag, pos, lemma, dep), step) in enumerate(zip(edges, rows, steps))
+        )
+        results[index] = replace(sentences[index], tokens=tokens)
+    return results
+
+
+def _needs_parsing(sentence: Sentence) -> bool:
+    if not sentence.tokens:
+        return bool(sentence.text.strip())
+    return any(token.tag is None or token.head is None or token.dep is None for token in sentence.tokens)
+
+
+def _check_length(sentence: Sentence, tokens: int) -> None:
+    if tokens > MAX_TOKENS or len(sentence.text) > _MAX_CHARACTERS:
+        raise Error(
+            f"sentence '{sentence.id}' is longer than the limit of {MAX_TOKENS:,} tokens or "
+            f"{_MAX_CHARACTERS:,} characters; break it up with full stops or blank lines"
+        )
+
+
+def _offsets(nlp: Any, sentence: Sentence) -> list[tuple[int, int]]:
+    if sentence.tokens:
+        return [(token.start, token.end) for token in sentence.tokens]
+    rows = nlp.make_doc(sentence.text).to_array(["IDX", "LENGTH", "IS_SPACE"]).tolist()
+    offsets = [(start, start + length) for start, length, is_space in rows if not is_space]
+    _check_length(sentence, len(offsets))
+    return offsets
+
+
+def _doc(nlp: Any, sentence: Sentence, offsets: list[tuple[int, int]]) -> Any:
+    """One sentence, with no white space among its tokens: line breaks would mislead the parser."""
+    from spacy.tokens import Doc
+
+    words = [sentence.text[start:end] for start, end in offsets]
+    spaces = [sentence.text[end : end + 1].isspace() for _, end in offsets]
+    return Doc(nlp.vocab, words, spaces, sent_starts=[index == 0 for index in range(len(words))])
+
+
+@cache
+def _load(pipeline: str) -> Any:
+    import spacy
+
+    # spacy.load would import any package of that name, and the name may come from a model's folder.
+    if pipeline not in spacy.util.get_installed_models():
+        raise Error(
+            f"spaCy's model {pipeline} is missing; install it with: python -m spacy download {pipeline}"
+        )
+    return spacy.load(pipeline, exclude=["ner"])

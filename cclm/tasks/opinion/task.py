@@ -1,0 +1,103 @@
+"""Opinion extraction as a `Task`: corpora and plain text in, annotated sentences out."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cclm.corpora import Relation, Sentence, Span
+from cclm.evaluation import metrics
+from cclm.model import Case, Counts, Task, Values
+from cclm.tasks.opinion import parsing, reading
+from cclm.tasks.opinion.passage import LABELS, RELATIONS, Label, Link, Passage, items
+
+
+def has_opinion(passage: Passage) -> bool:
+    return any(span.label == "opinion" for span in passage.sentence.spans)
+
+
+@dataclass(eq=False)
+class OpinionTask(Task):
+    """An example is a `Sentence`, a line of a corpus as a dict, or the text of one sentence."""
+
+    spacy_model: str = "en_core_web_sm"
+    lexicon: str | None = None  # the path of the Subjectivity Lexicon, for the paper's features
+
+    def __post_init__(self) -> None:
+        self.settings = {"opinion sentences": has_opinion}
+
+    def read(self, path: str | Path) -> Iterable[Sentence]:
+        return reading.annotated(path)
+
+    def read_new(self, path: str | Path) -> Iterator[Sentence]:
+        return reading.unannotated(path)
+
+    def prepare(self, examples: Sequence[Any]) -> list[Passage]:
+        fresh = [
+            reading.as_sentence(each, n)
+            for n, each in enumerate(examples, 1)
+            if not isinstance(each, Passage)
+        ]
+        parsed = iter(parsing.parsed(fresh, self.spacy_model))
+        return [each if isinstance(each, Passage) else Passage(next(parsed)) for each in examples]
+
+    def gold(self, example: Passage) -> Values:
+        return dict(zip(("label", "link"), example.gold))
+
+    def tokens(self, example: Passage) -> Sequence[str]:
+        return example.words
+
+    def decode(self, case: Case, values: Values) -> Sentence:
+        """The sentence with the predicted spans and relations, each with its `score`, in place of its own."""
+        passage, (labels, links) = case.example, _found(values)
+        position = {label: index for index, label in enumerate(labels)}
+        spans = [Span(*passage.in_characters(s), z, _score(case, "entity", (s, z))) for s, z in labels]
+        relations = [
+            Relation(position[o, "opinion"], position[a, role], role, _score(case, "relation", (o, role, a)))
+            for o, role, a in links
+        ]
+        return replace(passage.sentence, spans=tuple(spans), relations=tuple(relations))
+
+    def record(self, case: Case, values: Values) -> Mapping[str, Any]:
+        # Without tokens, so that a correction need not respect them.
+        return replace(self.decode(case, values), tokens=()).to_dict()
+
+    def write(self, records: Iterable[Mapping[str, Any]], path: str | Path | None) -> None:
+        reading.write(records, path)
+
+    def show(self, case: Case, values: Values) -> Any:
+        from cclm.tasks.opinion.view import marked
+
+        return marked(self.decode(case, values))
+
+    def counts(self, case: Case, values: Values) -> Counts:
+        """In characters, against the corpus's own spans, as `cclm evaluate` counts."""
+        passage, (labels, links) = case.example, _found(values)
+        place = passage.in_characters
+        found = items([(place(s), z) for s, z in labels], [(place(o), r, place(a)) for o, r, a in links])
+        gold = passage.gold_items
+        return {
+            metric: match(gold[kind], found[kind]) if gold[kind] or found[kind] else _NOTHING
+            for metric, match, kind in _METRICS
+        }
+
+
+_NOTHING = metrics.Score()
+_METRICS = [
+    (f"{match.__name__} {kind}", match, kind)
+    for match in (metrics.overlap, metrics.exact)
+    for kind in (*LABELS, *RELATIONS.values())
+]
+
+
+def _found(values: Values) -> tuple[list[Label], list[Link]]:
+    """The ends of a link are labelled spans, even under a specification that has no labels."""
+    links = sorted(values.get("link", ()))
+    labels = {key for key in values.get("label", ()) if key[1] in LABELS}
+    labels.update(end for o, role, a in links for end in ((o, "opinion"), (a, role)))
+    return sorted(labels), links
+
+
+def _score(case: Case, table: str, key: Label | Link) -> dict[str, float]:
+    score = case.score(table, key)
+    return {} if score is None else {"score": round(score, 4)}
