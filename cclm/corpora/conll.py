@@ -5,7 +5,7 @@ number, and the last column is a tag in any of the IOB1, IOB2, BILOU and BIOES s
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from cclm.corpora.builder import join_words
@@ -67,16 +67,25 @@ def _tagged(rows: list[_Row]) -> tuple[str, tuple[Span, ...], tuple[Token, ...]]
     numbered = all(len(row) > 2 and row[1] and row[0] == str(n) for n, (_, row) in enumerate(rows, 1))
     table = [columns[numbered:] for _, columns in rows]
     text, tokens = join_words(row[0] for row in table)
-    spans: list[Span] = []
+    found = tagged_spans(row[-1] for row in table)
+    spans = tuple(Span(tokens[start].start, tokens[end - 1].end, label) for (start, end), label in found)
+    return text, spans, tuple(token._replace(tag=_penn_tag(row)) for token, row in zip(tokens, table))
+
+
+def tagged_spans(tags: Iterable[str]) -> list[tuple[tuple[int, int], str]]:
+    """Each ((start, end), label), end exclusive, that tags in IOB1, IOB2, BILOU or BIOES mark."""
+    spans: list[tuple[tuple[int, int], str]] = []
     open_label = None
-    for row, token in zip(table, tokens):
-        part, label = row[-1][0], row[-1][2:] or "span"
+    for position, tag in enumerate(tags):
+        if not _TAG.fullmatch(tag):
+            raise Error(f"expected a tag such as O or B-target, not {tag!r:.40}")
+        part, label = tag[0], tag[2:] or "span"
         if part in "ILE" and label == open_label:
-            spans[-1] = Span(spans[-1].start, token.end, label)
+            spans[-1] = (spans[-1][0][0], position + 1), label
         elif part != "O":
-            spans.append(Span(token.start, token.end, label))
+            spans.append(((position, position + 1), label))
         open_label = label if part in "BI" else None
-    return text, tuple(spans), tuple(token._replace(tag=_penn_tag(row)) for token, row in zip(tokens, table))
+    return spans
 
 
 def _penn_tag(row: list[str]) -> str | None:
