@@ -27,7 +27,7 @@ def compiled(function: Function) -> Function:
 
 def compiled_for(signature: str) -> Callable[[Function], Function]:
     """Compiles at import, so that a run never pauses for a loop that earlier runs did not need."""
-    return lambda function: cast(Function, numba.njit(signature, **_OPTIONS)(function))
+    return cast(Any, numba.njit(signature, **_OPTIONS))
 
 
 def inlined(function: Function) -> Function:

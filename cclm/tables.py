@@ -108,17 +108,18 @@ class TableReader:
 
     def _at_once(self, table: Columns | Sequence[Any], shape: list[int]) -> Entries:
         """The quick way for a flawless table. It fails, without saying why, on any other."""
+        columns: Sequence[Any]
         *columns, numbers = (
             (*table.keys, table.values) if isinstance(table, Columns) else zip(*table, strict=True)
         )
         keys = np.empty((len(self.axes), len(numbers)), np.int64)
-        for k, (column, positions) in enumerate(zip(columns, self._positions, strict=True)):
+        for axis, (column, positions) in enumerate(zip(columns, self._positions, strict=True)):
             if positions:
-                keys[k] = array("q", [positions[symbol] for symbol in _plain(column)])
+                keys[axis] = array("q", [positions[symbol] for symbol in _plain(column)])
             elif isinstance(column, np.ndarray) and column.dtype.kind in "iu" and column.ndim == 1:
-                keys[k] = column
+                keys[axis] = column
             elif set(map(type, column)) == {int}:
-                keys[k] = array("q", column)
+                keys[axis] = array("q", column)
             else:
                 raise TypeError
         values = np.frombuffer(array("d", _plain(numbers)))

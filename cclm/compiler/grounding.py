@@ -89,7 +89,9 @@ class Grounding:
 
     def objectives(self, values: Bools) -> Floats:
         owners, literals, weights = self.objective
-        return totals(owners, weights * truth_of(values)[literals], self.program.instances)
+        sums = totals(owners, weights * truth_of(values)[literals], self.program.instances)
+        # The sixteenth digit is the noise of adding up, and would show 1.25 as 1.2499999999999998.
+        return np.array([float(f"{total:.15g}") for total in sums.tolist()])
 
     def keys_and_columns(self, variable: str, values: Bools | None = None) -> tuple[list[Key], Ints]:
         """A variable's keys, sorted within each instance, and their columns. With `values`, the true ones."""

@@ -1,0 +1,100 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import cclm
+
+PICK = cclm.parse("""
+set Item
+set Colour = {red, blue}
+potential score[Item, Colour]
+var paint over score
+maximize score @ paint
+""")
+ROWS = [[1, "blue", 3.0], [0, "red", 1.0], [0, "blue", -2.0], [1, "red", 4.0]]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        ROWS,
+        tuple(map(tuple, ROWS)),
+        [[float(item), colour, int(score)] for item, colour, score in ROWS],
+        [[np.int32(item), np.str_(colour), np.float32(score)] for item, colour, score in ROWS],
+        {(item, colour): score for item, colour, score in ROWS},
+        np.array([[1, -2], [4, 3]]),
+        pd.DataFrame(ROWS, columns=["item", "colour", "score"]),
+        cclm.Columns([np.array([1, 0, 0, 1]), np.array(["blue", "red", "blue", "red"])], [3, 1, -2, 4]),
+    ],
+)
+def test_every_form_of_a_table_gives_the_same_answer(table):
+    answer = PICK.solve({"Item": 2, "score": table})
+    assert (answer.objective, answer["paint"]) == (8, [(0, "red"), (1, "blue"), (1, "red")])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"entity": [[0, "none", 1], [0, "none", 2]]}, r"table entity: row 2 .*repeats the key of row 1"),
+        ({"entity": [[2, "none", 1]]}, r"table entity: row 1 .*position 2 is outside Span, which has 2"),
+        ({"entity": [[-1, "none", 1]]}, "position -1 is outside Span"),
+        ({"entity": [[2**70, "none", 1]]}, "is outside Span"),
+        ({"entity": [[0.5, "none", 1]]}, "expected a position in Span"),
+        ({"entity": [[True, "none", 1]]}, "expected a position in Span"),
+        ({"entity": [["0", "none", 1]]}, "expected a position in Span"),
+        ({"entity": [[0, "holdr", 1]]}, "'holdr' is not a symbol of Label; did you mean 'holder'"),
+        ({"entity": [[0, ["none"], 1]]}, "is not a symbol of Label"),
+        ({"implicit": [[0, "opinion", 1]]}, "table implicit: .*'opinion' is not a symbol of Role"),
+        ({"entity": [[0, "none", float("nan")]]}, "nan is not a finite number"),
+        ({"entity": [[0, "none", 10**400]]}, "is not a finite number"),
+        ({"entity": [[0, "none", "0.5"]]}, "expected a number, not '0.5'"),
+        ({"entity": [[0, "none", None]]}, "expected a number, not None"),
+        ({"entity": [[0, "none"]]}, r"expected \[Span, Label, number\]"),
+        ({"entity": [[0, "none", 1], [1, "none", 1, 1]]}, r"row 2 .*expected \[Span, Label, number\]"),
+        ({"entity": [3]}, r"row 1 3: expected \["),
+        ({"entity": None}, "expected a list of rows"),
+        ({"entity": np.zeros((2, 3))}, r"shape \(2, 4\)"),
+        ({"entity": np.full((2, 4), np.inf)}, r"at \[0, 0\]: inf is not a finite"),
+        ({"Span": 2}, "set Span: expected a list of members with the fields start, end"),
+        ({"Span": [{"start": 0}, {}]}, "set Span: member 1, field start: is missing"),
+        ({"Span": [{"start": 0.5, "end": 1}] * 2}, "expected an int, not 0.5"),
+        ({"Span": [[0, 1]] * 2}, "expected an object"),
+    ],
+)
+def test_a_malformed_instance_is_named_with_its_cause(opinion, sentence, change, message):
+    with pytest.raises(cclm.Error, match=r"^instances\[1\] \(id 's1'\): .*" + message):
+        opinion.solve_many([sentence, sentence | change])
+
+
+def test_a_misspelt_table_is_pointed_out(opinion, sentence):
+    sentence["Entity"] = sentence.pop("entity")
+    with pytest.raises(cclm.Error, match="table entity: is required but missing; is 'Entity' meant"):
+        opinion.solve(sentence)
+
+
+def test_fields_of_every_type():
+    spec = cclm.parse("""
+set Kind = {noun, verb}
+set Word(kind: Kind, text: str, head: Word, weight: float, known: bool)
+var keep[Word]
+maximize sum(w.weight * keep[w] for w in Word if w.known and w.head.kind == verb and w.text != "it")
+constraint only_gains:
+    sum(keep[w] for w in Word) <= 1
+""")
+    words = [("noun", "it", 2, 9, True), ("noun", "rain", 2, 1.5, True), ("verb", "fell", 0, 5, True)]
+    members = [dict(zip(["kind", "text", "head", "weight", "known"], word)) for word in words]
+    assert spec.solve({"Word": members})["keep"] == [(1,)]
+
+
+def test_a_read_instance_serves_an_ablation_but_not_another_task(opinion, sentence):
+    instance = opinion.instance(sentence)
+    assert opinion.without("non_overlap").solve(instance).objective == pytest.approx(1.31)
+    with pytest.raises(cclm.Error, match="was read for a specification without"):
+        PICK.solve(instance)
+
+
+def test_an_instance_does_not_change_with_the_array_it_came_from():
+    scores = np.ones((1, 2))
+    instance = PICK.instance({"Item": 1, "score": scores})
+    scores[:] = -1
+    assert PICK.solve(instance).objective == 2

@@ -1,0 +1,92 @@
+import gzip
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from cclm.cli import main
+
+
+@pytest.fixture(autouse=True)
+def _scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def solve(*arguments, stdin=None):
+    return CliRunner().invoke(main, ["solve", "opinion", *arguments], input=stdin, catch_exceptions=False)
+
+
+def lines(*instances):
+    return "".join(json.dumps(instance) + "\n" for instance in instances).encode()
+
+
+def objectives(text):
+    return [json.loads(line)["objective"] for line in text.splitlines()]
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text,
+        lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
+        lambda text: b"\n \t\n" + text.replace(b"\n", b"\n\n"),
+        lambda text: text.rstrip(),
+    ],
+)
+def test_files_as_people_save_them(sentence, tmp_path, save):
+    content = save(lines(sentence, sentence))
+    (tmp_path / "my scores.jsonl").write_bytes(content)
+    (tmp_path / "é.jsonl.gz").write_bytes(gzip.compress(content))
+    for result in solve("my scores.jsonl"), solve("é.jsonl.gz"), solve("-", stdin=content):
+        assert (result.exit_code, objectives(result.stdout)) == (0, pytest.approx([1.31, 1.31]))
+
+
+def test_params_and_ablations(sentence):
+    assert objectives(solve("-", "--set", "entity_weight=0.5", stdin=lines(sentence)).stdout) == [1.25]
+    loose = solve("-", "--without", "uniqueness", stdin=lines(sentence))
+    assert objectives(loose.stdout) == pytest.approx([1.31 + 0.7 * (0.1 + 0.3)])
+
+
+def test_an_infeasible_instance_does_not_cost_the_others_their_answers(sentence):
+    result = solve("-", stdin=lines(sentence, sentence | {"id": "bad", "entity": []}, sentence))
+    answers = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [answer["status"] for answer in answers] == ["optimal", "infeasible", "optimal"]
+    assert result.exit_code == 1
+    assert "<stdin>:2 (id 'bad'): infeasible" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b'{"Span": [}', "<stdin>:2:11: expected one JSON"),
+        (b"[1]", "one JSON object"),
+        (b'{"a": "\xe9"}', "UTF-8"),
+    ],
+)
+def test_bad_input_leaves_an_earlier_output_alone(sentence, tmp_path, content, message):
+    (tmp_path / "out.jsonl").write_text("earlier")
+    result = solve("-", "-o", "out.jsonl", stdin=lines(sentence) + content)
+    assert (result.exit_code, message in result.stderr) == (2, True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent.jsonl"], "absent.jsonl: No such file"),
+        (["in.jsonl", "-o", "./in.jsonl"], "would replace an input"),
+        (["in.jsonl", "-o", "."], "Is a directory"),
+        (["in.jsonl", "-o", "absent/out.jsonl"], "absent/out.jsonl: No such file"),
+        (["in.jsonl", "--set", "entity_weight"], "expected NAME=NUMBER"),
+        (["in.jsonl", "--without", "unique"], "did you mean 'uniqueness'"),
+    ],
+)
+def test_a_wrong_call(sentence, tmp_path, arguments, message):
+    (tmp_path / "in.jsonl").write_bytes(lines(sentence))
+    result = solve(*arguments)
+    assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_jobs_change_nothing(sentence):
+    content = lines(*(sentence | {"id": k} for k in range(4500)))
+    assert solve("-", "--jobs", "2", stdin=content).stdout == solve("-", stdin=content).stdout
