@@ -8,8 +8,9 @@ import numpy as np
 from cclm.arrays import Floats, Ints, totals
 from cclm.compiler import logic
 from cclm.compiler.builder import Builder
-from cclm.compiler.frames import Frame, once_per_frame
+from cclm.compiler.frames import INSTANCE, Frame, once_per_frame, slot
 from cclm.compiler.inputs import Inputs
+from cclm.compiler.joins import Index
 from cclm.compiler.logic import Member, flatten, is_literal, negate, operation
 from cclm.compiler.program import TRUE
 from cclm.compiler.terms import Inequality, Terms, merge
@@ -123,7 +124,7 @@ class Lineariser:
             case Operation("not", (operand,)):
                 inner = self.literals(operand)
                 return lambda frame, builder: inner(frame, builder) ^ 1
-        return once_per_frame(_defined(self._row(formula, exact=True)))
+        return once_per_frame(_shared(_defined(self._row(formula, exact=True)), formula))
 
     def _row(self, formula: Expr, exact: bool) -> Row:
         """`formula` as one inequality for each binding."""
@@ -191,6 +192,21 @@ class Lineariser:
 
 def _defined(row: Row) -> Literals:
     return lambda frame, builder: builder.define(frame, row(frame, builder))
+
+
+def _shared(literals: Literals, formula: Expr) -> Literals:
+    """Bindings that differ only in loop variables which `formula` does not read get the same column."""
+    names = [INSTANCE, *map(slot, logic.free_locals(formula))]
+
+    def shared(frame: Frame, builder: Builder) -> Ints:
+        keys = np.array([frame[name] for name in names])
+        groups = Index(keys, np.arange(len(names))).find(keys)
+        firsts = (groups == np.arange(frame.size)).nonzero()[0]
+        if len(firsts) == frame.size:
+            return literals(frame, builder)
+        return literals(frame.extend(firsts), builder)[firsts.searchsorted(groups)]
+
+    return shared
 
 
 def _added(parts: Sequence[Sum]) -> Sum:

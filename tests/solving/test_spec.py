@@ -202,3 +202,15 @@ def test_threads_share_a_specification():
     instances = [{"Event": 5, "score": rng.integers(-3, 4, (5, 5))} for _ in range(60)]
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(ORDER.solve, instances)) == ORDER.solve_many(instances)
+
+
+def test_a_formula_that_a_loop_repeats_gets_one_column():
+    spec = cclm.parse("""
+set I
+var x[I]
+constraint c penalty 1:
+    for i in I, j in I:
+        sum(x[k] for k in I) == 2
+""")
+    assert len(Grounding(spec.plan, [spec.instance({"I": 9})], {}).program.scores) == 1 + 9 + 3
+    assert len(spec.solve({"I": 9})["x"]) == 2
