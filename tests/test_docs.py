@@ -1,0 +1,75 @@
+"""Runs the examples in the docs, page by page.
+
+A fence with `title="name"` is written to that file. Any other `cclm` fence must pass the checker.
+`python` fences share one namespace, and are doctests if they hold `>>>`. In a `console` fence each
+`$ command` must print the lines under it, where `...` matches anything.
+"""
+
+import doctest
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cclm
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCE = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+LOOSE = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def run_console(text):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for command, expected in COMMAND.findall(text):
+        printed = subprocess.run(
+            command, shell=True, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        ).stdout
+        assert "Traceback" not in printed, printed
+        assert doctest.OutputChecker().check_output(expected, printed, LOOSE), f"$ {command}\n{printed}"
+
+
+def run_python(text, page, namespace):
+    if ">>>" not in text:
+        exec(compile(text, page.name, "exec"), namespace)
+        return
+    test = doctest.DocTestParser().get_doctest(text, namespace, page.name, str(page), 0)
+    assert doctest.DocTestRunner(optionflags=LOOSE).run(test, clear_globs=False).failed == 0
+    namespace.update(test.globs)
+
+
+@each_page
+def test_examples(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    namespace = {"__name__": "__main__"}
+    for language, title, text in FENCE.findall(page.read_text(encoding="utf-8")):
+        if title:
+            Path(title).parent.mkdir(parents=True, exist_ok=True)
+            Path(title).write_text(text, encoding="utf-8")
+        elif language == "cclm":
+            cclm.parse(text)
+        elif language == "python":
+            run_python(text, page, namespace)
+        elif language == "console":
+            run_console(text)
+
+
+@each_page
+def test_links(page):
+    prose = re.sub(r"`[^`\n]*`", "", FENCE.sub("", page.read_text(encoding="utf-8")))
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
