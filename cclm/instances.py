@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -34,6 +34,7 @@ class Instance:
     missed: Any
     extra: Mapping[str, Any]  # the keys that the specification does not declare
     declarations: frozenset[str]  # what it was checked against
+    texts: Mapping[str, Sequence[Any]] | None = None  # by set: what its members are called, for explanations
 
     def __repr__(self) -> str:
         sizes = {**self.sizes, **{name: len(table.values) for name, table in self.tables.items()}}
@@ -83,10 +84,12 @@ class InstanceReader:
             for name in self._required:
                 if name not in given:
                     raise Error(f"is required but missing{_misspelt(name, extra)}")
-            sizes, fields, tables = {}, {}, {}
+            sizes, fields, tables, texts = {}, {}, {}, {}
             for members in self._given:
                 name = members.name
                 sizes[name] = _size(given[name], members)
+                if isinstance(given[name], list | tuple) and sizes[name] and _text(given[name][0]):
+                    texts[name] = list(map(_text, given[name]))
             for members in self._given:
                 name = members.name
                 for field in members.fields:
@@ -96,7 +99,7 @@ class InstanceReader:
         except Error as error:
             raise Error(f"{place}: {'table' if name in self._tables else 'set'} {name}: {error}") from None
         gold, missed = given.get("gold"), given.get("missed")
-        return Instance(identity, place, sizes, fields, tables, gold, missed, extra, self._declarations)
+        return Instance(identity, place, sizes, fields, tables, gold, missed, extra, self._declarations, texts)
 
     def _field(self, members: Any, within: Set, field: str, sizes: Mapping[str, int]) -> np.ndarray:
         kind = within.fields[field]
@@ -128,6 +131,11 @@ class InstanceReader:
         if not fits:
             raise Error(f"expected {'an' if kind == 'int' else 'a'} {kind}, not {brief(value)}")
         return value
+
+
+def _text(member: Any) -> str | None:
+    text = member.get("text") if isinstance(member, dict) else member
+    return text if isinstance(text, str) else None
 
 
 def _misspelt(name: str, found: Mapping[Any, Any]) -> str:

@@ -75,6 +75,11 @@ class Grounding:
         ):
             return statement.ground(root, builder)
 
+    def ground_waiting(self, statement: StatementPlan, truth: Bools) -> Grounded:
+        """A waiting statement, at the bindings whose premises are true in `truth`, which is by literal."""
+        with self._root(truth) as root:
+            return self._ground(statement, root, Builder(self.builder.columns))
+
     def cuts(self, values: Bools) -> list[Rows]:
         """Rows that the specification implies and `values` breaks, beyond those of the program."""
         graphs = [grounded.graph for grounded in self.statements if grounded.graph]
