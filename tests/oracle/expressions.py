@@ -163,7 +163,7 @@ class Writer:
 
         tables = self.spec.tables
         fields = self.fields(scope, lambda kind: kind in ("int", "float"))
-        positions = [Name(name) for name, set_name in scope if set_name in self.spec.given]
+        positions = self.names(scope, "Span")  # one set only, since members of two never mix
         dots = [Dot(p, x) for x in self.spec.variables for p in tables if self.pairs_with(p, x)]
         leaves = [
             (3, lambda: self.pick(CONSTANTS)),
@@ -272,7 +272,7 @@ class Writer:
             (words and 2, same_word),
             (fields and 3, lambda: compare(self.pick(fields), self.pick(("==", *SIGNS)), self.pick(fields))),
             (spans and 1, lambda: Binary("and", *self.looking_back(scope, False))),
-            (len(spans) > 1 and 6, lambda: Call(self.pick(("overlaps", "contains")), self.two(spans))),
+            (len(spans) > 1 and 10, lambda: Call(self.pick(("overlaps", "contains")), self.two(spans))),
         )
 
     def two(self, options):

@@ -67,7 +67,7 @@ class CaseWriter(StatementWriter):
     def declare_tables(self):
         tables = self.spec.tables
         # Tables share few sets, so that one statement can relate several of them.
-        nodes = self.pick(("Span", "Item"))
+        nodes = self.pick(("Span", "Span", "Item"))
         labels = self.pick(("Warm", "Color", "Color"))
         other = self.pick(("Item", "Span", "Warm", "Color"))
         shapes = [(nodes,), (nodes, labels), (nodes, nodes), (nodes, other), (other,), (nodes, "Warm", nodes)]

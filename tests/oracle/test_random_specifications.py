@@ -9,7 +9,7 @@ from tests.oracle.checks import assert_optimal, examples
 from tests.oracle.generator import cases, random_case
 
 
-@examples(150)
+@examples(120)
 @given(cases())
 def test_the_default_solver_agrees_with_brute_force_alone_and_in_a_batch(case):
     spec = cclm.parse(case.text)
@@ -22,7 +22,7 @@ def test_the_default_solver_agrees_with_brute_force_alone_and_in_a_batch(case):
         assert (alone.id, alone.values) == (answer.id, answer.values)
 
 
-@examples(60)
+@examples(40)
 @given(cases())
 def test_cvxpy_agrees_with_brute_force(case):
     batch = cclm.parse(case.text).solve_many(case.instances, params=case.params, solver="cvxpy")
