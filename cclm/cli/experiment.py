@@ -44,6 +44,7 @@ def _grid(ctx: click.Context, option: click.Parameter, settings: tuple[str, ...]
     help="Compare this file too.",
 )
 @click.option("--ablate", is_flag=True, help="Also leave out each constraint in turn.")
+@click.option("--rules", is_flag=True, help="Also count each system's outputs that break a rule.")
 @click.option("--folds", metavar="N|FOLDER", help="How many (10), or a folder of dev.txt, fold0.txt, ...")
 @click.option("--dev", metavar="CORPUS", type=_PATH, help="Tune on this, not on a fifth of the documents.")
 @click.option("--test", metavar="CORPUS", type=_PATH, help="Test on this, with no cross-validation.")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cclm.corpora.types import Sentence
+from cclm.errors import Error
 from cclm.model.case import Case, Values
 from cclm.model.task import Task
 
@@ -24,8 +25,11 @@ class Outcome:
     params: dict[str, float] = field(default_factory=dict)
     trials: list[Any] = field(default_factory=list)  # each setting tried in tuning, with its counts
     unsolved: int = 0
+    outputs: list[dict[str, Any] | None] = field(default_factory=list)  # in positions, where they have them
+    verdicts: list[str] = field(default_factory=list)  # whether each keeps the rules, if that was asked
 
     def add(self, task: Task, case: Case, values: Values, describe: bool = True) -> None:
+        self.outputs.append(_in_positions(case, values) if describe else None)
         # A baseline, a variant or an instance with no answer may leave variables out.
         values = {name: [] for name in case.spec.plan.variables} | dict(values)
         counts = task.counts(case, values)
@@ -46,7 +50,20 @@ def concatenate(outcomes: Iterable[Outcome]) -> Outcome:
     metrics = list(dict.fromkeys(metric for outcome in outcomes for metric in outcome.metrics))
     counts = np.concatenate([outcome.array(metrics) for outcome in outcomes])
     items = [each for outcome in outcomes for each in outcome.items]
-    return Outcome(metrics, counts.reshape(len(counts), -1).tolist(), items)
+    outputs = [each for outcome in outcomes for each in outcome.outputs]
+    return Outcome(metrics, counts.reshape(len(counts), -1).tolist(), items, outputs=outputs)
+
+
+def _in_positions(case: Case, values: Values) -> dict[str, Any] | None:
+    tables = case.spec.checked.tables
+    try:
+        return {
+            name: case.to_positions(tables[name].axes, values[name]).tolist()
+            for name in values
+            if name in tables
+        }
+    except Error:
+        return None
 
 
 def sentence_of(example: Any) -> Sentence | None:

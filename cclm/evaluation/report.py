@@ -93,6 +93,13 @@ def detail_tables(name: str, setting: Figures) -> Iterator[Table]:
         for metric, recall in setting["candidate_recall"].items()
     ]
     yield Table(_title("candidate recall", name), [("", ["", "gold", "recall"])], rows)
+    if main["rules"]:
+        kinds = {"hard": "a hard rule", "soft": "only soft rules", "outside": "not among the candidates"}
+        rows = [
+            [k, *(percent(each["rules"].get(kind, 0) / setting["test"]) for kind in kinds)]
+            for k, each in setting["systems"].items()
+        ]
+        yield Table(_title("outputs that break a rule", name), [("", ["", *kinds.values()])], rows)
     solved = {k: each for k, each in setting["systems"].items() if each["params"] or each["unsolved"]}
     names = list(dict.fromkeys(param for each in (main, *solved.values()) for param in each["params"]))
     rows = [

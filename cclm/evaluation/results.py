@@ -59,7 +59,8 @@ class Results:
             )
             rows = [row[position] for position in comparison.tested]
             counts, items = [outcome.counts[k] for k in rows], [outcome.items[k] for k in rows]
-            subset = replace(outcome, counts=counts, items=items, trials=[], unsolved=0)
+            verdicts = [outcome.verdicts[k] for k in rows if outcome.verdicts]
+            subset = replace(outcome, counts=counts, items=items, trials=[], unsolved=0, verdicts=verdicts)
             systems[f"{self.name}, trained on all"] = "variant", subset
         return systems | {self.name: ("main", comparison.main)}
 
@@ -124,6 +125,7 @@ class Results:
                     "kind": kind,
                     "params": outcome.params,
                     "unsolved": outcome.unsolved,
+                    "rules": dict(Counter(outcome.verdicts)),
                     "scores": {metric: figures(s, m) for m, metric in enumerate(metrics)},
                     "tuning": [
                         {"params": params, "scores": {k: Score(*row).to_dict() for k, row in summed.items()}}

@@ -1,7 +1,7 @@
 """Whether outputs keep a specification's rules, whatever system made them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from cclm.batches import in_batches
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.program import Rows, truth_of
 from cclm.errors import Error
+from cclm.evaluation.outcome import Outcome
 from cclm.language.typed import Table
 from cclm.model.case import Case, Values, rows_in
 from cclm.solvers.optimise import optimise
@@ -28,10 +29,25 @@ def verdicts(
     with a key that is no candidate is "outside" what the rules speak of.
     """
     pairs = in_batches(zip(cases, outputs, strict=True), lambda pair: spec.plan.rows_in(pair[0].instance))
-    return [verdict for batch in pairs for verdict in _judge(spec, batch, spec.params_with(params))]
+    return [verdict for batch in pairs for verdict in _batch_verdicts(spec, batch, spec.params_with(params))]
 
 
-def _judge(spec: Spec, batch: list[tuple[Case, Values]], params: Mapping[str, float]) -> list[Verdict]:
+def judge(
+    spec: Spec, cases: Sequence[Case], outcomes: Iterable[Outcome], params: Mapping[str, float]
+) -> None:
+    """Fill in the verdicts of an experiment's outcomes."""
+    for outcome in outcomes:
+        outputs: list[Any] = [
+            {name: np.array(keys) if keys else () for name, keys in (output or {}).items()}
+            for output in outcome.outputs
+        ]
+        found = zip(verdicts(spec, cases, outputs, params), outcome.outputs)
+        outcome.verdicts = ["outside" if output is None else verdict for verdict, output in found]
+
+
+def _batch_verdicts(
+    spec: Spec, batch: list[tuple[Case, Values]], params: Mapping[str, float]
+) -> list[Verdict]:
     grounding = Grounding(spec.plan, [spec.instance(case.instance) for case, _ in batch], params)
     outside, false = np.zeros(len(batch), bool), [np.zeros(0, np.int64)]
     for name in spec.plan.variables:
