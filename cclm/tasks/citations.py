@@ -21,7 +21,7 @@ CUES = {
     "eds": r"(?i:eds|editors?|edited)|ed",
     "proc": r"Proc|Proceedings|Journal|Trans|Transactions|Conf|Conference|Symp|Symposium|Workshop|ACM|IEEE",
     "report": r"(?i:tech|technical|report|thesis|dissertation|PhD|Ph\.D)|TR\b.*",
-    "press": r"Press|Publishers?|Publishing|Springer\S*|Addison\S*|Wiley|Prentice\S*|Kluwer|Elsevier|Kaufmann",
+    "press": r"Press|Publish(ers?|ing)|Springer\S*|Addison\S*|Wiley|Prentice\S*|Kluwer|Elsevier|Kaufmann",
     "school": r"University|Univ|Department|Dept|Institute|Laboratory",
     "place": r"CA|MA|NY|NJ|PA|TX|USA|UK|Australia|Canada|England|France|Germany|Italy|Japan",
     "forthcoming": r"(?i:submitted|appear|unpublished|manuscript|forthcoming|preparation)",
@@ -47,8 +47,8 @@ def read(path: str) -> Iterator[Citation]:
         yield Citation(number, [word for word, _ in tagged], {"tag": tags})
 
 
-def tokens(citation: Citation) -> int:
-    return len(citation.words)
+def tokens(citation: Citation) -> list[str]:
+    return citation.words
 
 
 def bare(word: str) -> str:
@@ -93,7 +93,7 @@ def viterbi(case: Case) -> Values:
 
 def decode(case: Case, values: Values) -> list[tuple[str, str]]:
     """Each field's name and text, in order."""
-    runs = itertools.groupby(sorted(values["tag"]), key=lambda key: key[1])
+    runs = itertools.groupby(sorted(values.get("tag", ())), key=lambda key: key[1])
     return [(name, " ".join(case.example.words[position] for position, _ in run)) for name, run in runs]
 
 

@@ -37,6 +37,10 @@ def read(path: str) -> Iterator[Sentence]:
         )
 
 
+def tokens(sentence: Sentence) -> list[str]:
+    return sentence.words
+
+
 def nodes(sentence: Sentence) -> int:
     return len(sentence.words)
 

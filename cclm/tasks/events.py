@@ -1,6 +1,5 @@
 """The order of events in time. Files are as in MATRES: document, two verbs, their numbers, their order."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from cclm import Error

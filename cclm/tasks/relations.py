@@ -46,6 +46,10 @@ def annotations(line: dict[str, Any]) -> Values:
     return {"entity": entities, "relation": relations}
 
 
+def tokens(sentence: Sentence) -> list[str]:
+    return sentence.words
+
+
 def shape(word: str) -> str:
     return re.sub(r"[a-z]+", "a", re.sub(r"[A-Z]+", "A", re.sub(r"\d+", "0", word)))
 
