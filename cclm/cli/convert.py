@@ -13,8 +13,8 @@ from cclm.errors import Error, did_you_mean
 @click.option("-o", "--output", type=click.Path(readable=False), help="Write here, not to standard output.")
 @click.option(
     "--to",
-    type=click.Choice(["jsonl", "csv", "docbin", "brat"]),
-    help="The format to write. By default the output's name tells: .jsonl, .csv, .spacy, .ann or a folder/.",
+    type=click.Choice(["jsonl", "csv", "html", "docbin", "brat"]),
+    help="By default the output's name tells: .jsonl, .csv, .html, .spacy, .ann or a folder/.",
 )
 @click.option("--only", metavar="LIST", multiple=True, help="Keep the documents named in this file.")
 @click.option("--except", "excepted", metavar="LIST", multiple=True, help="Leave out those in this file.")
@@ -29,7 +29,7 @@ def command(
     rename: tuple[str, ...],
     split: bool,
 ) -> None:
-    """Convert a corpus to JSON Lines, CSV, spaCy's DocBin or brat.
+    """Convert a corpus to JSON Lines, CSV, HTML, spaCy's DocBin or brat.
 
     CORPUS is JSON Lines, an export of Label Studio, doccano or Prodigy, brat, DocBin, CoNLL columns,
     MPQA 2.0, ASTE triplets or SemEval 2022: a file, a folder or an archive.

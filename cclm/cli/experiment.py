@@ -9,7 +9,7 @@ import click
 import cclm
 from cclm import bundled, files
 from cclm.cli.completion import path_or_bundled
-from cclm.cli.options import parallel_options, set_option
+from cclm.cli.options import parallel_options, set_option, task_option
 from cclm.cli.terminal import printable
 from cclm.errors import Error
 
@@ -58,6 +58,7 @@ def _grid(ctx: click.Context, option: click.Parameter, settings: tuple[str, ...]
 )
 @click.option("--solver", default="highs", metavar="cvxpy[:NAME]", help="Solve through cvxpy.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="For each instance.")
+@task_option
 @parallel_options
 @click.option("--cache", metavar="FOLDER", type=_PATH, help="Keep scores here, not in ~/.cache/cclm.")
 @click.option("--fresh", is_flag=True, help="Use nothing that earlier runs cached.")
@@ -76,7 +77,8 @@ def command(
     brief: bool,
     as_json: bool,
     output: str | None,
-    **options: Any,
+    options: dict[str, object],
+    **design: Any,
 ) -> None:
     """Compare a model with its baselines and variants, by cross-validation over documents.
 
@@ -88,9 +90,11 @@ def command(
     from cclm.evaluation.experiment import experiment
     from cclm.model import Recipe
 
-    loaded = cclm.load(model) if _means_spec(model, corpus) else Recipe.load(model)
+    loaded = cclm.load(model) if _means_spec(model, corpus) else Recipe.load(model, options)
+    if options and not isinstance(loaded, Recipe):
+        raise Error("--option is for a recipe; a specification's params take --set")
     if output is not None:
-        report.make_folder(output, [path for path in (corpus, options["dev"], options["test"]) if path])
+        report.make_folder(output, [path for path in (corpus, design["dev"], design["test"]) if path])
     results = experiment(
         loaded,
         corpus,
@@ -98,7 +102,7 @@ def command(
         folds=int(folds) if folds and folds.isdecimal() and len(folds) < 10 else folds,
         cache=Cache(cache, fresh),
         n_jobs=jobs,
-        **options,
+        **design,
     )
     summary = results.summary
     if output is not None:

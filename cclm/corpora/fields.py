@@ -15,6 +15,8 @@ def take(place: str, record: Mapping[str, Any], key: str, *kinds: type, default:
     value = record.get(key)
     if type(value) in kinds:
         return value
+    if int in kinds and type(value) is float and value.is_integer() and abs(value) < 2**53:
+        return int(value)  # as data frames write them
     if value is None and default is not _REQUIRED:
         return default
     if key not in record:

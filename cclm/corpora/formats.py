@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from cclm import files
-from cclm.corpora import brat, conll, exports, jsonl, mpqa, reviews, spreadsheet, tree
+from cclm.corpora import brat, conll, exports, jsonl, mpqa, reviews, spreadsheet, tree, view
 from cclm.corpora.builder import Skipped
 from cclm.corpora.types import Sentence
 from cclm.errors import Error
@@ -23,7 +23,15 @@ _RECORDS = (
     (exports.is_doccano, exports.doccano),
     (exports.is_label_studio, exports.label_studio),
 )
-_BY_SUFFIX = {".csv": "csv", ".spacy": "docbin", ".ann": "brat", ".brat": "brat"}
+_WRITERS = {"jsonl": jsonl.write, "csv": spreadsheet.write, "html": view.write}
+_BY_SUFFIX = {
+    ".csv": "csv",
+    ".html": "html",
+    ".htm": "html",
+    ".spacy": "docbin",
+    ".ann": "brat",
+    ".brat": "brat",
+}
 
 
 def read_corpus(path: str | Path) -> list[Sentence]:
@@ -31,6 +39,8 @@ def read_corpus(path: str | Path) -> list[Sentence]:
     skipped = Skipped()
     with files.reporting(path):
         sentences = list(_read(path, skipped))
+    if not sentences:
+        logging.getLogger("cclm").warning(f"{path}: holds no sentences")
     if counts := [f"  {count:,} {what}" for what, count in skipped.most_common() if count]:
         logging.getLogger("cclm").warning("\n".join([f"{path}: left out", *counts]))
     return sentences
@@ -86,6 +96,7 @@ def _read_tree(path: Path, skipped: Skipped) -> Iterator[Sentence]:
 
 def parse(name: str, content: str, prefix: str, skipped: Skipped) -> Iterator[Sentence]:
     """The sentences in the text of a file, whose first lines tell its format."""
+    content = content.replace("\r\n", "\n").replace("\r", "\n")
     start = [line for _, line in islice(_lines(name, content), 100)]
     if not start:
         return
@@ -130,9 +141,9 @@ def _json_records(name: str, content: str, first: str) -> Iterator[tuple[str, di
 
 
 def write_corpus(sentences: Iterable[Sentence], path: str | Path | None, format: str | None = None) -> None:
-    """Write "jsonl", "csv", "docbin" or "brat": by default what the name says, a folder being brat.
+    """Write "jsonl", "csv", "html", "docbin" or "brat": by default what the name says.
 
-    None and `-` are standard output.
+    A folder is brat. None and `-` are standard output.
     """
     name = "-" if path is None else str(path)
     if format is None:
@@ -151,7 +162,7 @@ def write_corpus(sentences: Iterable[Sentence], path: str | Path | None, format:
             from cclm.corpora import docbin
 
             docbin.write(sentences, file)
-        elif format in ("jsonl", "csv"):
-            (jsonl.write if format == "jsonl" else spreadsheet.write)(sentences, file)
+        elif format in _WRITERS:
+            _WRITERS[format](sentences, file)
         else:
-            raise Error(f"no format is called '{format}'; choose jsonl, csv, docbin or brat")
+            raise Error(f"no format is called '{format}'; choose jsonl, csv, html, docbin or brat")

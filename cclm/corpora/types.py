@@ -50,6 +50,12 @@ class Sentence:
         """Each relation as (head, label, child)."""
         return ((self.spans[each.head], each.label, self.spans[each.child]) for each in self.relations)
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from cclm.corpora.view import fragment
+
+        return fragment(self)
+
     def to_dict(self) -> dict[str, Any]:
         """The sentence as one line of a JSON Lines corpus."""
         line: dict[str, Any] = {"id": self.id} if self.doc is None else {"id": self.id, "doc": self.doc}

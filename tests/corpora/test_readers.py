@@ -144,6 +144,12 @@ def test_conll_columns(read, tags, row):
     assert (first.doc, first.tokens[0].tag) == ("doc1", "NN" if "NN" in row else None)
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_line_ends(read, end):
+    for content in "-DOCSTART- O\n\na B-X\n\nb O\n", "a####[]\nb####[]", '{"text": "a"}\n{"text": "b"}':
+        assert [each.text for each in read("a.txt", content.replace("\n", end))] == ["a", "b"]
+
+
 def test_conllu(read):
     rows = ["1-2 Don't _ _ _ _ _ _ _ _", "1 Do do AUX VBP _ 3 aux _ _", "2 n't not PART RB _ 3 neg _ _"]
     rows += ["3 go go VERB VB _ 0 root _ _", "3.1 it _ _ _ _ _ _ _ _"]
