@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import orjson
 
 from cclm.corpora.types import Sentence
 from cclm.errors import Error
@@ -25,11 +26,11 @@ class Outcome:
     params: dict[str, float] = field(default_factory=dict)
     trials: list[Any] = field(default_factory=list)  # each setting tried in tuning, with its counts
     unsolved: int = 0
-    outputs: list[dict[str, Any] | None] = field(default_factory=list)  # in positions, where they have them
+    outputs: list[str] = field(default_factory=list)  # in positions, where they have them
     verdicts: list[str] = field(default_factory=list)  # whether each keeps the rules, if that was asked
 
     def add(self, task: Task, case: Case, values: Values, describe: bool = True) -> None:
-        self.outputs.append(_in_positions(case, values) if describe else None)
+        self.outputs.append(_in_positions(case, values) if describe else "")
         # A baseline, a variant or an instance with no answer may leave variables out.
         values = {name: [] for name in case.spec.plan.variables} | dict(values)
         counts = task.counts(case, values)
@@ -54,16 +55,14 @@ def concatenate(outcomes: Iterable[Outcome]) -> Outcome:
     return Outcome(metrics, counts.reshape(len(counts), -1).tolist(), items, outputs=outputs)
 
 
-def _in_positions(case: Case, values: Values) -> dict[str, Any] | None:
+def _in_positions(case: Case, values: Values) -> str:
+    """As JSON text, since millions of small lists would be slow to load and are seldom needed."""
     tables = case.spec.checked.tables
     try:
-        return {
-            name: case.to_positions(tables[name].axes, values[name]).tolist()
-            for name in values
-            if name in tables
-        }
+        keys = {name: case.to_positions(tables[name].axes, values[name]) for name in values if name in tables}
     except Error:
-        return None
+        return ""
+    return orjson.dumps({name: each.tolist() for name, each in keys.items()}).decode()
 
 
 def sentence_of(example: Any) -> Sentence | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
+import orjson
 
 from cclm.arrays import Ints
 from cclm.batches import in_batches
@@ -38,11 +39,11 @@ def judge(
     """Fill in the verdicts of an experiment's outcomes."""
     for outcome in outcomes:
         outputs: list[Any] = [
-            {name: np.array(keys) if keys else () for name, keys in (output or {}).items()}
+            {name: np.array(keys) if keys else () for name, keys in orjson.loads(output or "{}").items()}
             for output in outcome.outputs
         ]
         found = zip(verdicts(spec, cases, outputs, params), outcome.outputs)
-        outcome.verdicts = ["outside" if output is None else verdict for verdict, output in found]
+        outcome.verdicts = [verdict if output else "outside" for verdict, output in found]
 
 
 def _batch_verdicts(
