@@ -88,7 +88,7 @@ def agree(what: str, found: Sequence[float | None], expected: Sequence[float] | 
     """Stop the run unless two lists of optima are equal."""
     if len(found) != len(expected):
         raise cclm.Error(f"{what}: {len(found)} answers for {len(expected)} instances")
-    for n in np.flatnonzero(~np.isclose(np.array(found, float), expected, rtol=1e-9, atol=1e-6)):
+    for n in np.flatnonzero(~np.isclose(np.array(found, float), expected, rtol=0, atol=1e-6)).tolist():
         raise cclm.Error(
             f"{what}: the optimum of instance {n} is {found[n]}, but the peer's is {expected[n]}"
         )

@@ -25,6 +25,8 @@ def measure(data: Data) -> Iterator[Row | str]:
     )
     their_start, theirs = (process(sys.executable, "-c", _PARSE, t, repeats=n).seconds for t, n in texts)
     yield Row("`cclm predict`", ours, "spaCy's parse", theirs, goal=2, growth=True)
+    if ours < 1.5 * our_start or theirs < 1.5 * their_start:
+        raise Skip("the text is so short that start-up hides the work; give some 100,000 words")
     yield Row("less start-up", ours - our_start, "spaCy's parse", theirs - their_start, goal=2, growth=True)
     words = len(files.read_text(data.text).split())
     yield f"Whole processes, on {words:,} words. spaCy runs en_core_web_sm without its named entities."
