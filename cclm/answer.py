@@ -1,5 +1,6 @@
 """The answer to one instance."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -18,7 +19,8 @@ class MissingVariable(Error, KeyError):
 class Answer:
     """`values` holds each variable's true keys, sorted. Without an answer it is empty.
 
-    `bound` is given when the status is "feasible": no answer has a better objective.
+    `bound` is given when the status is "feasible": no answer has a better objective. `rank` counts from 1
+    among the best few. `confidence` is the objective lost when a true key must be false, or infinity.
     """
 
     id: Any
@@ -26,6 +28,8 @@ class Answer:
     objective: float | None
     values: Mapping[str, list[Key]]
     bound: float | None = None
+    rank: int | None = None
+    confidence: Mapping[str, Mapping[Key, float]] | None = None
 
     def __getitem__(self, variable: str) -> list[Key]:
         if self.objective is None:
@@ -36,24 +40,43 @@ class Answer:
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as `cclm solve` writes it."""
-        bound = {} if self.bound is None else {"bound": self.bound}
-        return {
-            "id": self.id,
-            "status": self.status,
-            "objective": self.objective,
-            **bound,
-            "values": self.values,
-        }
+        record: dict[str, Any] = {"id": self.id}
+        if self.rank is not None:
+            record["rank"] = self.rank
+        record["status"], record["objective"] = self.status, self.objective
+        if self.bound is not None:
+            record["bound"] = self.bound
+        record["values"] = self.values
+        if self.confidence is not None:
+            record["confidence"] = {
+                name: [(*key, loss if loss < math.inf else None) for key, loss in losses.items()]
+                for name, losses in self.confidence.items()
+            }
+        return record
 
-    def __str__(self) -> str:
+    @property
+    def headline(self) -> str:
         figures = {"objective": self.objective, "bound": self.bound}
         facts = [
+            *([] if self.rank is None else [f"rank {self.rank}"]),
             self.status,
             *(f"{name} {value:.10g}" for name, value in figures.items() if value is not None),
         ]
+        return ("" if self.id is None else f"{self.id}: ") + ", ".join(facts)
+
+    def _spelled(self, variable: str) -> str:
+        keys = [f"[{', '.join(map(str, key))}]" for key in self.values[variable]]
+        if self.confidence is not None:
+            keys = [f"{key}:{loss:.4g}" for key, loss in zip(keys, self.confidence[variable].values())]
+        return " ".join(keys) or "-"
+
+    def __str__(self) -> str:
         width = max(map(len, self.values), default=0)
-        lines = [
-            f"  {name:{width}}  " + (" ".join(f"[{', '.join(map(str, key))}]" for key in keys) or "-")
-            for name, keys in self.values.items()
-        ]
-        return "\n".join([("" if self.id is None else f"{self.id}: ") + ", ".join(facts), *lines])
+        return "\n".join(
+            [self.headline, *(f"  {name:{width}}  {self._spelled(name)}" for name in self.values)]
+        )
+
+    def _repr_html_(self) -> str:
+        from cclm.analysis.display import Item, html_of
+
+        return html_of(self.headline) + html_of([Item(name, [self._spelled(name)]) for name in self.values])

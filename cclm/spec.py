@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from operator import length_hint
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cclm import language
 from cclm.answer import Answer
@@ -24,6 +25,10 @@ from cclm.tables import Columns, number
 if TYPE_CHECKING:
     import cvxpy
 
+    from cclm.analysis.explanation import Explanation
+    from cclm.analysis.findings import Survey
+
+T = TypeVar("T")
 Given = Instance | Mapping[str, Any]
 Params = Mapping[str, float] | None
 
@@ -49,6 +54,11 @@ class Spec:
         return (
             f"<Spec: variables {', '.join(self.plan.variables)}; constraints {', '.join(self.constraints)}>"
         )
+
+    def _repr_html_(self) -> str:
+        from cclm.analysis.display import source_html
+
+        return source_html(self.source)
 
     @property
     def source(self) -> str:
@@ -94,12 +104,18 @@ class Spec:
         return self._reader.read(given, place)
 
     def solve(
-        self, instance: Given, params: Params = None, solver: str = "highs", time_limit: float | None = None
+        self,
+        instance: Given,
+        params: Params = None,
+        solver: str = "highs",
+        time_limit: float | None = None,
+        confidence: bool = False,
     ) -> Answer:
-        """The best answer that keeps the constraints."""
-        return answer_batch(self.plan, [self.instance(instance)], self.settings(params, solver, time_limit))[
-            0
-        ]
+        """The best answer that keeps the constraints. `confidence` costs a solve for each true key."""
+        if confidence:
+            return replace(self.top(instance, 1, params, solver, time_limit, confidence)[0], rank=None)
+        settings = self.settings(params, solver, time_limit)
+        return answer_batch(self.plan, [self.instance(instance)], settings)[0]
 
     def solve_many(
         self,
@@ -123,16 +139,80 @@ class Spec:
         scheduler: str | None = None,
     ) -> Iterator[Answer]:
         """Like `solve_many`, but holding only a few batches in memory."""
-        if isinstance(instances, str | Path | Mapping | Instance):
-            raise Error("expected several instances: use solve for one, and cclm.read_instances for a file")
-        work = partial(self._solve_chunk, self.settings(params, solver, time_limit))
-        chunks = in_batches(enumerate(instances), lambda item: _rows_given(item[1]), CHUNK_ROWS)
-        return chain.from_iterable(ordered_map(work, chunks, n_jobs, scheduler))
+        work = partial(answer_all, settings=self.settings(params, solver, time_limit))
+        return self._map(work, instances, n_jobs, scheduler)
 
-    def _solve_chunk(self, settings: Settings, chunk: list[tuple[int, Given]]) -> list[Answer]:
-        return answer_all(
-            self.plan, [self.instance(given, f"instances[{k}]") for k, given in chunk], settings
+    def _map(
+        self,
+        work: Callable[[Plan, list[Instance]], list[T]],
+        instances: Iterable[Given],
+        n_jobs: int,
+        scheduler: str | None,
+    ) -> Iterator[T]:
+        chunks = in_batches(_numbered(instances), lambda item: _rows_given(item[1]), CHUNK_ROWS)
+        return chain.from_iterable(ordered_map(partial(self._on_chunk, work), chunks, n_jobs, scheduler))
+
+    def _on_chunk(self, work: Callable[[Plan, list[Instance]], T], chunk: list[tuple[int, Given]]) -> T:
+        return work(self.plan, [self.instance(given, f"instances[{k}]") for k, given in chunk])
+
+    def top(
+        self,
+        instance: Given,
+        k: int,
+        params: Params = None,
+        solver: str = "highs",
+        time_limit: float | None = None,
+        confidence: bool = False,
+    ) -> list[Answer]:
+        """The `k` best distinct answers, or as many as there are. `confidence` is for the first."""
+        return self.top_many([self.instance(instance)], k, params, solver, time_limit, confidence)[0]
+
+    def top_many(
+        self,
+        instances: Iterable[Given],
+        k: int,
+        params: Params = None,
+        solver: str = "highs",
+        time_limit: float | None = None,
+        confidence: bool = False,
+        n_jobs: int = 1,
+        scheduler: str | None = None,
+    ) -> list[list[Answer]]:
+        """What `top` gives for each instance, in order."""
+        from cclm.analysis.ranking import rank_all, wanted
+
+        work = partial(
+            rank_all, settings=self.settings(params, solver, time_limit), want=wanted(k, confidence)
         )
+        return list(self._map(work, instances, n_jobs, scheduler))
+
+    def explain(
+        self,
+        instance: Given,
+        why_not: str | None = None,
+        params: Params = None,
+        solver: str = "highs",
+        time_limit: float | None = None,
+    ) -> Explanation:
+        """Why there is no answer, why it is this one, or why the formula `why_not` does not hold in it."""
+        from cclm.analysis.explain import explain
+
+        return explain(
+            self.checked, self.instance(instance), self.settings(params, solver, time_limit), why_not
+        )
+
+    def check(self, instances: Iterable[Given], params: Params = None) -> Survey:
+        """What each constraint grounds to on these instances, and how often their `gold` breaks it."""
+        from cclm.analysis.survey import survey
+
+        read = (self.instance(given, f"instances[{k}]") for k, given in _numbered(instances))
+        return survey(self.checked, read, self.settings(params))
+
+    def export(self, instance: Given, path: str | Path, params: Params = None) -> None:
+        """Write the instance's whole program to a file whose name ends in .lp or .mps."""
+        from cclm.analysis.export import export
+
+        export(self.plan, self.instance(instance), self.params_with(params), path)
 
     def to_cvxpy(self, instance: Given, params: Params = None) -> cvxpy.Problem:
         """The instance's whole program. `problem.var_dict[name].keys` names a variable's entries."""
@@ -141,6 +221,12 @@ class Spec:
         return cvxpy_problem(
             Grounding(self.plan, [self.instance(instance)], self.params_with(params), eager=True)
         )
+
+
+def _numbered(instances: Iterable[Given]) -> Iterator[tuple[int, Given]]:
+    if isinstance(instances, str | Path | Mapping | Instance):
+        raise Error("expected several instances: use solve for one, and cclm.read_instances for a file")
+    return enumerate(instances)
 
 
 def _rows_given(given: Given) -> int:

@@ -1,22 +1,57 @@
 """`cclm check`"""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from cclm.cli.completion import path_or_bundled
+from cclm.cli.options import set_option, without_option
 from cclm.cli.terminal import printable
+
+if TYPE_CHECKING:
+    from cclm.language import Checked
 
 
 @click.command()
 @click.argument("spec", shell_complete=path_or_bundled("constraints"))
-def command(spec: str) -> None:
-    """Check a specification, and say what it declares.
+@click.argument("instances", type=click.Path(allow_dash=True), required=False)
+@set_option
+@without_option
+@click.option("--json", "as_json", is_flag=True, help="Print the counts on INSTANCES as one JSON object.")
+def command(
+    spec: str, instances: str | None, params: dict[str, float], without: tuple[str, ...], as_json: bool
+) -> None:
+    """Check a specification, and try its constraints on instances.
 
-    SPEC is a .cclm file or a bundled name, such as opinion.
+    SPEC is a .cclm file or a bundled name, such as opinion. With INSTANCES, this counts the statements
+    that each constraint grounds to, and how often the right answers in "gold" break them.
     """
     from cclm.language import check_file
-    from cclm.language.names import shape
 
     checked = check_file(spec)
+    if instances is None:
+        if params or without or as_json:
+            raise click.UsageError("--set, --without and --json need INSTANCES")
+        _summarise(spec, checked)
+        return
+    import orjson
+
+    from cclm import files
+    from cclm.analysis.display import text_of
+    from cclm.progress import track
+    from cclm.spec import Spec
+
+    chosen = Spec(checked).without(*without)
+    read = (chosen.instance(given, place) for place, given in track(files.json_lines(instances), "instances"))
+    survey = chosen.check(read, params)
+    click.echo(orjson.dumps(survey.to_dict()) if as_json else text_of(survey.findings()))
+    for warning in survey.warnings:
+        click.echo(printable(warning), err=True)
+
+
+def _summarise(spec: str, checked: "Checked") -> None:
+    from cclm.language.names import shape
+
     tables = checked.tables.values()
     summary: dict[str, list[str]] = {
         "instances give": [

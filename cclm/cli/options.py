@@ -83,3 +83,6 @@ task_option = click.option(
     callback=_parsed_options,
     help="Override one of the recipe's [options].",
 )
+solver_option = click.option(
+    "--solver", default="highs", metavar="NAME", help="highs (the default), cvxpy or cvxpy:NAME."
+)

@@ -5,27 +5,36 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from cclm.cli.completion import path_or_bundled
-from cclm.cli.options import parallel_options, set_option, without_option
+from cclm.cli.options import parallel_options, set_option, solver_option, without_option
+from cclm.cli.picking import explain_command
 from cclm.cli.terminal import printable
 
 if TYPE_CHECKING:
+    from cclm.analysis.ranking import Wanted
+    from cclm.answer import Answer
     from cclm.batches import Settings
     from cclm.spec import Spec
 
 _BYTES_PER_ROW = 20  # of a table, roughly
+_PROBLEMS = {
+    "infeasible": "no answer keeps every hard constraint",
+    "unknown": "no answer was found in time",
+    "cut short": "time ran out before all the ranks and confidences were proven",
+}
 
 
 class _Solved(NamedTuple):
-    """The text of one answer, and what to say on standard error if it has no values."""
+    """The text of one instance's answers, and what to say on standard error if it lacks something."""
 
     text: bytes
     status: str
     place: str
+    id: Any
 
 
 @click.command()
@@ -33,7 +42,9 @@ class _Solved(NamedTuple):
 @click.argument("instances", type=click.Path(allow_dash=True))
 @set_option
 @without_option
-@click.option("--solver", default="highs", metavar="NAME", help="highs (the default), cvxpy or cvxpy:NAME.")
+@click.option("--top", type=int, metavar="K", help="Give the K best answers, each with its rank.")
+@click.option("--confidence", is_flag=True, help="Give the objective lost when each true key must be false.")
+@solver_option
 @click.option("--time-limit", type=float, metavar="SECONDS", help="The longest to search, for each instance.")
 @parallel_options
 @click.option("-o", "--output", type=click.Path(allow_dash=True), help="Write JSON Lines to this file.")
@@ -42,6 +53,8 @@ def command(
     instances: str,
     params: dict[str, float],
     without: tuple[str, ...],
+    top: int | None,
+    confidence: bool,
     solver: str,
     time_limit: float | None,
     jobs: int,
@@ -61,46 +74,59 @@ def command(
 
     spec = load(spec_name).without(*without)
     settings = spec.settings(params, solver, time_limit)
+    want = None
+    if top is not None or confidence:
+        from cclm.analysis.ranking import wanted
+
+        want = wanted(top, confidence)
     files.refuse_to_replace(output, [spec_name, instances])
     for_people = output is None and sys.stdout.isatty()
     # Workers read and write the JSON too, which costs as much as solving.
     chunks = in_batches(
         files.numbered_lines(instances), lambda line: len(line[1]) // _BYTES_PER_ROW, CHUNK_ROWS
     )
-    results = ordered_map(partial(_solve_lines, spec, settings, for_people), chunks, jobs, scheduler)
+    results = ordered_map(partial(_solve_lines, spec, settings, want, for_people), chunks, jobs, scheduler)
     answers = (solved for chunk in results for solved in chunk)
-    unanswered, first = Counter[str](), dict[str, str]()
+    problems, first = Counter[str](), dict[str, _Solved]()
     with files.writing(output) as file:
         for solved in answers if for_people else track(answers, "instances"):
             file.write(solved.text)
-            if solved.status in ("infeasible", "unknown"):
-                unanswered[solved.status] += 1
-                first.setdefault(solved.status, solved.place)
-    for status, count in unanswered.items():
+            if solved.status in _PROBLEMS:
+                problems[solved.status] += 1
+                first.setdefault(solved.status, solved)
+    for status, count in problems.items():
+        _, _, place, identity = first[status]
         others = f" (and {count - 1:,} more)" if count > 1 else ""
-        cause = (
-            "no answer keeps every hard constraint"
-            if status == "infeasible"
-            else "no answer was found in time"
-        )
-        click.echo(printable(f"{first[status]}: {status}: {cause}{others}"), err=True)
-    sys.exit(1 if unanswered else 0)
+        click.echo(printable(f"{place}: {status}: {_PROBLEMS[status]}{others}"), err=True)
+        if status == "infeasible":
+            asking = explain_command(spec_name, instances, place, identity, params, without)
+            click.echo(printable(f"To see which statements conflict: {asking}"), err=True)
+    sys.exit(1 if problems["infeasible"] or problems["unknown"] else 0)
 
 
 def _solve_lines(
-    spec: Spec, settings: Settings, for_people: bool, lines: list[tuple[str, bytes]]
+    spec: Spec, settings: Settings, want: Wanted | None, for_people: bool, lines: list[tuple[str, bytes]]
 ) -> list[_Solved]:
     import orjson
 
     from cclm.batches import answer_all
     from cclm.files import json_object
 
+    def line_of(answer: Answer) -> bytes:
+        return (printable(str(answer)).encode() if for_people else orjson.dumps(answer.to_dict())) + b"\n"
+
     instances = [spec.instance(json_object(place, line), place) for place, line in lines]
+    if want is None:
+        answers = zip(instances, answer_all(spec.plan, instances, settings))
+        return [_Solved(line_of(answer), answer.status, one.place, one.id) for one, answer in answers]
+    from cclm.analysis.ranking import rank_all
+
     return [
-        _Solved(
-            (printable(str(answer)).encode() if for_people else orjson.dumps(answer.to_dict())) + b"\n",
-            answer.status,
-            instance.place,
-        )
-        for instance, answer in zip(instances, answer_all(spec.plan, instances, settings))
+        _Solved(b"".join(map(line_of, ranked)), _status(ranked, want), one.place, one.id)
+        for one, ranked in zip(instances, rank_all(spec.plan, instances, settings, want))
     ]
+
+
+def _status(ranked: list[Answer], want: Wanted) -> str:
+    lacking = ranked[-1].objective is None or (want.confidence and ranked[0].confidence is None)
+    return "cut short" if lacking and ranked[0].objective is not None else ranked[0].status

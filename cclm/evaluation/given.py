@@ -1,12 +1,13 @@
 """Instances that carry `gold`, as cases. Their scores are given, so there is nothing to train."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cclm import files
-from cclm.errors import Error, did_you_mean
+from cclm.analysis.gold import checked_missed
+from cclm.errors import Error
 from cclm.evaluation.folds import Fold
 from cclm.model.case import Case, Scores, Values, layout
 from cclm.model.task import Counts, Task
@@ -56,7 +57,7 @@ class GivenTask(Task):
                 if self.spec.checked.tables[name].kind != "var":
                     raise Error(f"gold names '{name}', which is not a variable")
                 case.to_positions(self.spec.checked.tables[name].axes, keys)
-            case.notes["missed"] = _checked_missed(instance.missed, instance.gold)
+            case.notes["missed"] = checked_missed(instance.missed, instance.gold)
         except Error as error:
             raise Error(f"{instance.place}: {error}") from None
         case.instance = instance if variant is self.spec else variant.instance(record, line.place)
@@ -68,17 +69,6 @@ class GivenTask(Task):
             name: (*row[:3], row[3] + missed.get(name, 0))
             for name, row in super().counts(case, values).items()
         }
-
-
-def _checked_missed(missed: Any, gold: Mapping[str, Any]) -> Mapping[str, int]:
-    if missed is None:
-        return {}
-    if not isinstance(missed, Mapping) or not all(type(n) is int and 0 <= n < 2**31 for n in missed.values()):
-        raise Error('"missed" must give a count for each variable, such as {"link": 2}')
-    for name in missed:
-        if name not in gold:
-            raise Error(f'"missed" names \'{name}\', which "gold" does not{did_you_mean(name, gold)}')
-    return missed
 
 
 @dataclass

@@ -1,0 +1,98 @@
+"""The next-best answers of one piece, and what each of its true decisions is worth.
+
+Every other answer drops one of the true decisions or keeps them all and adds some. That splits the
+answers into regions which differ only in fixed variables (Lawler, 1972), and those solve as quickly
+as the instance itself. A row that merely excludes an answer would ruin the relaxation. The loss of
+dropping a decision bounds every region that drops it, so few regions are ever solved.
+"""
+
+import bisect
+import heapq
+import itertools
+import math
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+
+from cclm.analysis.ledger import joined
+from cclm.analysis.pieces import Limit
+from cclm.arrays import Bools, Floats, Ints
+
+# Yields limits, and is sent the best values within them, or None.
+Questions = Generator[list[Limit], Bools | None, None]
+
+
+class _Region(NamedTuple):
+    """Some answers. Columns count within the piece."""
+
+    true: Ints
+    false: Ints
+    some_of: tuple[Ints, ...]  # one column of each of these is true
+
+
+class _Solved(NamedTuple):
+    region: _Region
+    values: Bools
+    droppable: Ints  # its true columns that the region leaves open, the surest first
+
+
+class Alternatives:
+    """`rivals` are the losses that all pieces of the instance have found so far, in order."""
+
+    def __init__(self, columns: Ints, scores: Floats, shown: Bools, best: Bools, rivals: list[float]) -> None:
+        self.columns, self._scores, self._shown, self._rivals = columns, scores, shown, rivals
+        self.answers, self.losses = [best], [0.0]
+        self.worth = np.zeros(len(columns))  # of each true decision: the loss when it must be false
+        self.weighed = False  # whether `worth` is complete
+        self.frontier = 0.0  # no answer that is still to be found loses less
+
+    def _loss(self, values: Bools | None) -> float:
+        if values is None:
+            return math.inf
+        return max(float(self._scores @ (self.answers[0] * 1.0 - values)), 0.0)
+
+    def search(self, count: int) -> Questions:
+        """Find the answers that could be among the best `count` of the instance."""
+        for column in (self._shown & self.answers[0]).nonzero()[0]:
+            self.worth[column] = self._loss((yield [(2 * self.columns[column : column + 1], 0)]))
+        self.weighed = True
+        none, serials = np.zeros(0, np.int64), itertools.count()
+        # A solved region has the part -1. The others are parts of a solved one, with a bound for a loss.
+        queue = [(0.0, -1, next(serials), self._solved(_Region(none, none, ()), self.answers[0]))]
+        while queue:
+            self.frontier, part, _, solved = heapq.heappop(queue)
+            if count == 1 or (len(self._rivals) >= count - 1 and self.frontier >= self._rivals[count - 2]):
+                break
+            if part >= 0:
+                region = self._part(solved, part)
+                if (values := (yield self._limits(region))) is not None:
+                    loss = max(self._loss(values), self.frontier)
+                    heapq.heappush(queue, (loss, -1, next(serials), self._solved(region, values)))
+                continue
+            if solved.values is not self.answers[0]:
+                self.answers.append(solved.values)
+                self.losses.append(self.frontier)
+                bisect.insort(self._rivals, self.frontier)
+            for part, bound in enumerate([*self.worth[solved.droppable].tolist(), 0.0]):
+                if bound < math.inf:
+                    heapq.heappush(queue, (max(bound, self.frontier), part, next(serials), solved))
+        self.frontier = math.inf
+
+    def _solved(self, region: _Region, values: Bools) -> _Solved:
+        droppable = self._shown & values
+        droppable[region.true] = False
+        columns = droppable.nonzero()[0]
+        return _Solved(region, values, columns[(-self.worth[columns]).argsort(kind="stable")])
+
+    def _part(self, solved: _Solved, kept: int) -> _Region:
+        """The answers that keep the first `kept` droppable decisions, and drop the next or else add one."""
+        (true, false, some_of), values, droppable = solved
+        if kept == len(droppable):
+            some_of = (*some_of, (self._shown & ~values).nonzero()[0])
+        return _Region(joined([true, droppable[:kept]]), joined([false, droppable[kept : kept + 1]]), some_of)
+
+    def _limits(self, region: _Region) -> list[Limit]:
+        literals = 2 * self.columns
+        fixed = joined([literals[region.true] + 1, literals[region.false]])
+        return [(fixed, 0), *((literals[columns] + 1, len(columns) - 1) for columns in region.some_of)]

@@ -1,0 +1,178 @@
+"""The three kinds of explanation, as data and as they read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+from cclm.analysis.decisions import Decision
+from cclm.analysis.display import Block, Item, Report, figure, table
+from cclm.analysis.ledger import GroundStatement
+from cclm.analysis.overrulings import Overruling
+from cclm.analysis.shares import Share
+from cclm.answer import Answer
+from cclm.language.problems import counted
+
+SHOWN = 20  # of a list that may be long; the data holds all of it
+RULES_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Conflict(Report):
+    """The statements in `conflict` cannot all hold, and without any one the rest can.
+
+    With a `formula`, that is so wherever it holds, and `answer` is the best without it.
+    """
+
+    answer: Answer
+    conflict: list[GroundStatement]
+    formula: str | None = None
+    absent: list[str] = field(default_factory=list)  # keys in the formula that are not candidates
+
+    def to_dict(self) -> dict[str, Any]:
+        asked = {} if self.formula is None else {"why_not": self.formula, "absent": self.absent}
+        conflict = [statement.to_dict() for statement in self.conflict]
+        return {"id": self.answer.id, "status": "infeasible", **asked, "conflict": conflict}
+
+    def blocks(self) -> Iterator[Block]:
+        count = len(self.conflict)
+        yield self.answer.headline
+        if self.formula is None:
+            several = f"These {count:,} statements cannot all hold, though without any one the rest can:"
+            yield "This statement cannot hold:" if count == 1 else several
+        elif count:
+            several = f"These {count:,} statements together forbid"
+            yield f"{'This statement forbids' if count == 1 else several} {self.formula}:"
+        else:
+            yield f"{self.formula} cannot hold in this instance, whatever the constraints."
+        if count:
+            yield _statements(self.conflict)
+        yield from _absent(self.absent)
+
+
+@dataclass(frozen=True)
+class WhyNot(Report):
+    """`alternative` is the best answer in which `formula` holds. `shares` are the changes in each."""
+
+    answer: Answer
+    formula: str
+    alternative: Answer
+    loss: float
+    added: list[Decision]
+    removed: list[Decision]
+    shares: list[Share]
+    absent: list[str]
+
+    @property
+    def values(self) -> Any:
+        return self.alternative.values
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **self.alternative.to_dict(),
+            "why_not": self.formula,
+            "absent": self.absent,
+            "loss": self.loss,
+            "added": [decision.to_dict() for decision in self.added],
+            "removed": [decision.to_dict() for decision in self.removed],
+            "shares": [dict(vars(share)) for share in self.shares],
+        }
+
+    def blocks(self) -> Iterator[Block]:
+        yield self.answer.headline
+        if self.alternative is self.answer:
+            yield f"{self.formula} already holds in this answer."
+        else:
+            objective = figure(self.alternative.objective or 0.0)
+            tied = self.loss <= 1e-12 * abs(self.answer.objective or 0.0)
+            cost = "is just as good" if tied else f"loses {figure(self.loss)}"
+            yield f"The best answer with {self.formula} {cost}, at {objective}. It changes:"
+            changes = [*(f"+ {one}" for one in self.added), *(f"- {one}" for one in self.removed)]
+            yield [Item(change) for change in changes or ["only helper variables"]]
+            if shares := [share for share in self.shares if share.value]:
+                yield "The objective changes by:"
+                yield _shares(shares)
+        yield from _absent(self.absent)
+
+
+@dataclass(frozen=True)
+class Reasons(Report):
+    """What makes up the best answer. `penalised` are the soft statements that it breaks."""
+
+    answer: Answer
+    decisions: list[Decision]
+    shares: list[Share]
+    penalised: list[GroundStatement]
+    overruled: list[Overruling]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **self.answer.to_dict(),
+            "shares": [dict(vars(share)) for share in self.shares],
+            "penalised": [statement.to_dict() for statement in self.penalised],
+            "overruled": [overruling.to_dict() for overruling in self.overruled],
+        }
+
+    def blocks(self) -> Iterator[Block]:
+        yield self.answer.headline
+        lines = []
+        for _, decisions in groupby(self.decisions, lambda decision: decision.variable):
+            lines += _first([str(decision) for decision in decisions], SHOWN)
+        yield [Item(line) for line in lines or ["every variable is false"]]
+        if self.shares:
+            yield "The objective is made of:"
+            yield _shares(self.shares)
+        if self.penalised:
+            yield f"It pays for breaking {counted(len(self.penalised), 'soft statement')}:"
+            yield _statements(self.penalised, SHOWN)
+        if self.overruled:
+            yield f"It overrules the scores in {counted(len(self.overruled), 'place')}:"
+            more = [Item(f"and {len(self.overruled) - SHOWN:,} more")] * (len(self.overruled) > SHOWN)
+            yield [*map(_overruling, self.overruled[:SHOWN]), *more]
+        else:
+            yield "It follows the scores everywhere."
+
+
+Explanation = Conflict | WhyNot | Reasons
+
+
+def _first(lines: Sequence[str], count: int | None) -> list[str]:
+    if count is None or len(lines) <= count + 1:
+        return list(lines)
+    return [*lines[:count], f"and {len(lines) - count:,} more"]
+
+
+def _statements(statements: list[GroundStatement], most: int | None = None) -> list[Item]:
+    """Each line of the file once, with its bindings under it."""
+    return [
+        Item(
+            f"{name} ({file}:{line}): {text}",
+            _first([f"at {one.where}" for one in same if one.bindings], most),
+        )
+        for (name, file, line, text), same in groupby(
+            statements, lambda s: (s.constraint, s.file, s.line, s.text)
+        )
+    ]
+
+
+def _shares(shares: list[Share]) -> Block:
+    return table(
+        ["term", "value"], [[f"{s.kind} {s.name}".strip(), figure(s.value, signed=True)] for s in shares]
+    )
+
+
+def _overruling(overruling: Overruling) -> Item:
+    preferred, chosen = overruling.preferred, overruling.chosen
+    if preferred and chosen:
+        change = f"{preferred} in place of {chosen}"
+    else:
+        change = f"Adding {preferred}" if preferred else f"Dropping {chosen}"
+    head, rules = f"{change} would gain {figure(overruling.gain)}", list(map(str, overruling.rules))
+    if not rules:
+        return Item(f"{head}, but lose at least that in terms that join it to other decisions")
+    return Item(f"{head}, but break", _first(rules, RULES_SHOWN))
+
+
+def _absent(keys: list[str]) -> Iterator[str]:
+    for key in keys:
+        yield f"{key} is not among the instance's candidates, so it is always false."

@@ -1,0 +1,126 @@
+"""Writes one instance's whole program as an LP or an MPS file.
+
+Readers disagree on constants in the objective, so a column fixed at 1 carries it. MPS has no word
+for "maximize" that all of them know, so there such an objective is negated.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from cclm import files
+from cclm.analysis.naming import ONE, column_names, row_names
+from cclm.arrays import Floats
+from cclm.compiler.grounding import Grounding
+from cclm.compiler.plan import Plan
+from cclm.compiler.whole import whole_program
+from cclm.errors import Error
+from cclm.instances import Instance
+
+_OBJECTIVE = "cclm.objective"
+_LINE = 100  # characters after which a row goes on in the next line
+
+
+class _Named(NamedTuple):
+    """`matrix @ x <= bounds`. The columns that `ceilings` does not cover come first, and are 0 or 1."""
+
+    maximize: bool
+    objective: Floats
+    matrix: sparse.csr_array
+    bounds: Floats
+    ceilings: Floats
+    columns: list[str]
+    rows: list[str]
+
+    @property
+    def binaries(self) -> int:
+        return len(self.columns) - len(self.ceilings)
+
+
+def format_of(path: str | Path) -> str:
+    suffix = Path(str(path).removesuffix(".gz")).suffix.lower()
+    if suffix not in (".lp", ".mps"):
+        raise Error(f"{path}: the name must end in .lp or .mps, which chooses the format")
+    return suffix
+
+
+def export(plan: Plan, instance: Instance, params: Mapping[str, float], path: str | Path) -> None:
+    write = _lp if format_of(path) == ".lp" else _mps
+    grounding = Grounding(plan, [instance], params, eager=True)
+    objective, constant, matrix, bounds, ceilings = whole_program(grounding)
+    objective[0] = constant
+    matrix.eliminate_zeros()
+    matrix.sort_indices()
+    named = _Named(
+        plan.sign > 0, objective, matrix, bounds, ceilings, column_names(grounding), row_names(grounding)
+    )
+    with files.writing(path) as file:
+        file.writelines(f"{line}\n".encode("ascii") for line in write(named))
+
+
+def _number(value: float) -> str:
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def _lp(program: _Named) -> Iterator[str]:
+    names, matrix = program.columns, program.matrix
+
+    def terms(columns: Iterable[int], weights: Floats) -> Iterator[str]:
+        for column, weight in zip(columns, weights.tolist()):
+            factor = "" if abs(weight) == 1 else f"{_number(abs(weight))} "
+            yield f"{'-' if weight < 0 else '+'} {factor}{names[column]}"
+
+    yield "Maximize" if program.maximize else "Minimize"
+    # Every column is in the objective, so that readers number them alike and miss none.
+    yield from _wrapped([f"{_OBJECTIVE}:", *terms(range(len(names)), program.objective)])
+    yield "Subject To"
+    yield f" {ONE}.is_one: {ONE} = 1"
+    for name, bound, start, end in zip(
+        program.rows, program.bounds.tolist(), matrix.indptr, matrix.indptr[1:]
+    ):
+        weights = matrix.data[start:end]
+        sign, sense = (-1, ">=") if end > start and weights.max() < 0 else (1, "<=")
+        left = list(terms(matrix.indices[start:end].tolist(), sign * weights)) or [f"0 {ONE}"]
+        yield from _wrapped([f"{name}:", *left, f"{sense} {_number(sign * bound)}"])
+    if len(program.ceilings):
+        yield "Bounds"
+        for name, ceiling in zip(names[program.binaries :], program.ceilings):
+            yield f" 0 <= {name} <= {_number(ceiling)}"
+    yield "Binary"
+    yield from _wrapped(names[: program.binaries])
+    yield "End"
+
+
+def _wrapped(parts: list[str]) -> Iterator[str]:
+    line = ""
+    for part in parts:
+        if line and len(line) + len(part) > _LINE:
+            yield line
+            line = "  "
+        line += f" {part}"
+    yield line
+
+
+def _mps(program: _Named) -> Iterator[str]:
+    names, matrix = program.columns, program.matrix.tocsc()
+    if program.maximize:
+        yield "* The objective is negated: minimize it, and negate the optimum."
+    yield from ("NAME cclm", "ROWS", f" N {_OBJECTIVE}", f" E {ONE}.is_one")
+    yield from (f" L {name}" for name in program.rows)
+    yield from ("COLUMNS", " MARKER 'MARKER' 'INTORG'", f" {ONE} {ONE}.is_one 1")
+    for column, cost in enumerate(np.where(program.maximize, -program.objective, program.objective).tolist()):
+        yield f" {names[column]} {_OBJECTIVE} {_number(cost)}"
+        entries = slice(matrix.indptr[column], matrix.indptr[column + 1])
+        for row, weight in zip(matrix.indices[entries].tolist(), matrix.data[entries].tolist()):
+            yield f" {names[column]} {program.rows[row]} {_number(weight)}"
+        if column == program.binaries - 1:
+            yield " MARKER 'MARKER' 'INTEND'"
+    yield from ("RHS", f" RHS {ONE}.is_one 1")
+    yield from (f" RHS {name} {_number(bound)}" for name, bound in zip(program.rows, program.bounds) if bound)
+    yield "BOUNDS"
+    for name, ceiling in zip(names, [*[1.0] * program.binaries, *program.ceilings]):
+        yield f" UP BOUND {name} {_number(ceiling)}"
+    yield "ENDATA"

@@ -1,0 +1,165 @@
+"""The best few answers of each instance, and the confidence of its decisions."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from cclm.analysis.alternatives import Alternatives
+from cclm.analysis.clock import Clock, OutOfTime
+from cclm.analysis.decisions import shown_variables, variable_numbers
+from cclm.analysis.pieces import Limit, Pieces
+from cclm.answer import Answer, Key
+from cclm.arrays import Bools
+from cclm.batches import Settings, answers_of, in_batches
+from cclm.compiler.grounding import Grounding
+from cclm.compiler.joins import TooLarge
+from cclm.compiler.plan import Plan
+from cclm.errors import Error
+from cclm.instances import Instance
+from cclm.solvers.optimise import optimise
+from cclm.solvers.outcome import OPTIMAL, Outcome
+
+MAX_TOP = 100_000
+
+# What a combination changes: a piece, which of its answers it takes, and the changes before that.
+_Changes = tuple[Alternatives, int, "_Changes"] | None
+
+
+class Wanted(NamedTuple):
+    top: int | None  # None for the best answer alone, without a rank
+    confidence: bool
+
+
+def wanted(top: int | None, confidence: bool) -> Wanted:
+    if top is not None and (
+        isinstance(top, bool) or not isinstance(top, Integral) or not 1 <= top <= MAX_TOP
+    ):
+        raise Error(f"the number of answers must be a whole number from 1 to {MAX_TOP:,}, not {top!r}")
+    return Wanted(top, confidence)
+
+
+def rank_all(
+    plan: Plan, instances: Iterable[Instance], settings: Settings, want: Wanted
+) -> list[list[Answer]]:
+    """For each instance its answers, best first. Where time ran out, the last is "unknown"."""
+    batches = ([one] for one in instances) if settings.time_limit else in_batches(instances, plan.rows_in)
+    return [answers for batch in batches for answers in _rank_batch(plan, batch, settings, want)]
+
+
+def _rank_batch(
+    plan: Plan, batch: Sequence[Instance], settings: Settings, want: Wanted
+) -> list[list[Answer]]:
+    try:
+        return _rank(Grounding(plan, batch, settings.params), settings, want)
+    except TooLarge:
+        if len(batch) == 1:
+            raise
+    return [answers for instance in batch for answers in _rank_batch(plan, [instance], settings, want)]
+
+
+def _rank(grounding: Grounding, settings: Settings, want: Wanted) -> list[list[Answer]]:
+    clock, count = Clock(settings, grounding.batch.instances[0].place), want.top or 1
+    outcome = optimise(grounding.program, grounding.cuts, settings.solver, settings.time_limit)
+    ranked = [[answer] for answer in answers_of(grounding, outcome)]
+    searches = _search(grounding, outcome, count, clock) if count > 1 or want.confidence else []
+    if want.confidence:
+        for number, confidence in _confidences(grounding, outcome, searches):
+            ranked[number][0] = replace(ranked[number][0], confidence=confidence)
+    combinations = [_combine(own, count) for own in searches]
+    for row in itertools.zip_longest(*(changes[1:] for changes in combinations)):
+        values = outcome.values.copy()
+        for changes in row:
+            while changes:
+                search, choice, changes = changes
+                values[search.columns] = search.answers[choice]
+        for answers, changes, answer in zip(
+            ranked, row, answers_of(grounding, outcome._replace(values=values))
+        ):
+            if changes:
+                answers.append(_no_better(answer, answers[-1], grounding.plan.sign))
+    for answers, own in zip(ranked, searches):
+        unfinished = answers[0].status == "feasible" or any(search.frontier < math.inf for search in own)
+        if unfinished and len(answers) < count:
+            answers.append(Answer(answers[0].id, "unknown", None, {}))
+    if want.top is None:
+        return ranked
+    return [[replace(answer, rank=rank) for rank, answer in enumerate(answers, 1)] for answers in ranked]
+
+
+def _no_better(answer: Answer, previous: Answer, sign: float) -> Answer:
+    """Rounding must not put tied answers out of order."""
+    assert answer.objective is not None and previous.objective is not None
+    return (
+        replace(answer, objective=previous.objective)
+        if sign * (answer.objective - previous.objective) > 0
+        else answer
+    )
+
+
+def _search(grounding: Grounding, outcome: Outcome, count: int, clock: Clock) -> list[list[Alternatives]]:
+    """Search the pieces of the instances that have an optimum. Each solve answers a question of each."""
+    program, pieces = grounding.program, Pieces(grounding)
+    shown = variable_numbers(grounding, shown_variables(grounding)) >= 0
+    searches: list[list[Alternatives]] = [[] for _ in range(program.instances)]
+    rivals: list[list[float]] = [[] for _ in range(program.instances)]
+    running = {}
+    for piece, columns in enumerate(pieces.columns):
+        if shown[columns].any() and outcome.statuses[at := program.instance[columns[0]]] == OPTIMAL:
+            search = Alternatives(
+                columns, program.scores[columns], shown[columns], outcome.values[columns], rivals[at]
+            )
+            searches[at].append(search)
+            running[piece] = search.search(count)
+    replies: dict[int, Bools | None] = dict.fromkeys(running)
+    with contextlib.suppress(OutOfTime):
+        while replies:
+            questions: dict[int, list[Limit]] = {}
+            for piece, reply in replies.items():
+                with contextlib.suppress(StopIteration):
+                    questions[piece] = running[piece].send(reply)
+            replies = pieces.solve(questions, clock) if questions else {}
+    return searches
+
+
+def _confidences(
+    grounding: Grounding, outcome: Outcome, searches: list[list[Alternatives]]
+) -> Iterator[tuple[int, dict[str, dict[Key, float]]]]:
+    worth, names = np.zeros(len(outcome.values)), shown_variables(grounding)
+    for search in itertools.chain(*searches):
+        worth[search.columns] = search.worth
+    found: list[dict[str, dict[Key, float]]] = [{name: {} for name in names} for _ in searches]
+    for name in names:
+        keys, columns = grounding.keys_and_columns(name, outcome.values)
+        for key, number, loss in zip(
+            keys, grounding.program.instance[columns].tolist(), worth[columns].tolist()
+        ):
+            found[number][name][key] = loss
+    for number, own in enumerate(searches):
+        if outcome.statuses[number] == OPTIMAL and all(search.weighed for search in own):
+            yield number, found[number]
+
+
+def _combine(searches: list[Alternatives], count: int) -> list[_Changes]:
+    """The best ways to take one answer of each piece, as far as they are proven."""
+    best: list[tuple[float, _Changes]] = [(0.0, None)]
+    varied = sorted(
+        (search for search in searches if len(search.losses) > 1), key=lambda search: search.losses[1]
+    )
+    for search in varied:
+        if len(best) == count and search.losses[1] >= best[-1][0]:
+            break
+        # The i-th best so far with this piece's j-th is beaten by i * j - 1 others, counting from 1.
+        best += [
+            (loss + more, (search, choice, changes))
+            for choice, more in enumerate(search.losses[1:], 1)
+            for loss, changes in best[: count // (choice + 1)]
+        ]
+        best = sorted(best, key=lambda pair: pair[0])[:count]
+    frontier = min((search.frontier for search in searches), default=math.inf)
+    return [changes for loss, changes in best if loss <= frontier]

@@ -1,0 +1,91 @@
+"""Divides an answer's objective among the potentials and the penalties."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from cclm.arrays import Bools, Floats, totals
+from cclm.compiler.builder import Builder
+from cclm.compiler.frames import Frame
+from cclm.compiler.grounding import Grounding
+from cclm.compiler.program import truth_of
+from cclm.language.typed import Access, Aggregate, Expr, Operation, holds_variables, walk
+
+Kind = Literal["potential", "data", "var", "constant", "penalty"]
+
+
+@dataclass(frozen=True)
+class Share:
+    """What the terms that read some tables add to the objective, weights included, or what a penalty does."""
+
+    name: str
+    kind: Kind
+    value: float
+
+
+def shares_of(grounding: Grounding, values: Bools) -> list[Share]:
+    """They sum to the objective. `grounding` is of one instance, and its plan is the caller's own."""
+    plan, truth = grounding.plan, truth_of(values)
+    # With true and false in place of the variables, a term grounds to its value.
+    batch = copy.copy(grounding.batch)
+    batch.literals = {name: truth[literals].astype(np.int64) for name, literals in batch.literals.items()}
+    batch.memo = {}
+    sums: dict[tuple[str, Kind], float] = defaultdict(float)
+    if objective := plan.checked.objective:
+        for term in _terms(objective.value):
+            with np.errstate(all="ignore"):
+                _, literals, weights = plan.lineariser.sum(term, objective.place)(Frame(batch), Builder())
+            sums[_source(term)] += float(weights @ literals)
+    for group in grounding.statements:
+        if group.broken is not None:
+            paid = float(group.broken.weights @ truth[group.broken.literals])
+            sums[group.constraint.name, "penalty"] -= plan.sign * paid
+    return [Share(name, kind, value) for (name, kind), value in sums.items()]
+
+
+def own_scores(grounding: Grounding) -> Floats:
+    """What each column gains by the objective alone, before any penalty."""
+    _, literals, weights = grounding.objective
+    count = len(literals) - sum(len(g.broken.literals) for g in grounding.statements if g.broken is not None)
+    by_literal = totals(literals[:count], weights[:count], 2 * len(grounding.program.scores))
+    return grounding.plan.sign * (by_literal[::2] - by_literal[1::2])
+
+
+def _terms(expr: Expr) -> Iterator[Expr]:
+    """Expressions that sum to `expr`, multiplied out as far as that tells tables apart."""
+    match expr:
+        case Operation("+", operands):
+            for operand in operands:
+                yield from _terms(operand)
+        case Operation("neg" | "/", (first, *rest)):
+            yield from (replace(expr, operands=(term, *rest)) for term in _terms(first))
+        case Operation("*", (left, right)):
+            # Only one side is opened, or a product of n sums would give 2**n terms.
+            if _spread(left) > _spread(right):
+                yield from (replace(expr, operands=(term, right)) for term in _terms(left))
+            else:
+                yield from (replace(expr, operands=(left, term)) for term in _terms(right))
+        case Aggregate("sum", _, body):
+            yield from (replace(expr, body=term) for term in _terms(body))
+        case _:
+            yield expr
+
+
+def _spread(expr: Expr) -> tuple[int, int, bool]:
+    return len(_tables(expr, "potential")), len(_tables(expr, "data")), holds_variables(expr)
+
+
+def _tables(expr: Expr, kind: str) -> list[str]:
+    names = (node.table.name for node in walk(expr) if isinstance(node, Access) and node.table.kind == kind)
+    return list(dict.fromkeys(names))
+
+
+def _source(term: Expr) -> tuple[str, Kind]:
+    kinds: tuple[Kind, ...] = ("potential", "data", "var")
+    return next(
+        ((", ".join(names), kind) for kind in kinds if (names := _tables(term, kind))), ("", "constant")
+    )

@@ -1,0 +1,115 @@
+"""What the constraints come to on some instances, and how often gold breaks them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from cclm.analysis.clock import Clock
+from cclm.analysis.counting import plan_count
+from cclm.analysis.findings import EXAMPLES, Example, Rule, Survey, Tally
+from cclm.analysis.gold import Breaches, breaches
+from cclm.analysis.ledger import Ledger, joined
+from cclm.batches import Settings, in_batches
+from cclm.compiler.grounding import Grounding
+from cclm.compiler.joins import TooLarge
+from cclm.compiler.plan import Plan, StatementPlan
+from cclm.instances import Instance
+from cclm.language.typed import Checked
+
+
+def survey(checked: Checked, instances: Iterable[Instance], settings: Settings) -> Survey:
+    surveyor = _Surveyor(checked, settings)
+    for batch in in_batches(instances, surveyor.plan.rows_in):
+        surveyor.add(batch)
+    return surveyor.found
+
+
+class _Surveyor:
+    def __init__(self, checked: Checked, settings: Settings) -> None:
+        self.plan, self._settings = Plan(checked), settings
+        self._counts = [plan_count(self.plan.inputs, planned.statement) for planned in self.plan.statements]
+        self.found = Survey(list(self.plan.variables))
+        self._tallies: dict[int, Tally] = {}  # by the identity of the statement, since two may be equal
+        for name, constraint in checked.constraints.items():
+            place = constraint.place
+            rule = self.found.rules[name] = Rule(place.file, place.line, soft=constraint.penalty is not None)
+            for statement in constraint.statements:
+                rule.lines.append(Tally(statement.place.file, statement.place.line))
+                self._tallies[id(statement)] = rule.lines[-1]
+
+    def add(self, batch: Sequence[Instance]) -> None:
+        try:
+            grounding = Grounding(self.plan, batch, self._settings.params)
+            sizes = [self._sizes(grounding, *pair) for pair in zip(self.plan.statements, self._counts)]
+            has_gold = any(instance.gold is not None for instance in batch)
+            found = breaches(grounding, Clock(self._settings, batch[0].place)) if has_gold else None
+        except TooLarge:
+            if len(batch) == 1:
+                raise
+            for instance in batch:
+                self.add([instance])
+            return
+        self.found.instances += len(batch)
+        for planned, (statements, fallible) in zip(self.plan.statements, sizes):
+            for tally in self._tallies[id(planned.statement)], self.found.rules[planned.constraint.name]:
+                tally.statements = _plus(tally.statements, statements)
+                tally.fallible = _plus(tally.fallible, fallible)
+        if found:
+            self._add_breaches(found)
+
+    def _sizes(
+        self, grounding: Grounding, planned: StatementPlan, count: Callable
+    ) -> tuple[int | None, int | None]:
+        """Its ground statements, and those that some answer would break."""
+
+        def fallible() -> int:
+            groups = [group for group in grounding.statements if group.statement is planned.statement]
+            anything = np.ones(2 * len(grounding.program.scores), bool)
+            return len(Ledger(grounding, groups or [grounding.ground_waiting(planned, anything)]).fallible())
+
+        def unless_too_large(measure: Callable[[], int]) -> int | None:
+            try:
+                return measure()
+            except TooLarge:  # solving visits fewer bindings, so this is no fault of the instance
+                if len(grounding.batch.instances) > 1:
+                    raise
+                return None
+
+        return unless_too_large(lambda: count(grounding.batch)), unless_too_large(fallible)
+
+    def _add_breaches(self, found: Breaches) -> None:
+        ledger, gold, conflicts = found
+        instances, broken = ledger.grounding.batch.instances, joined(conflicts)
+        for instance in instances:
+            listed = instance.gold if isinstance(instance.gold, Mapping) else ()
+            self.found.ignored.update(
+                (str(name), instance.place) for name in listed if self._is_new_stray(name)
+            )
+        self.found.with_gold += int(gold.given.sum())
+        self.found.incomplete += int(gold.incomplete.sum())
+        self.found.unreachable += len(np.unique(ledger.instance[broken[~ledger.soft[broken]]]))
+        owners: dict[Tally, list[int]] = {}
+        for conflict in sorted(conflicts, key=lambda conflict: ledger.instance[conflict[0]]):
+            at = int(ledger.instance[conflict[0]])
+            for group in ledger.group_of(conflict):
+                constraint, statement, *_ = ledger.groups[group]
+                line, incomplete = self._tallies[id(statement)], bool(gold.incomplete[at])
+                for tally in line, self.found.rules[constraint.name]:
+                    owners.setdefault(tally, []).append(at)
+                # Where right keys are missing, the candidates may be at fault, so other examples come first.
+                room = len(line.examples) < EXAMPLES or line.examples[-1].incomplete > incomplete
+                if room and at not in owners[line][-2:-1]:
+                    line.examples.append(
+                        Example(instances[at].id, instances[at].place, ledger.describe(conflict), incomplete)
+                    )
+                    line.examples = sorted(line.examples, key=lambda example: example.incomplete)[:EXAMPLES]
+        for tally, numbers in owners.items():
+            tally.broken += len(numbers)
+            tally.broken_in += len(set(numbers))
+
+    def _is_new_stray(self, name: object) -> bool:
+        return name not in self.plan.variables and str(name) not in self.found.ignored
+
+
+def _plus(total: int | None, more: int | None) -> int | None:
+    return None if total is None or more is None else total + more
