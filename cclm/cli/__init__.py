@@ -1,5 +1,7 @@
 """The `cclm` command. Each subcommand is the function `command` in the module of its name."""
 
+import atexit
+import gc
 import importlib
 import sys
 
@@ -49,3 +51,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="cclm")
 def main() -> None:
     """Constrained conditional models: scores and rules in, the best consistent answer out."""
+    # Imports and JSON make few cycles. Collecting less often saves a sixth of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

@@ -6,15 +6,14 @@ and also lifts implications: `x -> y` is a conflict of `x` with `not y`, so vari
 each other and all imply `y` come to sum to at most `y`. No answer is lost or gained.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from cclm.arrays import Ints, compiled, inlined, ints
+from cclm.arrays import Ints, ints
 from cclm.compiler.parts import Parts
 from cclm.compiler.program import TOLERANCE, Rows, empty_rows
+from cclm.compiling import compiled, inlined
 
 # Sets of literals are bit sets, so their cost is quadratic. Larger parts are left as they are.
 MAX_COLUMNS = 4096
@@ -24,7 +23,8 @@ SWEEPS = 6
 
 _OTHER, _AT_MOST_ONE, _STAR = range(3)  # in a star, one literal excludes each of the rest
 _EVEN = 0x5555555555555555
-_lowest_bit = cast(Callable[[int], int], trailing_zeros)
+_DE_BRUIJN = 0x03F79D71B4CB0A89  # its top six bits differ for each shift
+_SHIFTS = np.argsort([(_DE_BRUIJN << shift >> 58) & 63 for shift in range(64)])
 
 
 class _Space(NamedTuple):
@@ -93,6 +93,11 @@ def _tighten(parts: Parts, space: _Space, new: Rows, row_starts: Ints) -> None:
 @inlined
 def _add(sets: Ints, first_word: int, literal: int) -> None:
     sets[first_word + (literal >> 6)] |= 1 << (literal & 63)
+
+
+@inlined
+def _lowest_bit(bits: int) -> int:
+    return _SHIFTS[((bits & -bits) * _DE_BRUIJN >> 58) & 63]
 
 
 @inlined

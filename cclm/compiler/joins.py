@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cclm.arrays import Floats, Ints, compiled_for, inlined, ints
+from cclm.arrays import Floats, Ints, ints
+from cclm.compiling import compiled_for, inlined
 from cclm.errors import Error
 
 MAX_BINDINGS = 10_000_000

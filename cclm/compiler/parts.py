@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Floats, Ints, compiled, inlined, ints
+from cclm.arrays import Floats, Ints, ints
 from cclm.compiler.presolve import Reduced
 from cclm.compiler.program import TOLERANCE, Program, Rows, empty_rows
 from cclm.compiler.propagation import FREE
+from cclm.compiling import compiled, inlined
 
 
 class Parts(NamedTuple):

@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, compiled, inlined, ints
+from cclm.arrays import Bools, Floats, Ints, ints
 from cclm.compiler import propagation
 from cclm.compiler.program import TOLERANCE, Program, Rows
 from cclm.compiler.propagation import FREE, Propagation, assume, propagate
+from cclm.compiling import compiled, inlined
 
 
 class Reduced(NamedTuple):

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, compiled_for, ints, starts_of
+from cclm.arrays import Bools, Floats, Ints, ints, starts_of
+from cclm.compiling import compiled_for
 
 FALSE, TRUE = 0, 1
 TOLERANCE = 1e-9

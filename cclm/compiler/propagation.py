@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, inlined, ints
+from cclm.arrays import Bools, Floats, Ints, ints
 from cclm.compiler.program import TOLERANCE, Program, Rows
+from cclm.compiling import inlined
 
 FREE = -1
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Floats, Ints, compiled_for, inlined, ints
+from cclm.arrays import Floats, Ints, ints
 from cclm.compiler.program import FALSE, TOLERANCE, TRUE, Rows
+from cclm.compiling import compiled_for, inlined
 
 
 class Terms(NamedTuple):

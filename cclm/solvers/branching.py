@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, compiled, inlined, ints
+from cclm.arrays import Bools, Floats, Ints, ints
 from cclm.compiler.parts import Parts
 from cclm.compiler.program import TOLERANCE, Rows
+from cclm.compiling import compiled, inlined
 from cclm.solvers import simplex
 from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, scale_of
 from cclm.solvers.simplex import Simplex
@@ -41,32 +42,33 @@ def _search_part(
     """Depth first. `path` holds each column branched on, complemented once its second branch is begun."""
     n, scale = len(scores), scale_of(scores)
     for j in range(n):
-        lp.scores[j] = scale * scores[j]
-    simplex.reset(lp, n, last - first)
-    incumbent, depth = -np.inf, 0
-    for _ in range(1 + MAX_WORK // (n + rows.starts[last] - rows.starts[first])):
+        lp.scores[j], lp.lower[j], lp.upper[j] = scale * scores[j], 0.0, 1.0
+    incumbent, depth, lp.counters[simplex.PIVOTS], fresh = -np.inf, 0, 0, True
+    for _ in range(2 + MAX_WORK // (n + rows.starts[last] - rows.starts[first])):
+        if fresh:
+            simplex.restart(lp, n, last - first)
         outcome = simplex.optimise(lp, n, rows, first, last, incumbent + GAP / 2, MAX_PIVOTS)
-        if outcome == simplex.STUCK:
-            break
         if outcome == simplex.SOLVED:
             j = _branching_column(lp, n)
             if j >= 0:
                 path[depth], side = j, 1.0 if lp.value[j] >= 0.5 else 0.0
-                depth += 1
+                depth, fresh = depth + 1, False
                 simplex.set_bounds(lp, n, j, side, side)
                 continue
-            if not _rounds_to_an_answer(lp, rows, first, last):
-                break
-            objective = 0.0
-            for j in range(n):
-                objective += lp.scores[j] * (lp.value[j] > 0.5)
+            objective = _rounded_objective(lp, n, rows, first, last)
             if objective > incumbent:
                 incumbent = objective
                 for j in range(n):
                     best[j] = lp.value[j] > 0.5
         empty = outcome == simplex.INFEASIBLE
-        if not simplex.proven_bound(lp, n, rows, empty) <= (-1e-6 if empty else incumbent + GAP):
-            break
+        if outcome == simplex.STUCK or not simplex.proven_bound(lp, n, rows, empty) <= (
+            -1e-6 if empty else incumbent + GAP
+        ):
+            if fresh:  # even a new basis could not close this node
+                break
+            fresh = True
+            continue
+        fresh = False
         while depth and path[depth - 1] < 0:
             depth -= 1
             simplex.set_bounds(lp, n, ~path[depth], 0.0, 1.0)
@@ -80,22 +82,31 @@ def _search_part(
 
 @inlined
 def _branching_column(lp: Simplex, n: int) -> int:
-    """The fractional column with the most at stake, or -1."""
+    """The fractional column with the most at stake, in its own score and in the rows' prices, or -1."""
     chosen, highest = -1, 0.0
     for i in range(lp.counters[simplex.ACTIVE]):
         j = lp.basis[i]
         doubt = min(lp.value[j], 1 - lp.value[j])
-        if j < n and doubt > 1e-6 and doubt * (abs(lp.scores[j]) + 1) > highest:
-            chosen, highest = j, doubt * (abs(lp.scores[j]) + 1)
+        if j < n and doubt > 1e-6:
+            stake, entry = abs(lp.scores[j]) + 1, lp.latest[j]
+            while entry >= 0:
+                stake += abs(lp.entry_weight[entry] * lp.reduced[n + lp.entry_row[entry]])
+                entry = lp.earlier[entry]
+            if doubt * stake > highest:
+                chosen, highest = j, doubt * stake
     return chosen
 
 
 @inlined
-def _rounds_to_an_answer(lp: Simplex, rows: Rows, first: int, last: int) -> bool:
+def _rounded_objective(lp: Simplex, n: int, rows: Rows, first: int, last: int) -> float:
+    """The worth of the nearest 0-1 point, or minus infinity if it breaks a row."""
     for row in range(first, last):
         load = 0.0
         for k in range(rows.starts[row], rows.starts[row + 1]):
             load += rows.weights[k] * ((lp.value[rows.literals[k] >> 1] > 0.5) ^ (rows.literals[k] & 1))
         if load > rows.bounds[row] + TOLERANCE:
-            return False
-    return True
+            return -np.inf
+    objective = 0.0
+    for j in range(n):
+        objective += lp.scores[j] * (lp.value[j] > 0.5)
+    return objective

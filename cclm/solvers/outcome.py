@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from cclm.answer import Status
-from cclm.arrays import Bools, Floats, Ints, compiled
+from cclm.arrays import Bools, Floats, Ints
+from cclm.compiling import compiled
 
 # An instance has the highest status of any of its parts.
 OPTIMAL, FEASIBLE, UNKNOWN, INFEASIBLE = range(4)

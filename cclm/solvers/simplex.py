@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Floats, Ints, inlined, ints
+from cclm.arrays import Floats, Ints, ints
 from cclm.compiler.program import Rows
+from cclm.compiling import inlined
 
 MAX_ACTIVE = 512
 SOLVED, INFEASIBLE, CUT_OFF, STUCK = range(4)
@@ -73,13 +74,14 @@ def allocate(columns: int, rows: int, entries: int) -> Simplex:
 
 
 @inlined
-def reset(lp: Simplex, n: int, rows: int) -> None:
+def restart(lp: Simplex, n: int, rows: int) -> None:
+    """Keep the columns' scores and bounds, and forget the basis with whatever rounding it has gathered."""
     for j in range(n):
-        lp.value[j], lp.reduced[j] = lp.scores[j] > 0, lp.scores[j]
-        lp.lower[j], lp.upper[j], lp.place[j], lp.latest[j] = 0.0, 1.0, -1, -1
+        lp.value[j] = lp.upper[j] if lp.scores[j] > 0 else lp.lower[j]
+        lp.reduced[j], lp.place[j], lp.latest[j] = lp.scores[j], -1, -1
     for row in range(rows):
         lp.is_active[row] = False
-    lp.counters[ACTIVE] = lp.counters[PIVOTS] = lp.counters[ENTRIES] = 0
+    lp.counters[ACTIVE] = lp.counters[ENTRIES] = 0
 
 
 @inlined
@@ -128,6 +130,8 @@ def _aim(lp: Simplex, n: int, j: int) -> None:
         for i in range(m):
             direction[i] += weight * lp.inverse[source, i]
         entry = lp.earlier[entry]
+    for i in range(m):
+        direction[i] = direction[i] if abs(direction[i]) > 1e-11 else 0.0
 
 
 @inlined
@@ -155,12 +159,15 @@ def optimise(lp: Simplex, n: int, rows: Rows, first: int, last: int, cutoff: flo
     for j in range(n):
         objective += lp.scores[j] * lp.value[j]
     while objective > cutoff:
-        leaving, worst = -1, _FEASIBLE
+        leaving, worst, highest = -1, 0.0, 0.0
         for i in range(lp.counters[ACTIVE]):
             j = lp.basis[i]
             outside = max(lp.lower[j] - lp.value[j], lp.value[j] - lp.upper[j])
-            if outside > worst:
-                leaving, worst = i, outside
+            if outside > _FEASIBLE:
+                # A repeatable jitter, so that ties cannot lead round in a cycle.
+                priority = outside * (256 + (((i + 1) * lp.counters[PIVOTS] * 0x9E3779B1 >> 24) & 255))
+                if priority > highest:
+                    leaving, worst, highest = i, outside, priority
         if leaving < 0:
             added = _activate(lp, n, rows, first, last)
             if added <= 0:
@@ -185,7 +192,7 @@ def _pivot(lp: Simplex, n: int, rows: Rows, place: int, outside: float) -> float
     sign, touched = -1.0 if rising else 1.0, 0
     for i in range(m):
         share = lp.inverse[i, place]
-        if abs(share) > 1e-12:
+        if abs(share) > 1e-11:
             alpha[n + i], lp.touched[touched] = share, n + i
             touched += 1
             for k in range(rows.starts[lp.active[i]], rows.starts[lp.active[i] + 1]):

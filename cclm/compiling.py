@@ -1,0 +1,91 @@
+"""Compiles the core's loops with numba, which is imported only when one of them first runs.
+
+The caller allocates every array: without numba's reference counts, loops compile and run in half the time.
+"""
+
+import sys
+import zlib
+from collections.abc import Callable
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_HELPER = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_with_signatures: list["_Loop"] = []
+
+
+class _Loop:
+    def __init__(self, function: Callable[..., Any], *signature: str, **options: bool) -> None:
+        self._function, self._signature, self._options = function, signature, options
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        import numba
+
+        # numba's cache notices a change to a loop's own file, but not to the helpers that it calls.
+        self._function.__qualname__ = f"{self._function.__name__}_{_fingerprint():x}"
+        return numba.njit(*self._signature, **_OPTIONS, **self._options)(self._function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.dispatcher._numba_type_
+
+    def __call__(self, *arguments: Any) -> Any:
+        _prepare()
+        return self.dispatcher(*arguments)
+
+
+def compiled(function: Function) -> Function:
+    """For a loop that every solve runs."""
+    return cast(Function, _Loop(function, cache=True))
+
+
+def compiled_for(signature: str) -> Callable[[Function], Function]:
+    """For a loop that some files do not need. The first run compiles it anyway, so no later run pauses."""
+
+    def register(function: Function) -> Function:
+        _with_signatures.append(_Loop(function, signature, cache=True))
+        return cast(Any, _with_signatures[-1])
+
+    return register
+
+
+def inlined(function: Function) -> Function:
+    """For a helper that only compiled loops call."""
+    return cast(Function, _Loop(function, **_HELPER))
+
+
+@cache
+def _fingerprint() -> int:
+    package = Path(__file__).parent
+    paths = sorted([*package.glob("compiler/*.py"), *package.glob("solvers/*.py")])
+    return zlib.crc32(b"".join(text for text in map(Path.read_bytes, paths) if b"cclm.compiling" in text))
+
+
+@cache
+def _prepare() -> None:
+    from numba.core import event
+
+    class Notice(event.Listener):
+        def on_start(self, _: event.Event) -> None:
+            _say_once("Compiling cclm's inner loops. Only the first run after installing does this.")
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    # Once glibc has freed a block this large, it stops handing each batch's memory back to the system.
+    np.empty(30 * 2**20, np.uint8)
+    with event.install_listener("numba:compile", Notice()):
+        for loop in _with_signatures:
+            _ = loop.dispatcher
+
+
+@cache
+def _say_once(message: str) -> None:
+    if sys.stderr.isatty():
+        print(message, file=sys.stderr)
