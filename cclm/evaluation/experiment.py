@@ -12,7 +12,7 @@ from cclm.evaluation.folds import Fold, make_folds
 from cclm.evaluation.given import GivenFolds, GivenTask, lacking
 from cclm.evaluation.outcome import Outcome, sentence_of
 from cclm.evaluation.results import Comparison, Results
-from cclm.evaluation.rules import judge
+from cclm.evaluation.rules import verdicts
 from cclm.evaluation.systems import Grid, Params, Scored, System, configure, solve_systems
 from cclm.model import Recipe, Task
 from cclm.spec import Spec
@@ -86,8 +86,9 @@ def experiment(
     for setting, each in chosen.items():
         candidates = fixed[setting].pop(scoring.CANDIDATES)
         if rules:
-            outcomes = [*fixed[setting].values(), *(solved[setting, title] for title in systems)]
-            judge(base.spec, scored[setting].cases(base.spec)[1], outcomes, solved[setting, name].params)
+            tested = scored[setting].cases(base.spec)[1]
+            for outcome in (*fixed[setting].values(), *(solved[setting, title] for title in systems)):
+                outcome.verdicts = verdicts(base.spec, tested, outcome, solved[setting, name].params)
         others = {title: solved[setting, title] for title in systems if title != name}
         if isinstance(model, Spec) and UNCONSTRAINED in others:
             fixed[setting][UNCONSTRAINED] = others.pop(UNCONSTRAINED)
