@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import orjson
 
 from cclm.analysis.clock import Clock
 from cclm.analysis.gold import breaches
@@ -24,7 +25,7 @@ def verdicts(spec: Spec, cases: Sequence[Case], outcome: Outcome, params: Mappin
     """
     settings, found = spec.settings(params), []
     instances = (
-        replace(case.instance, gold=dict(_as_gold(case, output or {})), missed=None)
+        replace(case.instance, gold=dict(_as_gold(case, orjson.loads(output or "{}"))), missed=None)
         for case, output in zip(cases, outcome.outputs, strict=True)
     )
     for batch in in_batches(instances, spec.plan.rows_in):
@@ -35,7 +36,7 @@ def verdicts(spec: Spec, cases: Sequence[Case], outcome: Outcome, params: Mappin
         verdict[ledger.instance[broken[~ledger.soft[broken]]]] = "hard"
         verdict[gold.incomplete] = "outside"
         found += verdict.tolist()
-    return ["outside" if output is None else each for each, output in zip(found, outcome.outputs)]
+    return [each if output else "outside" for each, output in zip(found, outcome.outputs)]
 
 
 def _as_gold(case: Case, output: Mapping[str, Any]) -> Iterator[tuple[str, list[Any]]]:
