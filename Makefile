@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := build/demo
+CORPUS := examples/opinions
+
+.PHONY: setup demo test lint clean
+
+setup: .venv/ready
+
+# The last step compiles the inner loops, so that no later command waits for them.
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/cclm solve opinion examples/sentences.jsonl > /dev/null
+	touch $@
+
+demo: setup
+	@mkdir -p $(DEMO)
+	@echo "Training on $(CORPUS)/train.jsonl..."
+	@$(BIN)/cclm experiment opinion $(CORPUS)/train.jsonl --test $(CORPUS)/test.jsonl --setting all \
+		--brief --cache $(DEMO)/cache > $(DEMO)/scores.txt 2> $(DEMO)/log.txt & \
+	$(BIN)/cclm train opinion $(CORPUS)/train.jsonl -o $(DEMO)/model && \
+	head -n 8 $(CORPUS)/test.jsonl > $(DEMO)/held-out.jsonl && \
+	$(BIN)/cclm predict $(DEMO)/model $(DEMO)/held-out.jsonl --show && \
+	{ wait $$! || { cat $(DEMO)/log.txt; false; }; } && cat $(DEMO)/scores.txt
+
+test: setup
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+clean:
+	rm -rf .venv build dist
