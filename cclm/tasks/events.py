@@ -38,6 +38,10 @@ def gold(document: Document) -> Values | None:
     return {"order": orders} if all(document.orders.values()) else None
 
 
+def tokens(document: Document) -> list[str]:
+    return list(document.verbs.values())
+
+
 def events(document: Document) -> list[int]:
     return list(document.verbs)
 

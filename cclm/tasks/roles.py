@@ -18,6 +18,7 @@ TOO_RARE = re.compile(r"[RC]-ARGM-.*|.*-DSP")  # never predicted, and counted as
 class Predicate(NamedTuple):
     id: str
     doc: str | None
+    words: list[str]
     tokens: tuple[Token, ...]
     position: int
     sense: str
@@ -38,15 +39,19 @@ def read(path: str) -> Iterator[Predicate]:
         if not rows or any(token.head is None for token in sentence.tokens):
             raise Error(f"{path}: sentence {sentence.id}: expected CoNLL-U with tabs and with heads")
         senses = {i: row[10] for i, (_, row) in enumerate(rows) if row[10:11] not in ([], ["_"])}
-        labelled = any(len(row) > 11 for _, row in rows)
+        words, labelled = [row[1] for _, row in rows], any(len(row) > 11 for _, row in rows)
         for place, row in rows:
             if senses and labelled and len(row) != 11 + len(senses):
                 raise Error(f"{place}: expected 11 columns, then one for each of {len(senses)} predicates")
         for column, (position, sense) in enumerate(senses.items(), 11):
             labels = [row[column] for _, row in rows] if labelled else []
             roles = {i: label for i, label in enumerate(labels) if label not in ("_", "V")}
-            name = f"{sentence.id}:{position}"
-            yield Predicate(name, sentence.doc, sentence.tokens, position, sense, roles if labelled else None)
+            name, known = f"{sentence.id}:{position}", roles if labelled else None
+            yield Predicate(name, sentence.doc, words, sentence.tokens, position, sense, known)
+
+
+def tokens(predicate: Predicate) -> list[str]:
+    return predicate.words
 
 
 def ancestors(tokens: tuple[Token, ...], position: int) -> list[int]:
