@@ -1,5 +1,6 @@
 """Scored cases as plain arrays, so that they can be solved again without their classifiers."""
 
+from collections import namedtuple
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -23,6 +24,8 @@ def write_cases(file: IO[bytes], cases: Sequence[Case]) -> None:
         raise Error(
             f"scores are cached only if members are numbers, strings or tuples of them: {error}"
         ) from None
+    firsts = {name: members[0] for case in cases for name, members in case.sets.items() if members}
+    arrays["fields"] = to_json({name: m._fields for name, m in firsts.items() if hasattr(m, "_fields")})
     arrays["tables"] = to_json(
         {name: [t.label_axis, t.default, str(t.threshold)] for name, t in tables.items()}
     )
@@ -34,10 +37,14 @@ def write_cases(file: IO[bytes], cases: Sequence[Case]) -> None:
 
 
 def read_cases(path: str | Path, spec: Spec, examples: Sequence[Any], task: Task) -> list[Case]:
-    """The cases that `write_cases` stored for these prepared examples. Members come back as plain tuples."""
+    """The cases that `write_cases` stored for these prepared examples."""
     arrays, cases = read_arrays(Path(path)), task.cases(spec, examples)
+    records = {
+        name: namedtuple(name, fields, rename=True) for name, fields in from_json(arrays["fields"]).items()
+    }
     for case, sets in zip(cases, from_json(arrays["sets"]), strict=True):
         case.sets = {name: range(m) if isinstance(m, int) else hashable(m) for name, m in sets.items()}
+        case.sets |= {name: list(map(record._make, case.sets[name])) for name, record in records.items()}
     for name, (label_axis, default, threshold) in from_json(arrays["tables"]).items():
         parts = (
             np.split(arrays[f"{name}/{part}"], arrays[f"{name}/ends"][:-1]) for part in ("keys", "values")

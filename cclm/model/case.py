@@ -246,7 +246,7 @@ class Case:
         )
         for name, members in self.sets.items():
             fields = self.spec.checked.sets[name].fields
-            line[name] = [_fields(name, fields, member) for member in members] if fields else len(members)
+            line[name] = [fields_of(name, fields, member) for member in members] if fields else len(members)
         if self.gold is not None:
             known = [name for name in self.gold if self.spec.checked.tables[name].kind == "var"]
             reached = {name: self._reachable(name, self.gold[name]) for name in known}
@@ -297,7 +297,7 @@ def _gold_key(name: str, axes: Sequence[Set], key: Any) -> Key:
     return key
 
 
-def _fields(name: str, fields: Mapping[str, str], member: Any) -> dict[str, Any]:
+def fields_of(name: str, fields: Mapping[str, str], member: Any) -> dict[str, Any]:
     if type(member) is not tuple:
         with contextlib.suppress(AttributeError):
             return {field: getattr(member, field) for field in fields}

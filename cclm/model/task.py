@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,8 @@ import orjson
 
 from cclm import files
 from cclm.errors import Error
-from cclm.model.case import Case, Key, Values
+from cclm.language.typed import Set
+from cclm.model.case import Case, Key, Values, fields_of
 
 if TYPE_CHECKING:
     from cclm.spec import Spec
@@ -67,9 +69,11 @@ class Task:
 
     def show(self, case: Case, values: Values) -> Any:
         """What `cclm predict` shows on a terminal: a plain string, or anything that rich can print."""
-        lines = [str(case.id)]
+        lines = [f"{case.id}: {' '.join(case.tokens)}" if case.tokens else str(case.id)]
         for name, keys in values.items():
-            lines += [f"  {name}[{', '.join(map(str, key))}]" for key in _labelled(case, name, keys)]
+            axes = case.spec.checked.tables[name].axes
+            described = (map(partial(_describe, case), axes, key) for key in _labelled(case, name, keys))
+            lines += [f"  {name}[{', '.join(parts)}]" for parts in described]
         return "\n".join(lines)
 
     def counts(self, case: Case, values: Values) -> Counts:
@@ -105,7 +109,13 @@ class Task:
             id = first + index if (name := self.identify(example)) is None else name
             try:
                 cases.append(Case(spec, example, id, self.gold(example) if gold is None else gold[index]))
-                cases[-1].tokens = self.tokens(example)
+                tokens = cases[-1].tokens = self.tokens(example)
+                if tokens is not None and not (
+                    isinstance(tokens, list | tuple) and all(isinstance(t, str) for t in tokens[:1])
+                ):
+                    raise Error(
+                        f"the task's `tokens` must give its words, not {tokens!r:.40}; rename that function"
+                    )
             except Error as error:
                 raise Error(f"example {id}: {error}") from None
         return cases
@@ -138,6 +148,16 @@ def mean_f1(counts: Counts, metrics: Sequence[str] = ()) -> float:
 def plain(member: Any) -> Any:
     """A member that JSON has no form for."""
     return list(member) if isinstance(member, tuple) else str(member)
+
+
+def _describe(case: Case, axis: Set, member: Any) -> str:
+    """A member as its words, if it is a span or a token of an example that has them."""
+    if case.tokens and {"start", "end"} <= axis.fields.keys():
+        fields = fields_of(axis.name, axis.fields, member)
+        return f'"{" ".join(case.tokens[fields["start"] : fields["end"]])}"'
+    if case.tokens and case.sets.get(axis.name) == range(len(case.tokens)):
+        return f'{member} "{case.tokens[member]}"'
+    return str(member)
 
 
 def _attribute(example: Any, name: str) -> Any:

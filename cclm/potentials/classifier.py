@@ -83,6 +83,10 @@ class Classifier(Potential):
     def check_storable(self) -> None:
         scorers.check_storable(self.estimator)
 
+    def fit_candidates(self, case: Case, keys: np.ndarray) -> np.ndarray:
+        """The candidates to learn from. Override it to leave some out."""
+        return keys
+
     def targets(self, case: Case, keys: np.ndarray) -> np.ndarray:
         """(candidates, labels + 1): each class's weight in training. Override it for soft labels."""
         targets = np.zeros((len(keys), len(self.labels_) + 1))
@@ -164,7 +168,7 @@ class Classifier(Potential):
         return scorers.from_state(state)
 
     def _fit(self, cases: Sequence[Case]) -> tuple[list[np.ndarray], Matrix, np.ndarray]:
-        keys = self._keys(cases, learning=True)
+        keys = list(map(self.fit_candidates, cases, self._keys(cases, learning=True)))
         targets = np.concatenate([self.targets(case, each) for case, each in zip(cases, keys)])
         if not targets.any():
             raise Error("the training examples have no candidates")

@@ -3,6 +3,7 @@
 from cclm.tasks.opinion.baselines import adjacent, classified, syntactic, tagged
 from cclm.tasks.opinion.classifiers import OpinionClassifier
 from cclm.tasks.opinion.features import link_features, span_features, token_features
+from cclm.tasks.opinion.paper import PaperLinks, PaperUnstated, every_link, every_role, pattern_spans
 from cclm.tasks.opinion.proposals import (
     likely_labels,
     likely_links,
@@ -17,12 +18,17 @@ from cclm.tasks.opinion.task import OpinionTask
 __all__ = [
     "OpinionClassifier",
     "OpinionTask",
+    "PaperLinks",
+    "PaperUnstated",
     "adjacent",
     "classified",
+    "every_link",
+    "every_role",
     "likely_labels",
     "likely_links",
     "link_evidence",
     "link_features",
+    "pattern_spans",
     "proposed_labels",
     "proposed_links",
     "proposed_roles",

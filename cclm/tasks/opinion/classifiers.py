@@ -20,6 +20,7 @@ class OpinionClassifier(Classifier):
 
     batched: bool = True
     partial: float = 1.0
+    power: float = 0.0
     threshold: float = 0.0
 
     def targets(self, case: Case, keys: np.ndarray) -> np.ndarray:
@@ -36,9 +37,14 @@ class OpinionClassifier(Classifier):
         if gold and len(keys):
             truth, spans = np.array(gold), case.notes["bounds"][keys[:, ::2]].reshape(len(keys), 1, -1)
             alike, bounds = keys[:, 1:2] == truth[:, 0], truth[:, 1:]
-            touches = (spans[..., ::2] < bounds[:, 1::2]) & (bounds[:, ::2] < spans[..., 1::2])
-            right[(alike & touches.all(2)).any(1)] = self.partial
-            right[(alike & (spans == bounds).all(2)).any(1)] = 1
+            inner = np.minimum(spans[..., 1::2], bounds[:, 1::2]) - np.maximum(
+                spans[..., ::2], bounds[:, ::2]
+            )
+            outer = np.maximum(spans[..., 1::2], bounds[:, 1::2]) - np.minimum(
+                spans[..., ::2], bounds[:, ::2]
+            )
+            share = (alike * (inner.clip(0) / outer).prod(2)).max(1)
+            right = np.where(share == 1, 1, (share > 0) * self.partial * share**self.power)
         return np.column_stack([right, 1 - right])
 
     def give(self, cases: Sequence[Case], keys: Sequence[np.ndarray], logits: np.ndarray) -> None:

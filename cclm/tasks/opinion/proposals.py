@@ -8,8 +8,8 @@ from cclm.tasks.opinion.passage import LABELS, Bounds, Passage
 
 LONGEST_OPINION = 6  # unless one of the CRF's best taggings has it
 LIKELY_OPINION = 0.004  # the CRF's probability of exactly this span
-LIKELY_SPAN = 0.025
-LIKELY_LINK = 0.03
+LIKELY_SPAN = 0.03
+LIKELY_LINK = 0.025
 FARTHEST = 60  # tokens between an opinion and its argument
 
 
@@ -38,23 +38,42 @@ def proposed_labels(passage: Passage, case: Case) -> np.ndarray:
 
 
 def proposed_links(passage: Passage, case: Case) -> np.ndarray:
-    """Each likely opinion with each likely argument that is outside it and within reach."""
-    keys = _likely(case)
-    opinions, arguments = keys[keys[:, 1] == 0, 0], keys[keys[:, 1] > 0]
-    first, second = case.notes["bounds"][opinions, None], case.notes["bounds"][arguments[:, 0]]
-    gaps = np.maximum(first[..., 0] - second[:, 1], second[:, 0] - first[..., 1])
-    o, a = np.nonzero((gaps >= 0) & (gaps <= FARTHEST))
-    return np.column_stack([opinions[o], arguments[a, 1] - 1, arguments[a, 0]])
+    """Likely opinions with likely arguments. Of the spans that share a head, the likeliest stands for all."""
+    table, spans = case.notes["scores", "span_words"], case["Span"]
+    likely = np.flatnonzero(table.values > LIKELY_SPAN)
+    stand_in = case.notes["stand_in"] = np.full((len(spans), len(LABELS)), -1)
+    by_head: dict[tuple[int, int], int] = {}
+    for span, label in table.keys[likely[np.argsort(-table.values[likely], kind="stable")]].tolist():
+        stand_in[span, label] = by_head.setdefault((passage.head_of(spans[span]), label), span)
+    opinions = [(head, span) for (head, label), span in by_head.items() if label == 0]
+    keys = [
+        (opinion, label - 1, argument)
+        for (head, label), argument in by_head.items()
+        for word, opinion in (opinions if label else ())
+        if 0 < abs(head - word) <= FARTHEST
+    ]
+    return np.array(keys, np.int64).reshape(-1, 3)
+
+
+def likely_links(passage: Passage, case: Case) -> np.ndarray:
+    """Pairs of spans that do not overlap, and that are likely enough together with their heads' link."""
+    table, linked = case.notes["scores", "span_words"], case.notes["scores", "link_words"]
+    likely, stand_in, bounds = table.values > LIKELY_SPAN, case.notes["stand_in"], case.notes["bounds"]
+    (span, label), chance = table.keys[likely].T, table.values[likely]
+    place = {key: index for index, key in enumerate(zip(span.tolist(), label.tolist()))}
+    heads = np.zeros((len(span), len(span)))
+    for (opinion, role, argument), value in zip(linked.keys.tolist(), linked.values.tolist()):
+        heads[place[opinion, 0], place[argument, role + 1]] = value
+    best = [place[key] for key in zip(stand_in[span, label].tolist(), label.tolist())]
+    together = heads[np.ix_(best, best)] * np.sqrt(chance[:, None] * chance)
+    before = bounds[span, 1, None] <= bounds[span, 0]
+    o, a = np.nonzero((together > LIKELY_LINK) & (before | before.T))
+    return np.column_stack([span[o], label[a] - 1, span[a]])
 
 
 def _likely(case: Case) -> np.ndarray:
     table = case.notes["scores", "span_words"]
     return table.keys[table.values > LIKELY_SPAN]
-
-
-def likely_links(passage: Passage, case: Case) -> np.ndarray:
-    table = case.tables["relation"]
-    return table.keys[table.values > LIKELY_LINK]
 
 
 def likely_labels(passage: Passage, case: Case) -> np.ndarray:

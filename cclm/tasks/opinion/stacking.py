@@ -67,8 +67,11 @@ def link_evidence(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> np.ndarr
     flat = np.ravel_multi_index(scored.T, (count, 2, count))
     order = np.argsort(flat)
 
+    stand_in = np.concatenate([case.notes["stand_in"] for case in cases]) + o.offsets[e.spans.case, None]
+    opinion, argument = stand_in[o.index, 0], stand_in[a.index, role + 1]
+
     def score(roles: np.ndarray) -> np.ndarray:
-        wanted = np.ravel_multi_index((o.index, roles, a.index), (count, 2, count))
+        wanted = np.ravel_multi_index((opinion, roles, argument), (count, 2, count))
         rows = order[np.searchsorted(flat, wanted, sorter=order).clip(max=len(flat) - 1)]
         return np.where(flat[rows] == wanted, values[rows], 0)
 
@@ -82,11 +85,11 @@ def link_evidence(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> np.ndarr
         role,
         own,
         score(1 - role),
-        own / of_opinion[o.index, role],
-        own / of_argument[a.index, role],
-        of_opinion[o.index, role],
-        of_opinion[o.index, 1 - role],
-        of_argument[a.index, 1 - role],
+        own / of_opinion[opinion, role],
+        own / of_argument[argument, role],
+        of_opinion[opinion, role],
+        of_opinion[opinion, 1 - role],
+        of_argument[argument, 1 - role],
         *e.describe(np.zeros_like(role), o.index),
         *e.describe(role + 1, a.index),
         np.where(a.start > o.start, 1, -1) * (gaps(o, a) + 1),

@@ -9,6 +9,7 @@ from cclm.corpora import Relation, Sentence, Span
 from cclm.evaluation import metrics
 from cclm.model import Case, Counts, Task, Values
 from cclm.tasks.opinion import parsing, reading
+from cclm.tasks.opinion.paper import PaperFeatures
 from cclm.tasks.opinion.passage import LABELS, RELATIONS, Label, Link, Passage, items
 
 
@@ -25,6 +26,9 @@ class OpinionTask(Task):
 
     def __post_init__(self) -> None:
         self.settings = {"opinion sentences": has_opinion}
+        paper = PaperFeatures(self.lexicon)
+        self.paper_token_features, self.paper_link_features = paper.tokens, paper.links
+        self.paper_unstated_features = paper.unstated
 
     def read(self, path: str | Path) -> Iterable[Sentence]:
         return reading.annotated(path)
