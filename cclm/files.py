@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import json
 import re
 import shutil
 import sys
@@ -76,11 +77,25 @@ def json_object(place: str, line: bytes) -> dict[str, Any]:
     try:
         value = orjson.loads(line)
     except orjson.JSONDecodeError as error:
-        cause = "this is not UTF-8 text; save the file as UTF-8" if "UTF-8" in error.msg else error.msg
-        raise Error(f"{place}:{error.pos + 1}: expected one JSON object a line: {cause}") from None
+        value = _with_non_finite_numbers(place, line, error)
     if not isinstance(value, dict):
         raise Error(f'{place}: expected one JSON object a line, such as {{"id": ...}}')
     return value
+
+
+def _with_non_finite_numbers(place: str, line: bytes, error: orjson.JSONDecodeError) -> Any:
+    """Python writes NaN and Infinity, which JSON lacks. Once read, an error can name their row."""
+    if "infinity" in error.msg or error.doc[error.pos :].lstrip("-").startswith(("NaN", "Infinity")):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(line)
+    cause = error.msg
+    if "UTF-8" in cause:
+        cause = "this is not UTF-8 text; save the file as UTF-8"
+    elif line.lstrip().startswith(b"["):
+        cause = "this starts a JSON array; write each of its objects on a line of its own"
+    elif b"\r{" in line:
+        cause = "lines end in CR alone; save the file with LF or CRLF"
+    raise Error(f"{place}:{error.pos + 1}: expected one JSON object a line: {cause}") from None
 
 
 def json_lines(path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
