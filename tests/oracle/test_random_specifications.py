@@ -1,6 +1,7 @@
 import random
 import re
 
+import numpy as np
 import pytest
 from hypothesis import given
 
@@ -38,7 +39,9 @@ def sample():
 def test_most_cases_are_feasible_and_their_rules_change_the_optimum(sample):
     oracles = [oracle for case in sample for oracle in case.oracles]
     feasible = [oracle for oracle in oracles if oracle.best() is not None]
-    binding = [o for o in feasible if o.best() not in (o.objectives.min(), o.objectives.max())]
+    binding = [
+        o for o in feasible if o.sign * o.best() < np.max(o.sign * o.value(o.spec.objective, {})) - 1e-9
+    ]
     assert 0.7 < len(feasible) / len(oracles) < 0.97
     assert len(binding) / len(oracles) > 0.35
 
