@@ -1,5 +1,6 @@
 """Compares a specification with its variants and baselines, on folds of the same scores."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,7 @@ def experiment(
             if task.gold(example) is None:
                 raise Error(f"example {task.identify(example) or number} has no gold answer to compare with")
     first_dev, first_test = len(parts[0]), len(parts[0]) + len(parts[1])
+    _warn_of_shared_documents(task, examples, first_test, test)
     documents = [_document(task, example, position) for position, example in enumerate(examples)]
     tuning = any(system.grid for system in systems.values())
     every_fold = make_folds(
@@ -100,6 +102,16 @@ def _read(task: Task, path: str | Path) -> list[Any]:
     if examples := list(task.read(path)):
         return examples
     raise Error(f"{path}: holds no examples")
+
+
+def _warn_of_shared_documents(task: Task, examples: Sequence[Any], first_test: int, test: object) -> None:
+    seen, tested = (
+        {task.group(each) for each in part} for part in (examples[:first_test], examples[first_test:])
+    )
+    if shared := (seen & tested) - {None}:
+        logging.getLogger("cclm").warning(
+            f"{test}: {len(shared):,} of its documents are also trained or tuned on, which flatters the scores"
+        )
 
 
 def _document(task: Task, example: Any, position: int) -> str:

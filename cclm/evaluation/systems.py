@@ -42,8 +42,8 @@ def configure(specs: Mapping[str, Spec], base: System, params: Params, grid: Gri
     for name in (*params, *grid):
         if name not in known:
             raise Error(f"no param is called '{name}'{did_you_mean(name, known)}")
-    for name, values in grid.items():
-        if not values or not all(map(math.isfinite, values)):
+    for name, tried in grid.items():
+        if not tried or not all(map(math.isfinite, tried)):
             raise Error(f"the param '{name}' needs a list of finite numbers to try")
     systems = {}
     for title, spec in specs.items():

@@ -205,6 +205,11 @@ def test_only_what_changed_is_scored_again():
     assert work()[0] > 0
 
 
+def test_testing_on_training_documents_is_reported(caplog):
+    settings("largest.toml", "lists.txt", "--test", "lists.txt", "--setting", "all")
+    assert "20 of its documents are also trained or tuned on" in caplog.text
+
+
 def test_workers_give_the_same_figures():
     arguments = "largest.toml", "lists.txt", "--folds", "2", "--fresh"
     assert settings(*arguments, "--jobs", "2") == settings(*arguments)
