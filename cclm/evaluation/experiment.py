@@ -110,7 +110,7 @@ def _warn_of_shared_documents(task: Task, examples: Sequence[Any], first_test: i
     )
     if shared := (seen & tested) - {None}:
         logging.getLogger("cclm").warning(
-            f"{test}: {len(shared):,} of its documents are also trained or tuned on, which flatters the scores"
+            f"{test}: {len(shared):,} of its documents are also trained or tuned on, so scores are too high"
         )
 
 
