@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 @task_option
 @click.option("--show", is_flag=True, help="Print for people even into a pipe.")
 @parallel_options
-@click.option("-o", "--output", type=click.Path(allow_dash=True), help="Write the predictions to this file.")
+@click.option("-o", "--output", type=click.Path(allow_dash=True), help="Write here; FILE.html is a page.")
 def command(
     folder: str,
     inputs: tuple[str, ...],
@@ -58,8 +58,10 @@ def command(
     input. The exit status is 1 if the rules allow some example no answer.
     """
     from cclm import files
+    from cclm.corpora import write_corpus
     from cclm.model.estimator import BATCH
     from cclm.model.folder import load as load_model
+    from cclm.model.marking import marked
     from cclm.parallel import ordered_map
     from cclm.progress import track
     from cclm.spec import load
@@ -71,9 +73,13 @@ def command(
     spec.params_with(params)
     files.refuse_to_replace(output, [*inputs, *Path(folder).iterdir(), *filter(None, (spec_name, recipe))])
     show = show or (output is None and sys.stdout.isatty())
+    present: Callable[..., Any] = model.task_.show if show else model.task_.record
+    write: Callable[..., None] = model.task_.write
+    if (output or "").lower().endswith((".html", ".htm")):
+        present, write = partial(marked, model.task_), write_corpus
     examples = itertools.chain.from_iterable(map(model.task_.read_new, inputs))
     batches = zip(itertools.count(1, BATCH), iter(lambda: list(itertools.islice(examples, BATCH)), []))
-    results = ordered_map(partial(_predict, model, spec, params, show), batches, jobs, scheduler)
+    results = ordered_map(partial(_predict, model, spec, params, present), batches, jobs, scheduler)
     unanswered: list[str] = []
 
     def predictions() -> Iterator[Any]:
@@ -84,7 +90,7 @@ def command(
     if show:
         _print(predictions())
     else:
-        model.task_.write(track(predictions(), "predicting"), output)
+        write(track(predictions(), "predicting"), output)
     if unanswered:
         others = f" (and {len(unanswered) - 1:,} more)" if len(unanswered) > 1 else ""
         click.echo(
@@ -94,12 +100,11 @@ def command(
 
 
 def _predict(
-    model: Model, spec: Spec, params: dict[str, float], show: bool, batch: tuple[int, list[Any]]
+    model: Model, spec: Spec, params: dict[str, float], present: Callable, batch: tuple[int, list[Any]]
 ) -> tuple[list[Any], list[str]]:
     """A view or a record for each example, and the names of those with no answer."""
     cases = model.cases(batch[1], first=batch[0], with_gold=False)
     answers = model.solve(cases, spec, params)
-    present = model.task_.show if show else model.task_.record
     return (
         [present(case, case.values(answer)) for case, answer in zip(cases, answers)],
         [f"example {answer.id}" for answer in answers if answer.objective is None],

@@ -4,6 +4,7 @@ from cclm.corpora.conll import tagged_spans
 from cclm.corpora.formats import read_corpus, write_corpus
 from cclm.corpora.jsonl import from_dict
 from cclm.corpora.types import Relation, Sentence, Span, Token
+from cclm.corpora.view import show
 
 __all__ = [
     "Relation",
@@ -12,6 +13,7 @@ __all__ = [
     "Token",
     "from_dict",
     "read_corpus",
+    "show",
     "tagged_spans",
     "write_corpus",
 ]

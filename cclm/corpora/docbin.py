@@ -38,7 +38,8 @@ def read(name: str, content: bytes, prefix: str) -> Iterator[Sentence]:
 
 def _record(doc: Doc) -> dict[str, Any]:
     own = dict(doc.user_data.get(_OWN, {}))
-    groups = sorted(doc.spans, key=lambda key: key != SPANS_KEY)  # relations count from the first group
+    # Relations count from the first group: the one that cclm's component filled, or else the usual one.
+    groups = sorted(doc.spans, key=lambda key: ("linked" not in doc.spans[key].attrs, key != SPANS_KEY))
     found = [span for key in groups for span in doc.spans[key] if len(span)]
     seen = {(span.start, span.end, span.label) for span in found}
     found += [span for span in doc.ents if (span.start, span.end, span.label) not in seen]

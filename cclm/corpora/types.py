@@ -52,9 +52,9 @@ class Sentence:
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
-        from cclm.corpora.view import fragment
+        from cclm.corpora.view import show
 
-        return fragment(self)
+        return show([self]).html
 
     def to_dict(self) -> dict[str, Any]:
         """The sentence as one line of a JSON Lines corpus."""

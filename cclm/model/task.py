@@ -59,7 +59,7 @@ class Task:
 
     def record(self, case: Case, values: Values) -> Mapping[str, Any]:
         """The JSON object that `cclm predict` writes."""
-        return {"id": case.id, "values": {name: _labelled(case, name, values[name]) for name in values}}
+        return {"id": case.id, "values": {name: labelled(case, name, values[name]) for name in values}}
 
     def write(self, records: Iterable[Mapping[str, Any]], path: str | Path | None) -> None:
         """Write the records to a file, or to standard output for None."""
@@ -72,7 +72,7 @@ class Task:
         lines = [f"{case.id}: {' '.join(case.tokens)}" if case.tokens else str(case.id)]
         for name, keys in values.items():
             axes = case.spec.checked.tables[name].axes
-            described = (map(partial(_describe, case), axes, key) for key in _labelled(case, name, keys))
+            described = (map(partial(_describe, case), axes, key) for key in labelled(case, name, keys))
             lines += [f"  {name}[{', '.join(parts)}]" for parts in described]
         return "\n".join(lines)
 
@@ -81,7 +81,7 @@ class Task:
         counts = {}
         for name, keys in (case.gold or {}).items():
             if case.spec.checked.tables[name].kind == "var":
-                gold, predicted = (set(_labelled(case, name, each)) for each in (keys, values.get(name, ())))
+                gold, predicted = (set(labelled(case, name, each)) for each in (keys, values.get(name, ())))
                 right = len(gold & predicted)
                 counts[name] = (right, len(predicted), right, len(gold))
         return counts
@@ -164,6 +164,6 @@ def _attribute(example: Any, name: str) -> Any:
     return example.get(name) if isinstance(example, Mapping) else getattr(example, name, None)
 
 
-def _labelled(case: Case, variable: str, keys: Iterable[Key]) -> list[Key]:
+def labelled(case: Case, variable: str, keys: Iterable[Key]) -> list[Key]:
     default = case.default(variable)
     return [key for key in keys if default is None or key[default[0]] != default[1]]

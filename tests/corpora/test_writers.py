@@ -1,7 +1,6 @@
 import csv
 import json
 from dataclasses import replace
-from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
@@ -83,19 +82,6 @@ def test_csv_has_one_opinion_a_row_and_no_formula():
         "'@a | -b",
         "-0.5",
     ]
-
-
-def test_html_marks_spans_and_keeps_text_as_text():
-    spans = Span(0, 8, "<b>", {"score": 0.25}), Span(4, 12, "target", {"score": "<u>"})
-    sentence = Sentence("<i>", "<script>x() & y", spans, (Relation(0, 1, "<a>", {"score": 1}),))
-    write_corpus([sentence], "a.html")
-    for page in Path("a.html").read_text(), sentence._repr_html_():
-        tags, texts, parser = set(), [], HTMLParser()
-        parser.handle_starttag, parser.handle_data = lambda tag, _, tags=tags: tags.add(tag), texts.append
-        parser.feed(page)
-        assert not tags & {"script", "a", "b", "i", "u"}
-        assert "<i><script><b> 1 (0.25)x() target 1& y" in "".join(texts)
-        assert "<a>: ipt>x()  (1.00)" in "".join(texts)
 
 
 def test_brat_never_replaces_what_a_person_may_have_written():

@@ -58,3 +58,4 @@ class OpinionClassifier(Classifier):
                 case.give("entity", Scores(np.concatenate([table.keys, nones]), values, 1, "none"))
             else:
                 case.give(self.target_, Scores(table.keys, table.values - self.threshold, threshold=0.0))
+                case.notes["threshold", self.target_] = self.threshold

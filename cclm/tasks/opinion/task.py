@@ -103,5 +103,6 @@ def _found(values: Values) -> tuple[list[Label], list[Link]]:
 
 
 def _score(case: Case, table: str, key: Label | Link) -> dict[str, float]:
+    """What the classifier said, before any threshold was taken off."""
     score = case.score(table, key)
-    return {} if score is None else {"score": round(score, 4)}
+    return {} if score is None else {"score": round(score + case.notes.get(("threshold", table), 0), 4)}
