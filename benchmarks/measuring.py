@@ -62,6 +62,7 @@ class Data:
     source: str
     scratch: Path
     orlib: Path | None = None
+    tasks: Path | None = None
     model: Path | None = None
     text: Path | None = None
     _solved: dict[tuple[str, float], dict[int, peers.Solved]] = field(default_factory=dict)

@@ -23,7 +23,8 @@ def seconds_of(call: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def glpk(program: Program) -> Solved:
+def glpk(program: Program, solution: np.ndarray | None = None) -> Solved:
+    """Like `highs`, it leaves the optimum's values in `solution`."""
     import swiglpk as api
 
     api.glp_term_out(api.GLP_OFF)
@@ -47,6 +48,8 @@ def glpk(program: Program) -> Solved:
     settings.presolve = api.GLP_ON
     seconds = seconds_of(lambda: api.glp_intopt(model, settings))
     optimum = api.glp_mip_obj_val(model) if api.glp_mip_status(model) == api.GLP_OPT else np.nan
+    if solution is not None:
+        solution[:] = [api.glp_mip_col_val(model, column + 1) for column in range(len(solution))]
     api.glp_delete_prob(model)
     return optimum + program.constant, seconds
 
@@ -64,7 +67,7 @@ def cvxpy(program: Program) -> Solved:
     return optimum + program.constant, time.perf_counter() - began
 
 
-def highs(program: Program) -> Solved:
+def highs(program: Program, solution: np.ndarray | None = None) -> Solved:
     import highspy
 
     model, matrix, count = highspy.Highs(), program.matrix, len(program.scores)
@@ -75,6 +78,8 @@ def highs(program: Program) -> Solved:
     model.addRows(len(starts), program.lower, program.upper, matrix.nnz, starts, matrix.indices, matrix.data)
     model.setMaximize()
     seconds = seconds_of(model.run)
+    if solution is not None:
+        solution[:] = model.getSolution().col_value
     return model.getObjectiveValue() + program.constant, seconds
 
 

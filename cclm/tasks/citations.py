@@ -29,22 +29,21 @@ CUES = {
 
 
 class Citation(NamedTuple):
-    id: int
     words: list[str]
     gold: Values | None
 
 
 def read(path: str) -> Iterator[Citation]:
-    for number, (place, line) in enumerate(text_lines(path), 1):
+    for place, line in text_lines(path):
         if not re.search(r"</\w+>|^<\w+>", line):
-            yield Citation(number, line.split(), None)
+            yield Citation(line.split(), None)
             continue
         if FIELD.sub("", line) or re.search(r"</?\w+>", FIELD.sub(r"\2", line)):
             raise Error(f"{place}: expected each word between one <field> and its </field>")
         fields = [(name, text.rstrip() + mark) for name, text, mark in FIELD.findall(line)]
         tagged = [(word, name) for name, text in fields for word in text.split()]
         tags = [(position, name) for position, (_, name) in enumerate(tagged)]
-        yield Citation(number, [word for word, _ in tagged], {"tag": tags})
+        yield Citation([word for word, _ in tagged], {"tag": tags})
 
 
 def tokens(citation: Citation) -> list[str]:
@@ -60,7 +59,8 @@ def shape(word: str) -> str:
 
 
 def cues(citation: Citation) -> dict[tuple[int, str], int]:
-    found, quoted = {}, False
+    found: dict[tuple[int, str], int] = {}
+    quoted = False
     for position, word in enumerate(citation.words):
         quoted = quoted or word.startswith(('"', "``", "“"))
         names = [name for name, pattern in CUES.items() if re.fullmatch(pattern, bare(word))]

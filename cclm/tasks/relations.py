@@ -18,7 +18,7 @@ Span = tuple[int, int]
 
 
 class Sentence(NamedTuple):
-    id: str | int
+    id: str | int | None
     words: list[str]
     gold: Values | None
 
@@ -26,12 +26,12 @@ class Sentence(NamedTuple):
 def read(path: str) -> Iterator[Sentence]:
     text, number = read_text(path), 1
     try:
-        for number, line in enumerate(json.loads(text), 1):
+        for line in json.loads(text):
             words = line["tokens"]
             if not isinstance(words, list) or len(line.get("tags", words)) != len(words):
                 raise Error("tokens must be a list, with one tag for each")
-            gold = annotations(line) if "tags" in line else None
-            yield Sentence(line.get("id", number), list(map(str, words)), gold)
+            yield Sentence(line.get("id"), [*map(str, words)], annotations(line) if "tags" in line else None)
+            number += 1
     except json.JSONDecodeError as error:
         raise Error(f"{path}:{error.lineno}: expected one JSON array of sentences: {error.msg}") from None
     except (Error, LookupError, TypeError) as error:
@@ -93,7 +93,7 @@ class PairClassifier(Classifier):
     """Learns only from pairs of real entities: whether a span is one is for the CRF to say."""
 
     def targets(self, case: Case, keys: np.ndarray) -> np.ndarray:
-        entities = dict((case.gold or {})["entity"])
+        entities = {span for span, _ in (case.gold or {})["entity"]}
         real = np.array([span in entities for span in case["Span"]], bool)
         return super().targets(case, keys) * real[keys].all(axis=1, keepdims=True)
 

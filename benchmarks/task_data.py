@@ -1,0 +1,49 @@
+"""The five tasks' training, development and test files.
+
+`python -m benchmarks.task_data DATA OUT` writes those that their makers do not supply.
+"""
+
+import random
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+SAMPLES = Path(__file__).parents[1] / "examples" / "tasks"
+TASKS = ("relations", "roles", "dependencies", "citations", "events")
+
+
+class Split(NamedTuple):
+    train: Path
+    test: Path
+
+
+def samples() -> dict[str, Split]:
+    return {
+        task: Split(*(next(SAMPLES.glob(f"{task}-{part}.*")) for part in Split._fields)) for task in TASKS
+    }
+
+
+def public(data: Path, out: Path) -> dict[str, Split]:
+    """`data` has a folder for each corpus. Cora has no split of its own, and MATRES trains on two files."""
+    citations = (data / "cora/cora.tagged.txt").read_bytes().splitlines(keepends=True)
+    random.Random(0).shuffle(citations)
+    parts = {
+        "cora-train.txt": citations[:300],
+        "cora-dev.txt": citations[300:400],
+        "cora-test.txt": citations[400:],
+        "matres-train.txt": [(data / f"matres/{name}.txt").read_bytes() for name in ("timebank", "aquaint")],
+    }
+    out.mkdir(parents=True, exist_ok=True)
+    for name, lines in parts.items():
+        (out / name).write_bytes(b"".join(lines))
+    return {
+        "relations": Split(data / "conll04/train.json", data / "conll04/test.json"),
+        "roles": Split(data / "up_ewt/en_ewt-up-dev.conllu", data / "up_ewt/en_ewt-up-test.conllu"),
+        "dependencies": Split(data / "ud_ewt/en_ewt-ud-dev.conllu", data / "ud_ewt/en_ewt-ud-test.conllu"),
+        "citations": Split(out / "cora-train.txt", out / "cora-test.txt"),
+        "events": Split(out / "matres-train.txt", data / "matres/platinum.txt"),
+    }
+
+
+if __name__ == "__main__":
+    public(*map(Path, sys.argv[1:]))
