@@ -153,7 +153,10 @@ def markdown(summary: Figures) -> str:
 
 def latex(summary: Figures) -> str:
     tables = [table for name, setting in summary["settings"].items() for table in _all_tables(name, setting)]
-    blocks = ["% Needs \\usepackage{booktabs}.", *(table.latex() for table in (size_table(summary), *tables))]
+    blocks = [
+        "% Needs \\usepackage{booktabs,graphicx}.",
+        *(table.latex() for table in (size_table(summary), *tables)),
+    ]
     return "\n\n".join(blocks) + "\n"
 
 

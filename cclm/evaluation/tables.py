@@ -101,13 +101,14 @@ class Table:
             [
                 r"\begin{table*}",
                 r"\centering\small",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 rf"\begin{{tabular}}{{l{'r' * (len(self.columns) - 1)}}}",
                 r"\toprule",
                 *(" & ".join(row) + r" \\" for row in header),
                 r"\midrule",
                 *(" & ".join(row) + r" \\" for row in self._cells(latex_text, r"\textbf{%s}")),
                 r"\bottomrule",
-                r"\end{tabular}",
+                r"\end{tabular}}",
                 rf"\caption{{{latex_text(self.title)}}}",
                 r"\end{table*}",
             ]
