@@ -81,7 +81,7 @@ task_option = click.option(
     multiple=True,
     metavar="NAME=VALUE",
     callback=_parsed_options,
-    help="Override one of the recipe's [options].",
+    help="Override one of the recipe's [options], or as SUPPLIER.NAME a supplier's setting.",
 )
 solver_option = click.option(
     "--solver", default="highs", metavar="NAME", help="highs (the default), cvxpy or cvxpy:NAME."

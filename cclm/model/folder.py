@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import importlib.metadata
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,14 @@ Source = Recipe | Model | str | Path | None
 
 FORMAT = 1
 MANIFEST, SPEC, ARRAYS = "cclm-model.json", "spec.cclm", "arrays.npz"
-_KEYS = {"params": dict, "suppliers": dict, "layout": str, "sha256": str, "recipe": dict | None}
+_KEYS = {
+    "params": dict,
+    "suppliers": dict,
+    "layout": str,
+    "sha256": str,
+    "files": dict,
+    "recipe": dict | None,
+}
 
 
 @contextlib.contextmanager
@@ -54,6 +62,9 @@ def _write(model: Model, draft: Path) -> None:
             arrays |= nested(step.name_, step.state())
             if objects := [name for name, array in arrays.items() if np.asarray(array).dtype.hasobject]:
                 raise Error(f"'{objects[0]}' holds Python objects, which cannot be stored safely")
+    apart = [name for name in arrays if name.endswith(".safetensors")]  # the bytes of a file of that format
+    for name in apart:
+        arrays.pop(name).tofile(draft / _file_name(name))
     np.savez_compressed(draft / ARRAYS, allow_pickle=False, **arrays)
     (draft / SPEC).write_bytes(model.spec_.source.encode())
     recipe = getattr(model, "recipe_", None)
@@ -64,6 +75,7 @@ def _write(model: Model, draft: Path) -> None:
         "suppliers": {step.name_: type(step).__name__ for step in model.steps_},
         "layout": _layout(model.spec_),
         "sha256": _sha256(draft / ARRAYS),
+        "files": {name: _sha256(draft / _file_name(name)) for name in apart},
         "recipe": recipe and recipe.content,
     }
     (draft / MANIFEST).write_bytes(
@@ -74,6 +86,8 @@ def _write(model: Model, draft: Path) -> None:
 def load(folder: str | Path, recipe: Source = None, options: Mapping[str, Any] | None = None) -> Model:
     path = Path(folder)
     manifest = _manifest(path)
+    if missing := [name for name in (SPEC, ARRAYS) if not (path / name).is_file()]:
+        raise Error(f"{path}: the model is damaged: {missing[0]} is missing")
     if _sha256(path / ARRAYS) != manifest["sha256"]:
         raise Error(f"{path / ARRAYS}: the model is damaged: this is not the file that was saved")
     spec = cclm.load(path / SPEC)
@@ -82,6 +96,10 @@ def load(folder: str | Path, recipe: Source = None, options: Mapping[str, Any] |
     model = _untrained(path, manifest, spec, recipe, options or {})
     model.spec, model.params = spec, manifest["params"]
     arrays = read_arrays(path / ARRAYS)
+    for name, digest in manifest["files"].items():
+        if not (file := path / _file_name(name)).is_file() or _sha256(file) != digest:
+            raise Error(f"{file}: the model is damaged: this is not the file that was saved")
+        arrays[name] = np.fromfile(file, np.uint8)
     with naming(str(path)):
         steps = model.bind()
         found = {step.name_: type(step).__name__ for step in steps}
@@ -106,7 +124,12 @@ def _untrained(
     stored = (content or {}).get("options", {})
     options = {**stored, **options} if isinstance(stored, dict) else options
     if recipe is not None:
-        return (recipe if isinstance(recipe, Recipe) else Recipe.load(recipe, options)).model()
+        recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe, options)
+        if content is not None and content.get("supply") != recipe.content["supply"]:
+            raise Error(
+                f"{path}: it was trained with other settings than the recipe's [supply]; train it again"
+            )
+        return recipe.model()
     if content is None:
         raise Error(
             f"{path}: the model was put together in Python; load it with Model.load(folder, that_model)"
@@ -132,7 +155,8 @@ def _manifest(folder: Path) -> dict[str, Any]:
         manifest = orjson.loads(files.read_text(path, 2**24))
     except orjson.JSONDecodeError as error:
         raise Error(f"{path}:{error.lineno}: the model is damaged: {error.msg}") from None
-    version = manifest.get("format") if isinstance(manifest, dict) else None
+    manifest = {"files": {}, **manifest} if isinstance(manifest, dict) else {}
+    version = manifest.get("format")
     if isinstance(version, int) and version > FORMAT:
         raise Error(
             f"{folder}: the model has format {version}, newer than this cclm reads ({FORMAT}); upgrade cclm"
@@ -147,12 +171,14 @@ def _manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
+def _file_name(name: str) -> str:
+    return re.sub(r"[^\w-]", ".", name)
+
+
 def _layout(spec: Spec) -> str:
     return hashlib.sha256(orjson.dumps(layout(spec), option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
 def _sha256(path: Path) -> str:
-    if not path.is_file():
-        raise Error(f"{path}: the model is damaged: the file is missing")
     with files.reporting(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -56,7 +56,13 @@ class Recipe:
             except tomllib.TOMLDecodeError as error:
                 raise Error(str(error)) from None
             _check(content)
-            content["options"] = {**content.get("options", {}), **(options or {})}
+            for key, value in (options or {}).items():
+                step, _, setting = key.rpartition(".")  # STEP.SETTING is a supplier's, any other the task's
+                table = content["supply"].get(step) if step else content.setdefault("options", {})
+                if not isinstance(table, dict):
+                    raise Error(f"no supplier '{step}' has settings{did_you_mean(step, content['supply'])}")
+                table[setting] = value
+            content.setdefault("options", {})
             spec = cclm.load(bundled.locate(content["spec"], "constraints", path.parent))
             recipe = cls.build(
                 path.stem, content, spec, Parts.trusting(content.get("task"), path.parent), path.parent

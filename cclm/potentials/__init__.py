@@ -1,9 +1,23 @@
 """What can supply a specification's sets and potentials. Nothing here knows of a particular task."""
 
 from cclm.potentials.base import Function, Potential
-from cclm.potentials.candidates import pairs, spans_up_to
+from cclm.potentials.candidates import apart, pairs, spans_up_to
 from cclm.potentials.classifier import Classifier
 from cclm.potentials.crf import CRF, SpanCRF
 from cclm.potentials.network import Network
+from cclm.potentials.perceptron import Perceptron
+from cclm.potentials.transformer import Transformer
 
-__all__ = ["CRF", "Classifier", "Function", "Network", "Potential", "SpanCRF", "pairs", "spans_up_to"]
+__all__ = [
+    "CRF",
+    "Classifier",
+    "Function",
+    "Network",
+    "Perceptron",
+    "Potential",
+    "SpanCRF",
+    "Transformer",
+    "apart",
+    "pairs",
+    "spans_up_to",
+]

@@ -1,7 +1,7 @@
 """The usual ways to list candidates. For a CRF's n-best spans, see `SpanCRF`."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -20,3 +20,12 @@ def pairs(
     """Every ordered pair of two different members, within `first` or from `first` to `second`."""
     every = itertools.product(first, repeat=2) if second is None else itertools.product(first, second)
     return [(a, b) for a, b in every if a != b and (keep is None or keep(a, b))]
+
+
+def apart(scores: Mapping[tuple[int, int], float], threshold: float) -> list[tuple[int, int]]:
+    """Greedy decoding: from the best span down to the threshold, each that overlaps none before it."""
+    chosen: list[tuple[int, int]] = []
+    for start, end in sorted(scores, key=lambda span: -scores[span]):
+        if scores[start, end] > threshold and all(end <= other[0] or other[1] <= start for other in chosen):
+            chosen.append((start, end))
+    return chosen

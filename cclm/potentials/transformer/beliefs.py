@@ -1,0 +1,64 @@
+"""What the network reads and what it concludes, as plain values. Labels are numbers here."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+Span = tuple[int, int]  # in words, end exclusive
+START, STOP, INSIDE = range(3)  # the logits of each word, for each label
+
+
+class Text(NamedTuple):
+    words: Sequence[str]
+    focus: Span  # heads lie within it; the other words are context
+
+
+class Lesson(NamedTuple):
+    text: Text
+    spans: list[tuple[Span, int]]
+    links: dict[Span, list[tuple[Span, int]]]  # for every head, its children with their roles
+    traits: dict[Span, int]
+
+
+class Pointed:
+    """The probability of every span under every label: that one starts there, and stops no sooner."""
+
+    def __init__(self, logits: np.ndarray) -> None:
+        """`logits` is (words, labels, 3)."""
+        logits = logits.astype(float)
+        going_on = log_expit(-logits[..., STOP])
+        going_on[-1] = 0
+        passed = np.cumsum(going_on, 0) - going_on
+        stopping = log_expit(logits[..., STOP])
+        stopping[-1] = 0  # a span that reaches the last word stops there
+        self.starts = expit(logits[..., START])
+        self._opening, self._closing = log_expit(logits[..., START]) - passed, stopping + passed
+
+    def probabilities(self, span: Span) -> np.ndarray:
+        return np.exp(self._opening[span[0]] + self._closing[span[1] - 1])
+
+    def above(self, floor: float) -> list[tuple[Span, int]]:
+        return [
+            ((start, start + 1 + width), label)
+            for start, label in np.argwhere(self.starts > floor).tolist()
+            for width in np.flatnonzero(
+                self._opening[start, label] + self._closing[start:, label] > np.log(floor)
+            ).tolist()
+        ]
+
+    def absent(self) -> np.ndarray:
+        """For each label, the probability that no span starts anywhere."""
+        return np.prod(1 - self.starts, 0)
+
+
+class Head(NamedTuple):
+    probability: float
+    children: Pointed  # given that this is a head
+    traits: np.ndarray
+
+
+class Beliefs(NamedTuple):
+    spans: Pointed
+    heads: dict[Span, Head]

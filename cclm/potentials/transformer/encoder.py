@@ -1,0 +1,107 @@
+"""A Hugging Face encoder that gives one vector for each word, however long the text."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import tokenizers
+import torch
+import transformers
+from torch.nn.utils.rnn import pad_sequence
+
+from cclm.errors import Error
+
+MAX_WINDOW = 512  # word pieces
+WINDOWS_AT_ONCE = 32
+# These settings can name code for transformers to fetch and run.
+_UNSAFE = ("implementation", "auto_map", "quantization")
+
+
+class Encoder(torch.nn.Module):
+    """`description` is plain JSON, and is all that it takes to build the encoder again without a network."""
+
+    def __init__(self, description: Mapping[str, Any], model: Any = None) -> None:
+        super().__init__()
+        self.description = description
+        if model is None:
+            model = transformers.AutoModel.from_config(
+                _config(description["config"]), trust_remote_code=False
+            )
+        self.model = model.float()
+        # Most words never occur in training, in other languages least of all; so all stay where they were.
+        self.model.get_input_embeddings().requires_grad_(False)
+        self.tokenizer = tokenizers.Tokenizer.from_str(description["tokenizer"])
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
+        self.tokenizer.encode_special_tokens = True  # a user's "<s>" is text
+        probe = self.tokenizer.encode(["a"], is_pretokenized=True)
+        inside = [position for position, word in enumerate(probe.word_ids) if word is not None]
+        self.before, self.after = probe.ids[: inside[0]], probe.ids[inside[-1] + 1 :]
+        # RoBERTa spends two of its positions on padding.
+        positions = min(getattr(model.config, "max_position_embeddings", MAX_WINDOW + 2) - 2, MAX_WINDOW)
+        self.window = positions - len(self.before) - len(self.after)
+
+    @classmethod
+    def pretrained(cls, name: str) -> Encoder:
+        """From the hub or a folder. Only safetensors weights are read, and no code that comes with them."""
+        transformers.logging.disable_progress_bar()
+        transformers.logging.set_verbosity_error()
+        try:
+            config = _config(transformers.PretrainedConfig.get_config_dict(name)[0])
+            safely: dict[str, Any] = {"config": config, "trust_remote_code": False}
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True, **safely)
+            model = transformers.AutoModel.from_pretrained(name, use_safetensors=True, **safely)
+            description = {
+                "config": json.loads(config.to_json_string()),
+                "tokenizer": tokenizer.backend_tokenizer.to_str(),
+            }
+        except (OSError, ValueError, AttributeError, ImportError) as error:
+            raise Error(f"cannot load the encoder '{name}': {str(error).strip().splitlines()[0]}") from None
+        return cls(description, model)
+
+    def forward(self, texts: Sequence[Sequence[str]]) -> torch.Tensor:
+        """(texts, words, size): the mean of each word's pieces."""
+        device = self.model.device
+        encoded = [
+            self.tokenizer.encode(list(words), None, True, add_special_tokens=False) for words in texts
+        ]
+        rows, kept = [], []
+        for each in encoded:
+            for start, first, last in windows(len(each), self.window):
+                rows.append(torch.tensor(self.before + each.ids[start : start + self.window] + self.after))
+                kept.append(slice(len(self.before) + first - start, len(self.before) + last - start))
+        vectors = []
+        for at in range(0, len(rows), WINDOWS_AT_ONCE):
+            some = rows[at : at + WINDOWS_AT_ONCE]
+            ids = pad_sequence(some, True, self.model.config.pad_token_id or 0).to(device)
+            mask = pad_sequence([torch.ones_like(row) for row in some], True).to(device)
+            states = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
+            vectors += [state[part] for state, part in zip(states, kept[at:])]
+        longest, pieces = max(map(len, texts)), torch.cat(vectors)
+        owners = [text * longest + word for text, each in enumerate(encoded) for word in each.word_ids]
+        index = torch.tensor(owners, dtype=torch.long, device=device)
+        sums = pieces.new_zeros(len(texts) * longest, pieces.shape[1]).index_add(0, index, pieces)
+        counts = index.bincount(minlength=len(sums)).clamp(min=1)
+        return (sums / counts[:, None]).view(len(texts), longest, -1)
+
+
+def windows(length: int, size: int) -> list[tuple[int, int, int]]:
+    """Where each window starts, and the range for which it has the most context on both sides."""
+    starts = [*range(0, length - size, size // 2), max(length - size, 0)]
+    edges = [0, *((one + other + size) // 2 for one, other in pairwise(starts)), length]
+    return list(zip(starts, edges, edges[1:]))
+
+
+def _config(settings: Mapping[str, Any]) -> Any:
+    safe = {k: v for k, v in settings.items() if k[0] != "_" and not any(word in k for word in _UNSAFE)}
+    if safe.get("model_type") not in transformers.CONFIG_MAPPING:
+        raise ValueError(
+            "it has no config.json of a kind that transformers knows without the model's own code"
+        )
+    config = transformers.AutoConfig.for_model(**safe)
+    if config.is_encoder_decoder:
+        raise ValueError("it has a decoder too; choose an encoder such as BERT or RoBERTa")
+    return config

@@ -1,0 +1,133 @@
+"""Points at the first and last words of spans, then reads the text again for each head's children."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, gelu
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from cclm.potentials.transformer.beliefs import (
+    INSIDE,
+    START,
+    STOP,
+    Beliefs,
+    Head,
+    Lesson,
+    Pointed,
+    Span,
+    Text,
+)
+from cclm.potentials.transformer.encoder import Encoder
+
+SIZE = 192
+DISTANCES = [-32, -16, -8, -5, -3, -2, -1, 0, 1, 2, 3, 5, 8, 16, 32]
+WORDS_AT_ONCE = 16_384  # when the text is read again for each head
+
+
+class Pointer(nn.Module):
+    def __init__(self, labels: int) -> None:
+        super().__init__()
+        self.reader = nn.LSTM(SIZE, SIZE // 2, bidirectional=True, batch_first=True)
+        self.norm = nn.LayerNorm(SIZE)
+        self.output = nn.Linear(SIZE, labels * 3)
+        self.register_buffer("prior", torch.tensor([-4.0, 0.0, -2.0]))  # few words start a span
+
+    def forward(self, words: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """New vectors for the words, and their logits (texts, words, labels, 3)."""
+        read = self.reader(pack_padded_sequence(words, lengths, True, enforce_sorted=False))[0]
+        states = self.norm(words + 2 * pad_packed_sequence(read, True, total_length=words.shape[1])[0])
+        return states, self.output(states).unflatten(-1, (-1, 3)) + self.prior
+
+
+class Network(nn.Module):
+    def __init__(self, encoder: Encoder, labels: int, roles: int, traits: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.project = nn.Sequential(nn.Dropout(0.1), nn.Linear(encoder.model.config.hidden_size, SIZE))
+        self.shape = nn.Embedding(8, SIZE)  # capitals, which an uncased encoder loses, and the focus
+        self.spans = Pointer(labels)
+        self.head = nn.Linear(3 * SIZE, 2 * SIZE)
+        self.word = nn.Linear(SIZE, 2 * SIZE)
+        self.distance = nn.Embedding(len(DISTANCES) + 1, SIZE)
+        self.children_ = Pointer(max(roles, 1))
+        self.trait = nn.Linear(3 * SIZE, max(traits, 1))
+        nn.init.normal_(self.shape.weight, std=0.1)
+        nn.init.normal_(self.distance.weight, std=0.5)
+
+    def read(self, texts: Sequence[Text]) -> tuple[Tensor, Tensor, Tensor]:
+        """The words' vectors, their logits for spans, and the texts' lengths."""
+        words = self.project(self.encoder([text.words for text in texts]))
+        shapes = torch.zeros(words.shape[:2], dtype=torch.long)
+        for row, (text, (start, end)) in zip(shapes, texts):
+            codes = [w[:1].isupper() + 2 * w.isupper() + 4 * (start <= i < end) for i, w in enumerate(text)]
+            row[: len(text)] = torch.tensor(codes)
+        lengths = torch.tensor([len(text.words) for text in texts])
+        return *self.spans(words + self.shape(shapes.to(words.device)), lengths), lengths
+
+    def follow(self, states: Tensor, lengths: Tensor, heads: list[tuple[int, Span]]) -> tuple[Tensor, Tensor]:
+        """For each head, which comes with its text's number: logits for its children, and for its trait."""
+        numbers = [number for number, _ in heads]
+        start, end = torch.tensor([span for _, span in heads], device=states.device).T
+        words, at = states[numbers], torch.arange(states.shape[1], device=states.device)
+        offset = (at - start[:, None]).clamp(max=0) + (at - end[:, None] + 1).clamp(min=0)
+        mean = (words * (offset == 0)[..., None]).sum(1) / (end - start)[:, None]
+        head = torch.cat([states[numbers, start], states[numbers, end - 1], mean], 1)
+        (added, query), (own, key) = (
+            self.head(head)[:, None].chunk(2, -1),
+            self.word(states)[numbers].chunk(2, -1),
+        )
+        distance = self.distance(torch.bucketize(offset, offset.new_tensor(DISTANCES)))
+        mixed = words / 2 + distance + gelu(added + own + query * key + distance)
+        return self.children_(mixed, lengths[numbers])[1], self.trait(head)
+
+    def loss(self, lessons: Sequence[Lesson]) -> Tensor:
+        """Children are learned for the right heads, so their probabilities are conditional on the head."""
+        states, logits, lengths = self.read([lesson.text for lesson in lessons])
+        loss = _pointing_loss(logits, lengths.tolist(), [lesson.spans for lesson in lessons])
+        if heads := [(number, head) for number, lesson in enumerate(lessons) for head in lesson.links]:
+            logits, traits = self.follow(states, lengths, heads)
+            children = [lessons[number].links[head] for number, head in heads]
+            loss += _pointing_loss(logits, [int(lengths[number]) for number, _ in heads], children)
+            right = torch.tensor([lessons[number].traits.get(head, -1) for number, head in heads])
+            loss += cross_entropy(traits, right.to(traits.device), ignore_index=-1, reduction="sum")
+        return loss / len(lessons)
+
+    @torch.inference_mode()
+    def believe(self, texts: Sequence[Text], head_labels: list[int], floor: float) -> list[Beliefs]:
+        states, logits, lengths = self.eval().read(texts)
+        beliefs = [Beliefs(Pointed(each[:n]), {}) for each, n in zip(logits.cpu().numpy(), lengths.tolist())]
+        heads = [
+            (number, span)
+            for number, (each, (_, (start, end))) in enumerate(zip(beliefs, texts))
+            for span in sorted({span for span, label in each.spans.above(floor) if label in head_labels})
+            if start <= span[0] and span[1] <= end
+        ]
+        step = max(WORDS_AT_ONCE // states.shape[1], 1)
+        for some in (heads[at : at + step] for at in range(0, len(heads), step)):
+            logits, traits = self.follow(states, lengths, some)
+            for (number, span), children, trait in zip(
+                some, logits.cpu().numpy(), traits.softmax(1).cpu().numpy()
+            ):
+                probability = min(beliefs[number].spans.probabilities(span)[head_labels].sum(), 1)
+                beliefs[number].heads[span] = Head(probability, Pointed(children[: lengths[number]]), trait)
+        return beliefs
+
+
+def _pointing_loss(logits: Tensor, lengths: list[int], answers: list[list[tuple[Span, int]]]) -> Tensor:
+    """Every word learns whether it starts a span and lies in one; a word in one, whether it is the last."""
+    counts, weights = np.zeros((2, *logits.shape), np.float32)
+    for count, weight, length, spans in zip(counts, weights, lengths, answers):
+        for (start, end), label in spans:
+            count[start, label, START] = 1
+            count[end - 1, label, STOP] += 1
+            count[start:end, label, INSIDE] += 1
+        weight[:length, :, START], weight[:length, :, INSIDE] = 1, 0.25
+        weight[..., STOP] = count[..., INSIDE]
+    targets = counts / np.maximum(counts[..., INSIDE, None] * (np.arange(3) != START), 1)
+    return binary_cross_entropy_with_logits(
+        logits, logits.new_tensor(targets), logits.new_tensor(weights), reduction="sum"
+    )

@@ -1,0 +1,255 @@
+"""`Transformer`: gold answers become lessons for the network, and its beliefs become tables."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy.special import logit
+
+from cclm import files
+from cclm.errors import Error, did_you_mean
+from cclm.model.arrays import State, from_json, to_json
+from cclm.model.case import Case, Key, Scores, layout
+from cclm.model.task import Task
+from cclm.potentials.base import Callback, Potential, each_case
+from cclm.potentials.transformer.beliefs import Beliefs, Lesson, Span, Text
+
+if TYPE_CHECKING:
+    from cclm.potentials.transformer.encoder import Encoder
+    from cclm.potentials.transformer.network import Network
+    from cclm.spec import Spec
+
+MAX_WORDS = 5000
+WORDS_AT_ONCE = 512
+
+
+@dataclass(eq=False, repr=False)
+class Transformer(Potential):
+    """One encoder supplies a set of spans, its table [Span, Label], and the tables that are named here.
+
+    The words are the task's `tokens`.
+    """
+
+    encoder: str = "FacebookAI/roberta-base"  # a name on the Hugging Face hub, or a folder
+    links: str | None = None  # [Span, Role, Span]: a head, a role and a child
+    unlinked: str | None = None  # [Span, Role]: the head has no child in this role
+    trait: str | None = None  # [Span, Trait]: one more label for each head
+    heads: Sequence[str] | None = None  # the labels of spans that can be heads; all by default
+    default: str | None = None  # the label that means "no label"
+    focus: Callback | None = None  # focus(example) -> (start, end): the words among which heads lie
+    output: str = "probability"  # or "margin"
+    threshold: float = 0.3  # the probability at which a span or a link is worth as much as its absence
+    floor: float = 0.02  # less likely spans and links are not candidates
+    epochs: int = 15
+    learning_rate: float = 3e-5
+    batch_size: int = 8
+    dropout: float = 0.1
+    seed: int = 0
+    checkpoints: str | None = None  # a folder
+
+    def bind(self, name: str, spec: Spec, task: Task) -> Self:
+        super().bind(name, spec, task)
+        if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
+            raise Error("a Transformer needs PyTorch and transformers: pip install 'cclm[transformer]'")
+        self._check_settings()
+        self.set_ = self.table_.axes[0].name
+        self.labels_ = [label for label in self._symbols(self.target_, 2) if label != self.default]
+        self.roles_, self.traits_ = self._symbols(self.links, 3), self._symbols(self.trait, 2)
+        if self.unlinked and self._symbols(self.unlinked, 2) != self.roles_:
+            raise Error(f"unlinked needs links, and '{self.unlinked}' must have the same roles")
+        for label in [*(self.heads or ()), *filter(None, [self.default])]:
+            if label not in (known := self._symbols(self.target_, 2)):
+                raise Error(f"'{self.target_}' has no label '{label}'{did_you_mean(label, known)}")
+        wanted = (self.heads or self.labels_) if self.links or self.trait else ()
+        self.heads_ = [number for number, label in enumerate(self.labels_) if label in wanted]
+        return self
+
+    def fit(self, cases: Sequence[Case]) -> None:
+        import torch
+
+        from cclm.potentials.transformer.encoder import Encoder
+        from cclm.potentials.transformer.training import train
+
+        if not (lessons := [lesson for lesson in each_case(self._lesson, cases) if lesson.text.words]):
+            raise Error("no example has any words to learn from")
+        checkpoint = self._checkpoint(lessons)
+        with torch.random.fork_rng():
+            torch.manual_seed(self.seed)
+            self.network_ = self._network(Encoder.pretrained(self.encoder))
+            train(
+                self.network_,
+                lessons,
+                self.epochs,
+                self.batch_size,
+                self.learning_rate,
+                self.seed,
+                checkpoint,
+            )
+
+    def supply(self, cases: Sequence[Case]) -> None:
+        texts = each_case(self._text, cases)
+        order = sorted(range(len(cases)), key=lambda each: -len(texts[each].words))
+        beliefs: dict[int, Beliefs] = {}
+        while (at := len(beliefs)) < len(order) and (longest := len(texts[order[at]].words)):
+            some = [each for each in order[at : at + max(WORDS_AT_ONCE // longest, 1)] if texts[each].words]
+            beliefs |= zip(
+                some, self.network_.believe([texts[each] for each in some], self.heads_, self.floor)
+            )
+        for number, case in enumerate(cases):
+            self._give(case, beliefs.get(number))
+
+    def state(self) -> State:
+        import safetensors.torch
+
+        weights = {name: tensor.cpu().contiguous() for name, tensor in self.network_.state_dict().items()}
+        return {
+            "encoder": to_json(self.network_.encoder.description),
+            "weights.safetensors": np.frombuffer(safetensors.torch.save(weights), np.uint8),
+        }
+
+    def restore(self, state: State) -> None:
+        import safetensors.torch
+
+        from cclm.potentials.transformer.encoder import Encoder
+
+        try:
+            self.network_ = self._network(Encoder(from_json(state["encoder"])))
+            self.network_.load_state_dict(safetensors.torch.load(state["weights.safetensors"].tobytes()))
+        except Exception as error:  # tokenizers raises nothing narrower
+            raise Error(f"the model is damaged: {error!s:.200}") from None
+
+    def _check_settings(self) -> None:
+        def within(value: Any, low: float, high: float, kind: Any = int | float) -> bool:
+            return isinstance(value, kind) and low <= value <= high
+
+        for setting, holds, expected in [
+            ("encoder", isinstance(self.encoder, str), "a name or a folder"),
+            ("checkpoints", isinstance(self.checkpoints, str | Path | None), "a folder"),
+            ("output", self.output in ("probability", "margin"), '"probability" or "margin"'),
+            ("epochs", within(self.epochs, 1, 10_000, int), "a whole number from 1 to 10,000"),
+            ("batch_size", within(self.batch_size, 1, 10_000, int), "a whole number from 1 to 10,000"),
+            ("seed", within(self.seed, 0, 2**32, int), "a whole number from 0"),
+            ("floor", within(self.floor, 0.001, 1), "from 0.001 to 1"),
+            *(
+                (s, within(getattr(self, s), 0, 1), "from 0 to 1")
+                for s in ("threshold", "learning_rate", "dropout")
+            ),
+        ]:
+            if not holds:
+                raise Error(f"{setting} must be {expected}, not {getattr(self, setting)!r}")
+
+    def _symbols(self, name: str | None, axes: int) -> list[str]:
+        """The middle axis of a table over the set of spans."""
+        given = layout(self.spec_)
+        if name is None:
+            return []
+        if name not in given:
+            raise Error(f"the specification needs no table called '{name}'{did_you_mean(name, given)}")
+        shape = given[name]
+        if len(shape) != axes or isinstance(shape[1], str) or any(axis != self.set_ for axis in shape[::2]):
+            expected = ["a set of spans", "symbols", "the same spans"][:axes]
+            raise Error(f"'{name}' must be a table over [{', '.join(expected)}]")
+        return list(shape[1])
+
+    def _network(self, encoder: Encoder) -> Network:
+        import torch
+
+        from cclm.potentials.transformer.network import Network
+
+        for module in encoder.modules():
+            if isinstance(module, torch.nn.Dropout):
+                module.p = self.dropout
+        network = Network(encoder, len(self.labels_), len(self.roles_), len(self.traits_))
+        return network.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+
+    def _checkpoint(self, lessons: list[Lesson]) -> Path | None:
+        """Named after all that training depends on, so that no other run or fold can resume from it."""
+        if not self.checkpoints:
+            return None
+        with files.reporting(self.checkpoints):
+            Path(self.checkpoints).mkdir(parents=True, exist_ok=True)
+        settings = self.encoder, self.epochs, self.learning_rate, self.batch_size, self.dropout, self.seed
+        run = repr((settings, self.labels_, self.roles_, self.traits_, lessons))
+        return Path(self.checkpoints, f"{hashlib.sha256(run.encode()).hexdigest()[:16]}.safetensors")
+
+    def _text(self, case: Case) -> Text:
+        if case.tokens is None:
+            raise Error("a Transformer reads the task's `tokens`, but the task gives none")
+        if len(case.tokens) > MAX_WORDS:
+            raise Error(f"it has {len(case.tokens):,} words, over the limit of {MAX_WORDS:,}; split it up")
+        focus = self.on_example(self.focus)(case) if self.focus else (0, len(case.tokens))
+        return Text(list(case.tokens), focus)
+
+    def _gold(self, case: Case, table: str | None) -> list[Key]:
+        tables = self.spec_.checked.tables
+        known = [keys for name, keys in (case.gold or {}).items() if table in (name, tables[name].over)]
+        if table and not known:
+            raise Error(f"gold has no keys for '{table}' or for a variable over it")
+        keys = sorted(known[0]) if table else []
+        for span in (span for key in keys for span in key[::2]):
+            if not (
+                isinstance(span, tuple)
+                and len(span) == 2
+                and 0 <= span[0] < span[1] <= len(case.tokens or ())
+            ):
+                raise Error(f"gold for '{table}' has {span!r:.40}, which is no (start, end) among the tokens")
+        return keys
+
+    def _lesson(self, case: Case) -> Lesson:
+        text = self._text(case)
+        spans = [(s, self.labels_.index(z)) for s, z in self._gold(case, self.target_) if z != self.default]
+        links: dict[Span, list[tuple[Span, int]]] = {span: [] for span, z in spans if z in self.heads_}
+        for head, role, child in self._gold(case, self.links):
+            links.setdefault(head, []).append((child, self.roles_.index(role)))
+        return Lesson(text, spans, links, {s: self.traits_.index(z) for s, z in self._gold(case, self.trait)})
+
+    def _give(self, case: Case, beliefs: Beliefs | None) -> None:
+        heads = beliefs.heads if beliefs else {}
+        margin = self.output == "margin"
+
+        def score(head: Span, given_head: float) -> float:
+            return _margin(given_head) if margin else heads[head].probability * given_head - self.threshold
+
+        links = {
+            (span, self.roles_[role], child): score(span, head.children.probabilities(child)[role])
+            for span, head in (heads.items() if self.links else ())
+            for child, role in head.children.above(self.floor / head.probability)
+            if child[1] <= span[0] or span[1] <= child[0]
+        }
+        found = beliefs.spans.above(self.floor) if beliefs else []
+        spans = sorted(
+            {*(span for span, z in found if z not in self.heads_), *heads, *(key[2] for key in links)}
+        )
+        labels = {(span, self.default): 0 if margin else self.threshold for span in spans if self.default}
+        for span in spans if beliefs else ():
+            for number, p in enumerate(beliefs.spans.probabilities(span).tolist()):
+                if span in heads or number not in self.heads_:
+                    labels[span, self.labels_[number]] = _margin(p) if margin else p
+        unlinked = {
+            (span, role): (_margin(p) if margin else head.probability * (2 * p - 1) * self.threshold)
+            for span, head in heads.items()
+            for role, p in zip(self.roles_, head.children.absent())
+        }
+        traits = {(span, z): p for span, head in heads.items() for z, p in zip(self.traits_, head.traits)}
+        case.give(self.set_, spans)
+        keys = case.to_positions(self.table_.axes, labels)
+        self.put(
+            case,
+            Scores(
+                keys, np.array([*labels.values()], float), 1, self.default, 0 if margin else self.threshold
+            ),
+        )
+        for name, table in (self.links, links), (self.unlinked, unlinked), (self.trait, traits):
+            if name:
+                case.give(name, table)
+        case.notes[self.name_] = beliefs
+
+
+def _margin(probability: float) -> float:
+    return float(logit(min(max(probability, 1e-6), 1 - 1e-6)))

@@ -1,0 +1,85 @@
+"""Fine-tuning, which a checkpoint lets go on from its last whole epoch as if it had never stopped."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from cclm import files
+from cclm.errors import Error
+from cclm.potentials.transformer.beliefs import Lesson
+from cclm.potentials.transformer.network import Network
+from cclm.progress import track
+
+HEAD_RATE = 2e-3  # the layers above the encoder start from nothing, so they learn faster
+WARM_UP = 0.06  # the share of the steps over which the rates rise; then they fall to 0
+
+
+def train(
+    network: Network,
+    lessons: Sequence[Lesson],
+    epochs: int,
+    batch_size: int,
+    learning_rate: float,
+    seed: int,
+    checkpoint: Path | None,
+) -> None:
+    weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+    groups = [
+        [w for name, w in weights.items() if name.startswith("encoder.") == part] for part in (True, False)
+    ]
+    optimizer = torch.optim.AdamW([{"params": group} for group in groups], betas=(0.9, 0.98), fused=True)
+    done = _resume(checkpoint, weights, optimizer) if checkpoint and checkpoint.exists() else 0
+    network.train()
+    for epoch in range(done, epochs):
+        began, total = time.monotonic(), 0.0
+        random = np.random.default_rng([seed, epoch])
+        torch.manual_seed(random.integers(2**32))
+        # Texts of about the same length go together, to spend little on padding.
+        order = np.argsort([len(lesson.text.words) * random.uniform(0.85, 1.15) for lesson in lessons])
+        starts = random.permutation(range(0, len(order), batch_size))
+        for step, start in enumerate(track(starts, f"epoch {epoch + 1} of {epochs}")):
+            progress = (epoch + (step + 0.5) / len(starts)) / epochs
+            for group, rate in zip(optimizer.param_groups, (learning_rate, HEAD_RATE)):
+                group["lr"] = rate * min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
+            loss = network.loss([lessons[each] for each in order[start : start + batch_size]])
+            if not loss.isfinite():
+                raise Error(f"training diverged in epoch {epoch + 1}; lower the learning_rate")
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(weights.values(), 5.0, foreach=True)
+            optimizer.step()
+            optimizer.zero_grad()
+            total += loss.item() / len(starts)
+        if checkpoint:
+            _save(checkpoint, weights, optimizer, epoch + 1)
+        seconds = time.monotonic() - began
+        logging.getLogger("cclm").info(f"epoch {epoch + 1} of {epochs}: loss {total:.3f}, {seconds:.0f} s")
+
+
+def _save(
+    path: Path, weights: dict[str, torch.nn.Parameter], optimizer: torch.optim.AdamW, done: int
+) -> None:
+    tensors = {"epochs": torch.tensor(done), **weights}
+    for name, weight in weights.items():
+        tensors |= {f"{name}/{key}": value for key, value in optimizer.state.get(weight, {}).items()}
+    with files.writing(path) as file:
+        file.write(safetensors.torch.save({name: tensor.detach().cpu() for name, tensor in tensors.items()}))
+
+
+def _resume(path: Path, weights: dict[str, torch.nn.Parameter], optimizer: torch.optim.AdamW) -> int:
+    try:
+        with files.reporting(path):
+            tensors = safetensors.torch.load(path.read_bytes())
+        for name, weight in weights.items():
+            weight.data.copy_(tensors[name])
+        for name, _, key in (each.partition("/") for each in tensors if "/" in each):
+            optimizer.state[weights[name]][key] = tensors[f"{name}/{key}"].to(weights[name].device)
+        return int(tensors["epochs"])
+    except (safetensors.SafetensorError, KeyError, RuntimeError) as error:
+        raise Error(f"{path}: the checkpoint is damaged ({error}); delete it to start again") from None
