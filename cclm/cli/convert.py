@@ -13,13 +13,19 @@ from cclm.errors import Error, did_you_mean
 @click.option("-o", "--output", type=click.Path(readable=False), help="Write here, not to standard output.")
 @click.option(
     "--to",
-    type=click.Choice(["jsonl", "csv", "html", "docbin", "brat"]),
+    type=click.Choice(["jsonl", "csv", "html", "docbin", "brat", "semeval"]),
     help="By default the output's name tells: .jsonl, .csv, .html, .spacy, .ann or a folder/.",
 )
 @click.option("--only", metavar="LIST", multiple=True, help="Keep the documents named in this file.")
 @click.option("--except", "excepted", metavar="LIST", multiple=True, help="Leave out those in this file.")
 @click.option("--rename", metavar="OLD=NEW", multiple=True, help="Change a label of spans and relations.")
 @click.option("--split", is_flag=True, help="Cut long texts into sentences, never through an annotation.")
+@click.option(
+    "--keep",
+    multiple=True,
+    type=click.Choice(["nested", "neighbours"]),
+    help="Keep these links of MPQA, which the paper leaves out.",
+)
 def command(
     corpora: tuple[str, ...],
     output: str | None,
@@ -28,8 +34,9 @@ def command(
     excepted: tuple[str, ...],
     rename: tuple[str, ...],
     split: bool,
+    keep: tuple[str, ...],
 ) -> None:
-    """Convert a corpus to JSON Lines, CSV, HTML, spaCy's DocBin or brat.
+    """Convert a corpus to JSON Lines, CSV, HTML, spaCy's DocBin, brat or SemEval 2022.
 
     CORPUS is JSON Lines, an export of Label Studio, doccano or Prodigy, brat, DocBin, CoNLL columns,
     MPQA 2.0, ASTE triplets or SemEval 2022: a file, a folder or an archive.
@@ -38,7 +45,7 @@ def command(
     from cclm.corpora.documents import read_names
 
     files.refuse_to_replace(output, [*corpora, *only, *excepted])
-    sentences = [sentence for corpus in corpora for sentence in read_corpus(corpus)]
+    sentences = [sentence for corpus in corpora for sentence in read_corpus(corpus, keep)]
     known = {sentence.doc or str(sentence.id) for sentence in sentences}
     kept = set().union(*(read_names(path, known) for path in only)) if only else known
     kept = kept.difference(*(read_names(path, known) for path in excepted))

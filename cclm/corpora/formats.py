@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from cclm import files
-from cclm.corpora import brat, conll, exports, jsonl, mpqa, reviews, spreadsheet, tree, view
+from cclm.corpora import brat, conll, exports, jsonl, mpqa, orl, reviews, semeval, spreadsheet, tree, view
 from cclm.corpora.builder import Skipped
 from cclm.corpora.types import Sentence
 from cclm.errors import Error
@@ -20,10 +20,11 @@ _SUFFIXES = (".jsonl", ".json", ".spacy", ".conll", ".conllu", ".iob", ".bio", "
 _RECORDS = (
     (exports.is_prodigy, exports.prodigy),
     (reviews.is_semeval, reviews.semeval),
+    (orl.is_orl, orl.orl),
     (exports.is_doccano, exports.doccano),
     (exports.is_label_studio, exports.label_studio),
 )
-_WRITERS = {"jsonl": jsonl.write, "csv": spreadsheet.write, "html": view.write}
+_WRITERS = {"jsonl": jsonl.write, "csv": spreadsheet.write, "html": view.write, "semeval": semeval.write}
 _BY_SUFFIX = {
     ".csv": "csv",
     ".html": "html",
@@ -34,11 +35,14 @@ _BY_SUFFIX = {
 }
 
 
-def read_corpus(path: str | Path) -> list[Sentence]:
-    """The sentences of a file, a folder or an archive. What had to be left out goes to the `cclm` logger."""
+def read_corpus(path: str | Path, keep: Collection[str] = ()) -> list[Sentence]:
+    """The sentences of a file, a folder or an archive. What had to be left out goes to the `cclm` logger.
+
+    `keep` names links of MPQA that are otherwise left out: "nested" ones, and those into "neighbours".
+    """
     skipped = Skipped()
     with files.reporting(path):
-        sentences = list(_read(path, skipped))
+        sentences = list(_read(path, skipped, keep))
     if not sentences:
         logging.getLogger("cclm").warning(f"{path}: holds no sentences")
     if counts := [f"  {count:,} {what}" for what, count in skipped.most_common() if count]:
@@ -46,10 +50,10 @@ def read_corpus(path: str | Path) -> list[Sentence]:
     return sentences
 
 
-def _read(path: str | Path, skipped: Skipped) -> Iterable[Sentence]:
+def _read(path: str | Path, skipped: Skipped, keep: Collection[str]) -> Iterable[Sentence]:
     file, name = Path(path), "<stdin>" if path == "-" else str(path)
     if tree.is_tree(file):
-        return _read_tree(file, skipped)
+        return _read_tree(file, skipped, keep)
     if file.suffix == ".ann":
         annotations = files.read_text(file)
         return [brat.read(name, file.stem, files.read_text(file.with_suffix(".txt")), annotations, skipped)]
@@ -64,7 +68,7 @@ def _read_docbin(name: str, content: bytes, prefix: str) -> Iterable[Sentence]:
     return docbin.read(name, content, prefix)
 
 
-def _read_tree(path: Path, skipped: Skipped) -> Iterator[Sentence]:
+def _read_tree(path: Path, skipped: Skipped, keep: Collection[str]) -> Iterator[Sentence]:
     contents = tree.read_tree(
         path, lambda name: name.endswith((*_SUFFIXES, ".ann", ".txt")) or mpqa.belongs(name)
     )
@@ -75,7 +79,7 @@ def _read_tree(path: Path, skipped: Skipped) -> Iterator[Sentence]:
         return files.decode(contents[name], f"{path}/{name}")
 
     if any(name.endswith(mpqa.DOCUMENTS) for name in contents):
-        yield from mpqa.read(str(path), contents, skipped)
+        yield from mpqa.read(str(path), contents, skipped, keep)
     elif stems := [name.removesuffix(".ann") for name in contents if name.endswith(".ann")]:
         skipped["texts with no .ann file"] += sum(name.endswith(".txt") for name in contents) - len(stems)
         for stem in stems:
@@ -141,7 +145,7 @@ def _json_records(name: str, content: str, first: str) -> Iterator[tuple[str, di
 
 
 def write_corpus(sentences: Iterable[Sentence], path: str | Path | None, format: str | None = None) -> None:
-    """Write "jsonl", "csv", "html", "docbin" or "brat": by default what the name says.
+    """Write "jsonl", "csv", "html", "docbin", "brat" or "semeval": by default what the name says.
 
     A folder is brat. None and `-` are standard output.
     """
@@ -165,4 +169,4 @@ def write_corpus(sentences: Iterable[Sentence], path: str | Path | None, format:
         elif format in _WRITERS:
             _WRITERS[format](sentences, file)
         else:
-            raise Error(f"no format is called '{format}'; choose jsonl, csv, html, docbin or brat")
+            raise Error(f"no format is called '{format}'; choose jsonl, csv, html, docbin, brat or semeval")

@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple, cast
 
 from cclm import files
 from cclm.corpora.builder import Link, Skipped, assemble
+from cclm.corpora.neighbours import AFTER, BEFORE, with_neighbours
 from cclm.corpora.offsets import Reading, counting, likeliest, trim
 from cclm.corpora.types import Sentence, Span
 from cclm.errors import Error
@@ -35,7 +36,9 @@ def belongs(name: str) -> bool:
     return bool(re.search(r"(^|/)(doclist\.|docs/|man_anns/)", name))
 
 
-def read(source: str, tree: Mapping[str, bytes], skipped: Skipped) -> Iterator[Sentence]:
+def read(
+    source: str, tree: Mapping[str, bytes], skipped: Skipped, keep: Collection[str] = ()
+) -> Iterator[Sentence]:
     root = next(name for name in tree if name.endswith(DOCUMENTS)).removesuffix(DOCUMENTS)
 
     def text_of(name: str) -> str:
@@ -48,7 +51,8 @@ def read(source: str, tree: Mapping[str, bytes], skipped: Skipped) -> Iterator[S
         text = text_of(f"docs/{doc}")
         names = [f"man_anns/{doc}/{name}" for name in ("gatesentences.mpqa.2.0", "gateman.mpqa.lre.2.0")]
         marks = [mark for name in names for mark in _marks(f"{source}/{root}{name}", text_of(name))]
-        yield from _sentences(doc, *_aligned(doc, text, marks), skipped)
+        sentences = _sentences(doc, *_aligned(doc, text, marks), skipped, keep)
+        yield from with_neighbours(sentences) if "neighbours" in keep else sentences
 
 
 def _marks(file: str, content: str) -> Iterator[_Mark]:
@@ -73,7 +77,9 @@ def _aligned(doc: str, text: str, marks: list[_Mark]) -> tuple[str, list[_Mark]]
     return text, [_Mark(*trim(text, best(m.start), best(m.end)), m.kind, m.attributes) for m in marks]
 
 
-def _sentences(doc: str, text: str, marks: list[_Mark], skipped: Skipped) -> Iterator[Sentence]:
+def _sentences(
+    doc: str, text: str, marks: list[_Mark], skipped: Skipped, keep: Collection[str]
+) -> Iterator[Sentence]:
     by_kind: dict[str, list[_Mark]] = defaultdict(list)
     by_id: dict[tuple[str, str], list[_Mark]] = defaultdict(list)
     for mark in sorted(marks, key=lambda mark: (mark.start, -mark.end)):
@@ -96,14 +102,18 @@ def _sentences(doc: str, text: str, marks: list[_Mark], skipped: Skipped) -> Ite
         else:
             opinions.append(mark)
 
-    previous_end = number = 0
+    sentences: list[_Mark] = []
     for listed in by_kind["sentence"]:
-        start, end = trim(text, max(listed.start, previous_end), listed.end)
+        start, end = trim(text, max(listed.start, sentences[-1].end if sentences else 0), listed.end)
         if start >= end:
             skipped["sentences that are empty or inside another"] += 1
-            continue
-        previous_end, number = end, number + 1
-        sentence = listed._replace(start=start, end=end)
+        else:
+            sentences.append(listed._replace(start=start, end=end))
+
+    for number, sentence in enumerate(sentences, 1):
+        start, end = sentence.start, sentence.end
+        sides = {BEFORE: number - 2, AFTER: number} if "neighbours" in keep else {}
+        beside = {side: sentences[at] for side, at in sides.items() if 0 <= at < len(sentences)}
         agents = [agent for agent in by_kind["agent"] if _within(agent, sentence)]
         spans, links = [], []
         for opinion in [opinion for opinion in opinions if _within(opinion, sentence)]:
@@ -111,16 +121,30 @@ def _sentences(doc: str, text: str, marks: list[_Mark], skipped: Skipped) -> Ite
             spans.append(_span(text, opinion, sentence, "opinion"))
             if holder := _holder(opinion, agents):
                 links.append(Link(spans[-1], "holder", _span(text, holder, sentence, "holder")))
+            elif holder := _holder(
+                opinion, [a for s in beside.values() for a in by_kind["agent"] if _within(a, s)]
+            ):
+                _note_beside(text, spans[-1], holder, "holder", beside)
             for target in [
                 each for attitude in follow(opinion, "attitude") for each in follow(attitude, "target")
             ]:
                 if _within(target, sentence):
                     links.append(Link(spans[-1], "target", _span(text, target, sentence, "target")))
-                else:
+                elif not _note_beside(text, spans[-1], target, "target", beside):
                     skipped["targets that are empty or in another sentence"] += 1
-        links = _innermost(links, skipped)
+        links = links if "nested" in keep else _innermost(links, skipped)
         yield assemble(f"{doc}:{number}", text[start:end], spans, links, doc=doc, extra={"offset": start})
     skipped["expressions outside every sentence"] += len(opinions)
+
+
+def _note_beside(text: str, opinion: Span, mark: _Mark, role: str, beside: Mapping[str, _Mark]) -> bool:
+    """Note the argument on its opinion, if it is in one of the sentences beside."""
+    for side, sentence in beside.items():
+        if _within(mark, sentence):
+            argument = _span(text, mark, sentence, role)
+            cast(dict, opinion.extra).setdefault(side, []).append((role, argument.start, argument.end))
+            return True
+    return False
 
 
 def _gap(a: _Mark, b: _Mark) -> int:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from cclm.corpora.builder import Link, Skipped, assemble, hull, join_words
+from cclm.corpora.builder import Link, Skipped, assemble, join_words
 from cclm.corpora.fields import objects, take
 from cclm.corpora.offsets import Locator
 from cclm.corpora.types import Sentence, Span, Token
@@ -39,6 +39,16 @@ def _words(place: str, listed: str, tokens: tuple[Token, ...]) -> tuple[int, int
     return tokens[min(positions)].start, tokens[max(positions)].end
 
 
+def _around(text: str, parts: list[tuple[int, int]], label: str, extra: Mapping[str, str]) -> Span:
+    """One span around all parts. Its `gaps`, counted from its start, are where words lie between them."""
+    (start, end), gaps = min(parts), []
+    for part_start, part_end in sorted(parts):
+        if text[end:part_start].strip():
+            gaps.append([end - start, part_start - start])
+        end = max(end, part_end)
+    return Span(start, end, label, {**extra, "gaps": gaps} if gaps else extra)
+
+
 def is_semeval(record: Mapping[str, Any]) -> bool:
     return "sent_id" in record and "opinions" in record and "spans" not in record
 
@@ -55,7 +65,7 @@ def semeval(place: str, record: Mapping[str, Any], default_id: str, skipped: Ski
             ):
                 parts = [(int(start), int(end)) for start, end in (each.split(":") for each in listed)]
                 if parts := [locator.checked(at, a, b) for a, b in parts if 0 <= a < b <= len(locator.text)]:
-                    return Span(*hull(locator.text, parts, skipped), label, extra)
+                    return _around(locator.text, parts, label, extra)
                 skipped["spans that are empty or outside their sentence"] += 1
                 return None
         raise Error(f'{at}: "{key}" must hold texts and their offsets, such as [["room"], ["4:8"]]')

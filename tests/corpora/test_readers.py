@@ -170,13 +170,12 @@ def test_aste(read):
     assert (len(first.spans), second.spans) == (3, ())
 
 
-def test_semeval(read, caplog):
+def test_semeval(read):
     opinion = {"Source": [["I"], ["0:1"]], "Target": [[], []], "Polarity": "Negative", "Intensity": None}
     opinion["Polar_expression"] = [["off", "put"], ["9:12", "2:5"]]
     (sentence,) = read("a.json", [{"sent_id": "r-12-3", "text": "I put it off", "opinions": [opinion]}])
     assert (linked(sentence), sentence.doc) == ([("put it off", "holder", "I")], "r-12")
-    assert sentence.spans[1].extra == {"polarity": "negative"}
-    assert "1 gaps in discontinuous spans" in caplog.text
+    assert sentence.spans[1].extra == {"polarity": "negative", "gaps": [[3, 7]]}
 
 
 LINE = {

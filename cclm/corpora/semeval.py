@@ -1,0 +1,75 @@
+"""Opinions as SemEval 2022's tuples of holder, target, expression and polarity, and its file format."""
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import IO, Any, NamedTuple
+
+import orjson
+
+from cclm.corpora.types import Sentence, Span
+from cclm.errors import Error
+
+Parts = tuple[tuple[int, int], ...]  # none for an argument that is not stated
+
+
+class Opinion(NamedTuple):
+    holder: Parts
+    target: Parts
+    expression: Parts
+    polarity: str | None
+    intensity: str | None
+
+
+def opinions(sentence: Sentence) -> Iterator[Opinion]:
+    """One for each holder with each target of each expression. A link's own polarity comes first."""
+    for position, span in enumerate(sentence.spans):
+        if span.label != "opinion":
+            continue
+        links = [link for link in sentence.relations if link.head == position]
+        holders, targets = (
+            [
+                (parts(sentence, sentence.spans[link.child]), link.extra)
+                for link in links
+                if link.label == role
+            ]
+            or [((), {})]
+            for role in ("holder", "target")
+        )
+        for (holder, of_holder), (target, of_target) in product(holders, targets):
+            said = {**span.extra, **of_holder, **of_target}
+            polarity, intensity = (
+                str(said[k]).lower() if said.get(k) else None for k in ("polarity", "intensity")
+            )
+            yield Opinion(holder, target, parts(sentence, span), polarity, intensity)
+
+
+def parts(sentence: Sentence, span: Span) -> Parts:
+    """The span without its `gaps`, which count from its start so that it can be moved."""
+    try:
+        edges = [
+            span.start,
+            *(span.start + at for a, b in span.extra.get("gaps", ()) for at in (a, b)),
+            span.end,
+        ]
+    except (TypeError, ValueError):
+        edges = []
+    if not edges or edges != sorted(set(edges)) or not all(type(edge) is int for edge in edges):
+        raise Error(
+            f"sentence '{sentence.id}': \"gaps\" must list [start, end] pairs inside their span, in order"
+        )
+    return tuple(zip(edges[::2], edges[1::2]))
+
+
+def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
+    file.write(b"[")
+    for number, sentence in enumerate(sentences):
+        listed = [_record(sentence.text, opinion) for opinion in opinions(sentence)]
+        record = {"sent_id": sentence.id, "text": sentence.text, "opinions": listed}
+        file.write((b",\n" if number else b"") + orjson.dumps(record))
+    file.write(b"]\n")
+
+
+def _record(text: str, opinion: Opinion) -> dict[str, Any]:
+    spans = [[[text[a:b] for a, b in each], [f"{a}:{b}" for a, b in each]] for each in opinion[:3]]
+    labels = [label and label.capitalize() for label in opinion[3:]]
+    return dict(zip(("Source", "Target", "Polar_expression", "Polarity", "Intensity"), spans + labels))

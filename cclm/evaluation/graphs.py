@@ -1,0 +1,38 @@
+"""Sentiment-graph F1, as SemEval 2022 Task 10 scores it (Barnes et al., 2022)."""
+
+import re
+from collections.abc import Sequence
+
+from cclm.corpora.semeval import Parts, opinions
+from cclm.corpora.types import Sentence
+
+_Tuple = tuple[list[set[int]], str | None]  # the words of holder, target and expression; the polarity
+
+
+def graph_counts(gold: Sentence, predicted: Sentence) -> tuple[float, int, float, int]:
+    """Credit for the predicted tuples, their number, credit for the gold ones, and their number."""
+    words = [match.span() for match in re.finditer(r"\S+", gold.text)]
+
+    def covered(parts: Parts) -> set[int]:
+        """An argument that is not stated matches another such."""
+        return {n for n, (start, end) in enumerate(words) for a, b in parts if a < end and start < b} or {-1}
+
+    truth, guess = (
+        [([*map(covered, o[:3])], o.polarity) for o in opinions(each)] for each in (gold, predicted)
+    )
+    return (
+        sum(_credit(each, truth) for each in guess),
+        len(guess),
+        sum(_credit(each, guess) for each in truth),
+        len(truth),
+    )
+
+
+def _credit(one: _Tuple, others: Sequence[_Tuple]) -> float:
+    """If a tuple of its polarity overlaps it in all three spans, the mean share of its words that are matched.
+
+    As in the task's own scorer, that share is the best among all such overlaps, whatever their polarity.
+    """
+    shares = [([len(a & b) / len(a) for a, b in zip(one[0], spans)], polarity) for spans, polarity in others]
+    matches = [(sum(each) / 3, polarity) for each, polarity in shares if all(each)]
+    return max(share for share, _ in matches) if any(polarity == one[1] for _, polarity in matches) else 0.0

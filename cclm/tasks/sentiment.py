@@ -1,0 +1,168 @@
+"""Opinions for a `Transformer`: no parser, any language, and polarity, nesting and neighbours if wanted."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from cclm.corpora import Sentence, Token, read_corpus
+from cclm.corpora.neighbours import with_neighbours
+from cclm.errors import Error
+from cclm.evaluation.graphs import graph_counts
+from cclm.evaluation.metrics import Item, exact, overlap
+from cclm.model import Case, Counts, Values
+from cclm.potentials import apart
+from cclm.tasks.opinion import reading
+from cclm.tasks.opinion import task as opinion
+from cclm.tasks.opinion.passage import ROLES, Bounds, Label, Passage
+
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO ", "KHMER", "MYANMAR", "TIBETAN")
+
+
+@dataclass(eq=False)
+class SentimentTask(opinion.OpinionTask):
+    headline: Sequence[str] = ()
+    report: Sequence[str] = ()  # further metrics: "nested", "neighbours"
+    neighbours: bool = False  # whether to read each sentence between its neighbours
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.report, list | tuple) or not all(
+            name in list(_REPORTS) for name in self.report
+        ):
+            raise Error(f"report must be a list from {list(_REPORTS)}, not {self.report!r}")
+
+    def read(self, path: str | Path) -> Iterable[Sentence]:
+        if not self.neighbours:
+            return super().read(path)
+        return list(with_neighbours(read_corpus(path, keep=["neighbours"])))
+
+    def read_new(self, path: str | Path) -> Iterator[Sentence]:
+        sentences = super().read_new(path)
+        return with_neighbours(sentences) if self.neighbours else sentences
+
+    def prepare(self, examples: Sequence[Any]) -> list[Passage]:
+        return [
+            each if isinstance(each, Passage) else Passage(_tokenized(reading.as_sentence(each, number)))
+            for number, each in enumerate(examples, 1)
+        ]
+
+    def cases(self, spec: Any, examples: Iterable[Any], gold: Any = None, first: int = 1) -> list[Case]:
+        cases = super().cases(spec, examples, gold, first)
+        for case in cases if gold is None and "polarity" in spec.checked.tables else ():
+            known = spec.checked.tables["polarity"].axes[1].symbols
+            case.gold = {**(case.gold or {}), "polarity": list(_polarities(case.example, known))}
+        return cases
+
+    def decode(self, case: Case, values: Values) -> Sentence:
+        sentence = super().decode(case, values)
+        said = {(*case.example.in_characters(s), "opinion"): z for s, z in values.get("polarity", ())}
+        spans = [
+            replace(s, extra={"polarity": said[key], **s.extra})
+            if (key := (s.start, s.end, s.label)) in said
+            else s
+            for s in sentence.spans
+        ]
+        return replace(sentence, spans=tuple(spans))
+
+    def counts(self, case: Case, values: Values) -> Counts:
+        counts = dict(super().counts(case, values))
+        gold = case.example.sentence
+        if "polarity" in case.spec.checked.tables:
+            # Counts are whole numbers, so partial credit goes in thousandths.
+            counts["sentiment graph"] = [
+                round(1000 * n) for n in graph_counts(gold, self.decode(case, values))
+            ]
+        for name in self.report:
+            truth, guess = _links(gold), _links(self.decode(case, values))
+            wanted, predicted = (_REPORTS[name](gold, each) for each in (truth, guess))
+            for match in overlap, exact:
+                right = sum(match(truth[role], predicted[role]).right for role in ROLES)
+                found = sum(match(wanted[role], guess[role]).found for role in ROLES)
+                sizes = [sum(map(len, each.values())) for each in (predicted, wanted)]
+                counts[f"{match.__name__} {name}"] = right, sizes[0], found, sizes[1]
+        return counts
+
+
+def focus(passage: Passage) -> Bounds:
+    """The words of the sentence itself, when the text holds its neighbours too."""
+    match passage.sentence.extra.get("focus", [0, len(passage.sentence.text)]):
+        case [int(start), int(end)]:
+            tokens = passage.sentence.tokens
+            return sum(token.end <= start for token in tokens), sum(token.start < end for token in tokens)
+    raise Error('"focus" must be [start, end], in characters')
+
+
+def outside(passage: Passage, case: Case) -> dict[Bounds, int]:
+    start, end = focus(passage)
+    return {span: 1 for span in case["Span"] if span[0] < start or end < span[1]}
+
+
+def greedy(case: Case, threshold: float, step: str = "transformer") -> Values:
+    """The baseline: the likeliest opinions that do not overlap, then likewise each one's arguments."""
+    heads = case.notes[step].heads if case.notes[step] else {}
+    opinions = apart({span: head.probability for span, head in heads.items()}, threshold)
+    values: dict[str, list[Any]] = {"label": [(o, "opinion") for o in opinions], "link": []}
+    for o, (number, role) in product(opinions, enumerate(ROLES)):
+        arguments = [a for head, r, a in case["relation"] if (head, r) == (o, role)]
+        likely = {a: heads[o].children.probabilities(a)[number] for a in arguments}
+        values["link"] += [(o, role, a) for a in apart(likely, threshold)]
+    if "sentiment" in case.tables:
+        values["polarity"] = [(o, case["Polarity"][heads[o].traits.argmax()]) for o in opinions]
+    return values
+
+
+def _tokenized(sentence: Sentence) -> Sentence:
+    """Words are runs of letters and digits. Any other character is one, as in scripts that have no spaces."""
+    if sentence.tokens:
+        return sentence
+    tokens: list[Token] = []
+    in_word = False
+    for at, character in enumerate(sentence.text):
+        is_mark = unicodedata.category(character)[0] == "M"
+        is_letter = character.isalnum() and not unicodedata.name(character, "").startswith(_UNSPACED)
+        if tokens and tokens[-1].end == at and (is_mark or (in_word and is_letter)):
+            tokens[-1] = Token(tokens[-1].start, at + 1)
+        elif not character.isspace():
+            tokens.append(Token(at, at + 1))
+            in_word = is_letter
+    return replace(sentence, tokens=tuple(tokens))
+
+
+def _polarities(passage: Passage, known: Sequence[str]) -> Iterator[Label]:
+    """A polarity that the specification lacks, such as MPQA's "both", counts as unknown."""
+    for span in passage.sentence.spans:
+        if span.label == "opinion" and (polarity := str(span.extra.get("polarity")).lower()) in known:
+            alone = Passage(replace(passage.sentence, spans=(span,), relations=()))
+            yield from ((words, polarity) for words, _ in alone.gold[0])
+
+
+_Links = dict[str, set[Item]]  # by role
+
+
+def _links(sentence: Sentence) -> _Links:
+    return {
+        role: {(o.start, o.end, a.start, a.end) for o, r, a in sentence.links() if r == role}
+        for role in ROLES
+    }
+
+
+def _nested(sentence: Sentence, links: _Links) -> _Links:
+    """The links that the paper discards: their argument contains another opinion's link."""
+    inner = [(link[:2], min(link), max(link)) for each in links.values() for link in each]
+    return {
+        role: {
+            x for x in each if any(o != x[:2] and x[2] <= start and end <= x[3] for o, start, end in inner)
+        }
+        for role, each in links.items()
+    }
+
+
+def _neighbours(sentence: Sentence, links: _Links) -> _Links:
+    start, end = sentence.extra.get("focus", (0, len(sentence.text)))
+    return {role: {x for x in each if x[2] < start or end < x[3]} for role, each in links.items()}
+
+
+_REPORTS = {"nested": _nested, "neighbours": _neighbours}
