@@ -19,8 +19,12 @@ class Document(NamedTuple):
 def read(path: str) -> list[Document]:
     documents: dict[str, Document] = {}
     for place, line in text_lines(path):
-        name, *columns = (column.strip() for column in line.split("\t" if "\t" in line else None))
-        if len(columns) not in (4, 5) or not all(number.isdecimal() for number in columns[2:4]):
+        name, *columns = (column.strip(' "') for column in line.split("\t" if "\t" in line else None))
+        if (
+            len(columns) not in (4, 5)
+            or "" in columns
+            or not all(number.isdecimal() for number in columns[2:4])
+        ):
             raise Error(f"{place}: expected a document, two verbs, their two numbers and perhaps their order")
         document = documents.setdefault(name, Document(name, {}, {}, {}))
         first, second = int(columns[2]), int(columns[3])

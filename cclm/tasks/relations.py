@@ -27,16 +27,16 @@ class Sentence(NamedTuple):
 def read(path: str) -> Iterator[Sentence]:
     text, number = read_text(path), 1
     try:
-        for line in json.loads(text):
+        for number, line in enumerate(json.loads(text), 1):  # noqa: B007
             words = line["tokens"]
             if not isinstance(words, list) or len(line.get("tags", words)) != len(words):
                 raise Error("tokens must be a list, with one tag for each")
             yield Sentence(line.get("id"), [*map(str, words)], annotations(line) if "tags" in line else None)
-            number += 1
     except json.JSONDecodeError as error:
         raise Error(f"{path}:{error.lineno}: expected one JSON array of sentences: {error.msg}") from None
     except (Error, LookupError, TypeError) as error:
-        raise Error(f"{path}: sentence {number}: expected tokens, tags and relations: {error}") from None
+        cause = f"it has no key or entity number {error}" if isinstance(error, KeyError) else error
+        raise Error(f"{path}: sentence {number}: expected tokens, tags and relations: {cause}") from None
 
 
 def annotations(line: dict[str, Any]) -> Values:

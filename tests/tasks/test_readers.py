@@ -109,7 +109,7 @@ def test_new_examples_have_no_gold(read):
         (
             relations,
             sentence(tags=["O"] * 4, relations=[{"head": -1, "tail": 0, "type": "Kill"}]),
-            "sentence 1",
+            "sentence 1: .* entity number -1",
         ),
         (roles, conllu("Birds NOUN 2 _", "sing VERB 0 sing.01 V"), "in.txt:1: expected 11 columns"),
         (roles, conllu("Birds NOUN _ _", "sing VERB _ sing.01"), "sentence 1: .* with heads"),
@@ -117,6 +117,7 @@ def test_new_examples_have_no_gold(read):
         (citations, "\n<author> A. Lee </author> stray <date> 1990 </date>", "in.txt:2: expected each word"),
         (citations, "<author> A. <date> 1990 </date> Lee </author>", "in.txt:1: expected each word"),
         (citations, "<author> A. Lee", "in.txt:1: expected each word"),
+        (events, "a\t\tran\t1\t2\tAFTER", "in.txt:1: expected a document"),
         (events, "a said ran one 2 AFTER", "in.txt:1: expected a document"),
         (events, "a said ran 1 2 AFTER\na ran said 2 1 AFTER", "in.txt:2: .* only once"),
     ],
