@@ -210,6 +210,9 @@ class Case:
                 return Scores(self.to_positions(axes, content), np.array(list(content.values()), float))
             rows = list(content.itertuples(index=False) if hasattr(content, "columns") else content)
             keys = self.to_positions(axes, [tuple(row[:-1]) for row in rows])
+            distinct, counts = np.unique(keys, axis=0, return_counts=True)
+            if (counts > 1).any():
+                raise Error(f"the key {self.to_members(axes, distinct[counts > 1])[0]} is there twice")
             return Scores(keys, np.array([row[-1] for row in rows], float))
         except (TypeError, ValueError, IndexError) as error:
             raise Error(f"expected a dict from key to number, rows or an array: {error}") from None

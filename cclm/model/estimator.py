@@ -150,6 +150,7 @@ class Model(BaseEstimator):
             with naming(name):
                 step = clone(supplier) if isinstance(supplier, Potential) else Function(supplier)
                 steps.append(step.bind(name, self.spec_, self.task_))
+                step.params_ = self.params_
         return steps
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

@@ -35,6 +35,7 @@ class Potential(BaseEstimator):
         """Called before anything else. Extend it to check settings early."""
         self.name_, self.spec_, self.task_ = name, spec, task
         self.target_ = self.supplies or name
+        self.params_: dict[str, float] = {}  # the model's, for a supplier that solves as it learns
         given = layout(spec)
         if self.target_ not in given:
             hint = did_you_mean(self.target_, given) or f" (it needs: {', '.join(given)})"
@@ -64,6 +65,7 @@ class Potential(BaseEstimator):
             teacher = self
             if parts.any():
                 teacher = clone(self).bind(self.name_, self.spec_, self.task_)
+                teacher.params_ = self.params_
                 teacher.fit([case for case, each in zip(cases, parts) if each != part])
             teacher.supply([case for case, each in zip(cases, parts) if each == part])
 

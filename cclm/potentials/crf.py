@@ -242,7 +242,7 @@ class SpanCRF(_Chain):
         return tags
 
     def give(self, case: Case, lattice: Lattice) -> None:
-        lattice = case.notes[self.name_] = _well_formed(lattice)
+        lattice = case.notes[self.name_] = lattice.well_formed()
         if self.set_.name not in case.sets:
             best = case.notes[self.name_, "spans"] = lattice.best_spans(self.n_best)
             spans = {(start, end) for start, end in best[:, :2].tolist()}
@@ -256,15 +256,6 @@ class SpanCRF(_Chain):
         threshold = {"probability": 0.5, "log_probability": np.log(0.5)}.get(self.output, 0.0)
         threshold = threshold if self.default is None else -np.inf
         self.put(case, Scores(every_key(scores.shape), scores.ravel(), 1, self.default, threshold))
-
-
-def _well_formed(lattice: Lattice) -> Lattice:
-    """The lattice without the paths in which a span goes on that never began."""
-    emission, transition = lattice.emission.copy(), lattice.transition.copy()
-    emission[:1, 2::2] = -np.inf
-    for inside in range(2, len(transition), 2):
-        transition[: inside - 1, inside] = transition[inside + 1 :, inside] = -np.inf
-    return Lattice(emission, transition)
 
 
 def _bounds(spans: Sequence[Any], tokens: int) -> np.ndarray:

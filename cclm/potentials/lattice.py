@@ -1,6 +1,6 @@
 """Exact marginals and n-best paths of a linear chain, from its scores."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numba
 import numpy as np
@@ -25,17 +25,29 @@ class Lattice:
         forward, backward, log_total = self._messages
         return forward + backward - log_total
 
+    def well_formed(self) -> "Lattice":
+        """The lattice without the paths in which a span goes on that never began."""
+        emission = self.emission.copy()
+        emission[:1, 2::2] = -np.inf
+        return Lattice(emission, self.transition + _barred(len(self.transition)))
+
     def n_best(self, count: int) -> np.ndarray:
         """(paths, tokens): the tags of the `count` best paths, best first. Impossible paths are left out."""
         return _n_best(self.emission, self.transition, count)
 
     def span_log_marginals(self, spans: np.ndarray) -> np.ndarray:
-        """(spans, labels + 1): that exactly this (start, end) has each label; last, that all of it is outside."""
+        """(spans, labels + 1): that exactly this (start, end) has each label, or else is all outside."""
         return _span_log_marginals(self.emission, self.transition, *self._messages, spans)
 
     def best_spans(self, count: int) -> np.ndarray:
         """Rows (start, end, label, rank): each labelled span of the `count` best paths, at its best rank."""
         return _spans_of(self.n_best(count))
+
+
+@cache
+def _barred(tags: int) -> np.ndarray:
+    before, after = np.indices((tags, tags))
+    return np.where((after > 0) & (after % 2 == 0) & (before != after) & (before != after - 1), -np.inf, 0)
 
 
 @numba.njit(cache=True)

@@ -75,7 +75,8 @@ class PaperFeatures:
     lexicon: str | None
 
     def tokens(self, cases: Sequence[Case]) -> tuple[sparse.csr_array, np.ndarray]:
-        resources.check_installed()
+        resources.subjectivity_lexicon(self.lexicon)
+        resources.check_installed()  # now, not after the CRF is trained
         t = Tokens(cases)
         columns = {"word": t.word, "tag": t.tag, "strength": self._strengths(t)}
         window = {step: t.beside(t.all, step) for step in (-1, 0, 1)}

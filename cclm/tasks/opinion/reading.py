@@ -14,7 +14,7 @@ from cclm.corpora import Sentence, from_dict, pieces, read_corpus, write_corpus
 from cclm.errors import Error
 
 SEVERAL_SENTENCES = 400  # characters; a longer text in a corpus is cut into sentences
-_STREAMED = ("", ".txt", ".text", ".md", ".jsonl")
+_STREAMED = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".log", ".jsonl")
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _HELD, _LIST = 100_000, 1500  # characters
 _TRIMMED, _LINE = re.compile(r"\S(.*\S)?", re.DOTALL), re.compile(r"\S([^\r\n]*\S)?")
@@ -33,7 +33,9 @@ def unannotated(path: str | Path) -> Iterator[Sentence]:
     """The sentences of plain text, of a corpus, or of a folder of text files."""
     file = Path(path)
     if file.is_dir():
-        inside = sorted(each for each in file.rglob("*") if each.is_file())
+        found = (each for each in file.rglob("*") if each.is_file())
+        # Hidden files are copies: macOS's "._" companions, and editors' checkpoints.
+        inside = sorted(each for each in found if "/." not in f"/{each.relative_to(file).as_posix()}")
         texts = [each for each in inside if each.suffix.lower() == ".txt"]
         is_corpus = any(each.suffix == ".ann" or "man_anns" in str(each.parent) for each in inside)
         if texts and not is_corpus:

@@ -1,0 +1,168 @@
+"""Linear potentials that are trained together, with constrained inference in the loop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from cclm.errors import Error, did_you_mean
+from cclm.learning.slopes import Problem
+from cclm.model.arrays import State, nested, within
+from cclm.model.case import Case, Scores, every_key, layout
+from cclm.model.task import Task
+from cclm.potentials.base import Callback, Potential, each_case
+from cclm.potentials.features import Features
+from cclm.progress import track
+
+if TYPE_CHECKING:
+    from cclm.spec import Spec
+
+
+@dataclass(eq=False, repr=False)
+class Perceptron(Potential):
+    """An averaged structured perceptron. With a `margin` it minimises the structured SVM's hinge loss.
+
+    `features(example, *members)` describes a key without its symbols; each combination of symbols has weights
+    of its own. A dict from table to function trains several tables as one model.
+    """
+
+    features: Callback | Mapping[str, Callback]
+    candidates: Callback | Mapping[str, Callback] | None = None  # example -> whole keys; by default, all
+    epochs: int = 10
+    margin: float = 1.0  # gold must win by this much for each key that another answer has too many
+    recall: float = 1.0  # and by this many margins for each that it lacks
+    rate: float = 0.1  # of AdaGrad
+    batch_size: int = 32
+    batched: bool = False  # features(cases, keys) gives one matrix; each of keys is an array of positions
+    seed: int = 0
+
+    def bind(self, name: str, spec: Spec, task: Task) -> Self:
+        super().bind(name, spec, task)
+        self.describe_, self.propose_ = (
+            dict(each) if isinstance(each, Mapping) else {self.table_.name: each} if each else {}
+            for each in (self.features, self.candidates)
+        )
+        tables = [name for name in layout(spec) if name in spec.checked.tables]
+        for table, function in (*self.describe_.items(), *self.propose_.items()):
+            if table not in tables:
+                raise Error(f"the specification needs no table called '{table}'{did_you_mean(table, tables)}")
+            self.callback(function)
+        if lacking := [table for table in (self.target_, *self.propose_) if table not in self.describe_]:
+            raise Error(f"there are no features for '{lacking[0]}'")
+        if not all(isinstance(count, int) and count > 0 for count in (self.epochs, self.batch_size)):
+            raise Error("epochs and batch_size must be whole numbers, 1 or more")
+        if not all(
+            isinstance(x, int | float) and 0 <= x < 1e9 for x in (self.margin, self.recall, self.rate)
+        ):
+            raise Error("margin, recall and rate must be numbers, 0 or more")
+        return self
+
+    def fit(self, cases: Sequence[Case]) -> None:
+        for name in layout(self.spec_):
+            if name not in {*cases[0].sets, *cases[0].tables, *self.describe_}:
+                raise Error(f"training solves whole instances, so '{name}' must be supplied earlier")
+        self.features_ = {table: Features() for table in self.describe_}
+        keys, design = self._design(cases, learning=True)
+        self._give(cases, keys, np.arange(design.shape[0], dtype=float))
+        random, params = np.random.default_rng(self.seed), self.spec_.params_with(self.params_)
+        batches = []
+        for chosen in np.array_split(random.permutation(len(cases)), math.ceil(len(cases) / self.batch_size)):
+            instances = [cases[index].instance for index in chosen]
+            problem = Problem(self.spec_, instances, params, list(keys), design.shape[0])
+            jacobian = problem.slopes @ design  # of the columns' scores, by the weights
+            used, columns = np.unique(jacobian.indices, return_inverse=True)
+            narrow = sparse.csr_array(
+                (jacobian.data, columns, jacobian.indptr), (len(problem.base), len(used))
+            )
+            batches.append((problem, used, narrow))
+        if not any(problem.agreement.any() for problem, _, _ in batches):
+            raise Error("gold lists no variable that has candidates, so there is nothing to learn from")
+
+        weights, squares, lag = np.zeros((3, design.shape[1]))
+        order = np.concatenate([random.permutation(len(batches)) for _ in range(self.epochs)])
+        for step, index in enumerate(track(order.tolist(), self.name_)):
+            problem, used, narrow = batches[index]
+            scores = problem.base + narrow @ weights[used]
+            cost = -self.margin * problem.agreement * np.where(problem.agreement > 0, self.recall, 1)
+            gradient = (problem.right(scores).astype(float) - problem.best(scores + cost)) @ narrow
+            squares[used] += gradient**2
+            change = self.rate * gradient / np.sqrt(1 + squares[used])
+            weights[used] += change
+            lag[used] += step * change
+        self.weights_ = weights - lag / len(order)  # the mean over all steps
+
+    def supply(self, cases: Sequence[Case]) -> None:
+        keys, design = self._design(cases, learning=False)
+        self._give(cases, keys, design @ self.weights_)
+
+    def state(self) -> State:
+        state = {"weights": self.weights_}
+        for table, features in self.features_.items():
+            state |= nested(table, features.state())
+        return state
+
+    def restore(self, state: State) -> None:
+        self.features_ = {table: Features().restore(within(table, state)) for table in self.describe_}
+        self.weights_ = state["weights"]
+
+    def _give(self, cases: Sequence[Case], keys: Mapping[str, list[np.ndarray]], scores: np.ndarray) -> None:
+        start = 0
+        for table, every in keys.items():
+            for case, own in zip(cases, every):
+                case.give(table, Scores(own, scores[start : start + len(own)], threshold=0.0))
+                start += len(own)
+
+    def _design(self, cases: Sequence[Case], learning: bool) -> tuple[dict[str, list[np.ndarray]], Any]:
+        """Each table's keys, case by case, and the matrix that turns weights into all their scores."""
+        keys = {
+            table: each_case(lambda case, t=table: self._keys(case, t), cases) for table in self.describe_
+        }
+        blocks = [self._block(cases, table, every, learning) for table, every in keys.items()]
+        return keys, sparse.block_diag(blocks, "csr")
+
+    def _keys(self, case: Case, table: str) -> np.ndarray:
+        axes = self.spec_.checked.tables[table].axes
+        if table not in self.propose_:
+            return every_key([len(case.members(axis)) for axis in axes])
+        found = self.on_example(self.propose_[table])(case)
+        return case.to_positions(axes, found if isinstance(found, np.ndarray) else dict.fromkeys(found))
+
+    def _block(self, cases: Sequence[Case], table: str, keys: list[np.ndarray], learning: bool) -> Any:
+        axes, whole = self.spec_.checked.tables[table].axes, np.concatenate(keys)
+        combination, combinations = np.zeros(len(whole), int), 1
+        for column, axis in zip(whole.T, axes):
+            if axis.symbols is not None:
+                combination = combination * len(axis.symbols) + column
+                combinations *= len(axis.symbols)
+        features = self.features_[table]
+        if not len(whole):
+            if learning:
+                raise Error(f"the training examples have no candidates for '{table}'")
+            return sparse.csr_array((0, features.width * combinations))
+
+        # Keys that differ only in symbols share one row of features.
+        given = [axis for axis in axes if axis.given]
+        owners = np.arange(len(cases)).repeat(list(map(len, keys)))
+        parts = np.column_stack([owners, whole[:, [axis.given for axis in axes]]])
+        codes = np.ravel_multi_index(parts.T, parts.max(0) + 1)
+        _, first, row = np.unique(codes, return_index=True, return_inverse=True)
+        members = np.split(parts[first, 1:], owners[first].searchsorted(np.arange(1, len(cases))))
+        if self.batched:
+            rows = self.callback(self.describe_[table])(cases, members)
+        else:
+            describe = self.on_example(self.describe_[table])
+            named = (case.to_members(given, m) if given else [()] * len(m) for case, m in zip(cases, members))
+            rows = [describe(case, *key) for case, each in zip(cases, named) for key in each]
+        matrix = sparse.csr_array(features.fit_transform(rows) if learning else features.transform(rows))
+        if matrix.shape[0] != len(first):
+            raise Error(f"the features have {matrix.shape[0]} rows for {len(first)} candidates")
+        matrix = matrix[row]
+        columns = matrix.indices.astype(int) * combinations + combination.repeat(np.diff(matrix.indptr))
+        return sparse.csr_array(
+            (matrix.data, columns, matrix.indptr), (len(row), features.width * combinations)
+        )
