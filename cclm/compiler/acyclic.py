@@ -25,6 +25,7 @@ class Graph:
         self.nodes = len(nodes)
         self.heads, self.tails = self._ends = ends.reshape(2, -1)
         self._rivals: list[Ints] = []
+        self._sets: dict[int, list[frozenset[int]]] = defaultdict(list)  # of nodes cut so far, by binding
 
     def cycles(self, truth: Bools) -> Iterator[list[int]]:
         """Shortest cycles of true edges, enough to cover every edge that lies on one."""
@@ -52,28 +53,64 @@ class Graph:
                 yield paths[tail]
 
     def cuts(self, truth: Bools, rows: Rows) -> Rows:
-        """One row against each cycle. If `rows` allow a node one parent, it bars all on those nodes."""
+        """Rows against each cycle. If `rows` allow a node one parent, they bar all on some sets of nodes."""
         cycles = list(self.cycles(truth))
         if cycles and not self._rivals:
             self._rivals = [self._exclusive_groups(members, rows, len(truth)) for members in self._members]
-        cuts = [self.literals[self._widen(cycle)] for cycle in cycles]
+        circuits, cuts = [], []
+        for cycle in cycles:
+            rivals = [np.isin(group[self._span(cycle[0])], group[cycle]).sum() for group in self._rivals]
+            side = int(rivals[1] > rivals[0])
+            for edges in [cycle, *(self._enclosing(cycle, side, truth) if rivals[side] > len(cycle) else ())]:
+                widened = self._widen(edges, side)
+                if edges is cycle or len(widened) > len(edges):
+                    circuits.append(edges)
+                    cuts.append(self.literals[widened])
         literals = np.concatenate([self.literals[:0], *cuts])
         return Rows(
             starts_of(np.array([len(cut) for cut in cuts], np.int64)),
             literals,
             np.ones(len(literals)),
-            np.array([len(cycle) - 1.0 for cycle in cycles]),
-            self.instance[[cycle[0] for cycle in cycles]],
+            np.array([len(edges) - 1.0 for edges in circuits]),
+            self.instance[[edges[0] for edges in circuits]],
         )
 
-    def _widen(self, cycle: list[int]) -> Ints:
-        """The edges among the cycle's nodes that could stand in for one of its own."""
-        first, last = self.bindings.searchsorted(self.bindings[cycle[0]] + np.arange(2))
-        inside = (self._ends[:, first:last, None] == self.heads[cycle]).any(axis=2).all(axis=0)
-        edges = first + inside.nonzero()[0]
-        return max(
-            (edges[(group[edges, None] == group[cycle]).any(axis=1)] for group in self._rivals), key=len
-        )
+    def _span(self, edge: int) -> slice:
+        return slice(*self.bindings.searchsorted(self.bindings[edge] + np.arange(2)))
+
+    def _enclosing(self, cycle: list[int], side: int, truth: Bools) -> list[list[int]]:
+        """Larger sets of nodes that all have their parent inside, each as the edges from those parents.
+
+        Cutting cycles alone can take exponentially many rounds. These are the sets that Edmonds' algorithm
+        would contract, the cycle with earlier sets that it meets, and last all that hangs from the cycle.
+        """
+        span, child, parent = self._span(cycle[0]), self._ends[side], self._ends[1 - side]
+        below = defaultdict(list)
+        for edge in (span.start + truth[self.literals[span]].nonzero()[0]).tolist():
+            below[parent[edge]].append(edge)
+        entering = {child[edge]: edge for edge in cycle}
+        nodes, queue = set(entering), list(entering)
+        for node in queue:
+            for edge in below[node]:
+                if entering.setdefault(child[edge], edge) == edge and child[edge] not in nodes:
+                    queue.append(child[edge])
+        earlier, found = self._sets[span.start], [frozenset(nodes)]
+        for other in earlier:
+            if other <= entering.keys() and not (other <= nodes or other.isdisjoint(nodes)):
+                for node in other:
+                    while node not in nodes:
+                        nodes.add(node)
+                        node = parent[entering[node]]
+                found.append(frozenset(nodes))
+        earlier[:] = sorted({*earlier, *found}, key=len)
+        larger = dict.fromkeys([*found, frozenset(entering)])
+        return [[entering[node] for node in sorted(each)] for each in larger if len(each) > len(cycle)]
+
+    def _widen(self, edges: list[int], side: int) -> Ints:
+        """The edges among the same nodes that could stand in for one of these."""
+        span, group = self._span(edges[0]), self._rivals[side]
+        inside = np.isin(self._ends[:, span], self._ends[side, edges]).all(axis=0)
+        return span.start + (inside & np.isin(group[span], group[edges])).nonzero()[0]
 
     def _exclusive_groups(self, ends: Ints, rows: Rows, literals: int) -> Ints:
         """Label the edges, so that those of one label share an end and at most one of them is true."""
