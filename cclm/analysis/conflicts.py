@@ -19,8 +19,12 @@ def solve_under(
     """Solve with only these hard statements and the rows `given` in force."""
     chosen, program = np.zeros(len(ledger.instance), bool), ledger.grounding.program
     chosen[statements] = True
-    scores = np.zeros(len(program.scores)) if scores is None else scores
     own, graphs = ledger.rows.select(chosen[ledger.owners]), ledger.graphs_of(chosen)
+    if scores is None:
+        # Any answer will do, but with few edges and no ties one without cycles is found much sooner.
+        scores = np.zeros(len(program.scores))
+        for graph in graphs:
+            scores[graph.literals >> 1] = -np.random.default_rng(0).uniform(1, 2, len(graph.literals))
     rows = stack([own, given, *ledger.defining(joined([own.literals, 2 * scores.nonzero()[0]]))])
     return clock.prove(
         program._replace(scores=scores, rows=rows),
