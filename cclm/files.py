@@ -108,6 +108,10 @@ def refuse_to_replace(output: str | Path | None, inputs: Iterable[str | Path]) -
         for path in inputs:
             if Path(path).exists() and Path(path).samefile(output):
                 raise Error(f"{output}: the output would replace an input; choose another name")
+            # Pages and spreadsheets are only ever written. Any other file of a folder may be read.
+            inside = Path(output).resolve().is_relative_to(Path(path).resolve())
+            if inside and Path(output).suffix not in (".html", ".csv"):
+                raise Error(f"{output}: the output would replace a file of the input folder {path}")
 
 
 @contextlib.contextmanager

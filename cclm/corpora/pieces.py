@@ -50,8 +50,8 @@ def split(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
             piece = bisect_right(cuts, token.start)
             groups[piece][2].append(token)
             bounds[piece] = min(bounds[piece][0], token.start), max(bounds[piece][1], token.end)
-        name, offset = _origin(whole) or (str(whole.id), 0)
-        stem = f"{whole.id}." if _origin(whole) else f"{name}:"
+        name, offset = origin(whole) or (str(whole.id), 0)
+        stem = f"{whole.id}." if origin(whole) else f"{name}:"
         tokens_before = 0
         for number, ((start, end), (spans, relations, tokens)) in enumerate(zip(bounds, groups), 1):
             yield Sentence(
@@ -93,7 +93,7 @@ def join(sentences: Iterable[Sentence]) -> list[Sentence]:
     """Each text whole, with every piece at its offset and white space in between."""
     texts: dict[object, list[tuple[int, Sentence]]] = {}
     for number, sentence in enumerate(sentences):
-        name, offset = _origin(sentence) or (number, 0)
+        name, offset = origin(sentence) or (number, 0)
         texts.setdefault(name, []).append((offset, sentence))
     return [
         concatenate(name, sorted(pieces, key=lambda piece: piece[0]))
@@ -131,7 +131,7 @@ def same_text(one: str, other: str) -> bool:
     return one == other or re.sub(r"\s", " ", one.rstrip()) == re.sub(r"\s", " ", other.rstrip())
 
 
-def _origin(sentence: Sentence) -> tuple[str, int] | None:
+def origin(sentence: Sentence) -> tuple[str, int] | None:
     name, offset = str(sentence.id).rpartition(":")[0], sentence.extra.get("offset")
     return (name, offset) if name and type(offset) is int else None
 

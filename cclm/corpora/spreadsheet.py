@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable
 from typing import IO
 
+from cclm.corpora.pieces import origin
 from cclm.corpora.types import Sentence
 
 _ROLES = ("holder", "target")
@@ -23,6 +24,7 @@ def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
         for each in sentence.relations:
             child = sentence.text_of(sentence.spans[each.child])
             arguments.setdefault(each.head, {}).setdefault(each.label, []).append(child)
+        _, offset = origin(sentence) or (None, 0)  # so that offsets point into the original text
         children = {each.child for each in sentence.relations}
         for position, span in enumerate(sentence.spans):
             if position in arguments or not (position in children or span.label in _ROLES):
@@ -30,8 +32,8 @@ def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
                 rest = (
                     span.extra.get("polarity"),
                     span.extra.get("score"),
-                    span.start,
-                    span.end,
+                    offset + span.start,
+                    offset + span.end,
                     sentence.text,
                 )
                 rows.append([sentence.id, sentence.doc, span.label, sentence.text_of(span), *filled, *rest])

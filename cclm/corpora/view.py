@@ -123,8 +123,8 @@ def _cells(text: str, lanes: list[list[list[Bar]]]) -> Iterator[str]:
         if not held:
             yield escape(stretch)
         for words in _CELL.findall(stretch) if held else ():
-            under = "".join(now for now, _ in held.values())
-            yield f'<span class="cell">{escape(words)}<span aria-hidden="true">{under}</span></span>'
+            under = f'<span aria-hidden="true">{"".join(now for now, _ in held.values())}</span>'
+            yield f'<span class="cell"><span>{escape(words)}</span>{under}</span>'
             held = {number: (later, later) for number, (_, later) in held.items()}
 
 

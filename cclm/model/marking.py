@@ -33,7 +33,7 @@ def marked(task: Task, case: Case, values: Values) -> Sentence:
     for place in (place for link in links for place in link[:2] if place not in position):
         position[place] = len(spans)
         spans.append(Span(*place, "span"))
-    relations = (Relation(position[head], position[child], *rest) for head, child, *rest in links)
+    relations = (Relation(position[head], position[child], z, extra) for head, child, z, extra in links)
     return Sentence(case.id, " ".join(words), tuple(spans), tuple(relations))
 
 
