@@ -11,7 +11,8 @@ from cclm.errors import Error
 @click.argument("gold", type=click.Path(readable=False))
 @click.argument("predicted", type=click.Path(readable=False))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with scores from 0 to 1 and their counts.")
-def command(gold: str, predicted: str, as_json: bool) -> None:
+@click.option("--graph", is_flag=True, help="Add the sentiment-graph F1 of SemEval 2022.")
+def command(gold: str, predicted: str, as_json: bool, graph: bool) -> None:
     """Score predicted spans and relations against gold ones, by overlap and by exact match.
 
     Both are corpora in any format that `convert` reads. Sentences pair up by id.
@@ -19,6 +20,7 @@ def command(gold: str, predicted: str, as_json: bool) -> None:
     import orjson
 
     from cclm.corpora import read_corpus
+    from cclm.evaluation.graphs import graph_score
     from cclm.evaluation.metrics import MATCHES, evaluate
     from cclm.evaluation.tables import Table, percent
 
@@ -33,6 +35,8 @@ def command(gold: str, predicted: str, as_json: bool) -> None:
         nested: dict[str, Any] = {match: {"entities": {}, "relations": {}} for match in MATCHES}
         for (match, kind, label), score in scores.items():
             nested[match]["entities" if kind == "span" else "relations"][label] = score.to_dict()
+        if graph:
+            nested["sentiment graph"] = graph_score(truth, guess).to_dict()
         click.echo(orjson.dumps(nested, option=orjson.OPT_INDENT_2))
         return
     rows = []
@@ -43,3 +47,10 @@ def command(gold: str, predicted: str, as_json: bool) -> None:
             rows.append([f"{label} {kind}s", str(score.gold), str(score.predicted), *figures])
     groups = [("", ["", "gold", "predicted"]), *((match, ["P", "R", "F1"]) for match in MATCHES)]
     click.echo(Table("", groups, rows).text())
+    if graph:
+        score = graph_score(truth, guess)
+        click.echo(
+            "Sentiment graph: P {}, R {}, F1 {}".format(
+                *map(percent, (score.precision, score.recall, score.f1))
+            )
+        )

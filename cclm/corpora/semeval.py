@@ -1,11 +1,13 @@
 """Opinions as SemEval 2022's tuples of holder, target, expression and polarity, and its file format."""
 
 from collections.abc import Iterable, Iterator
-from itertools import product
+from dataclasses import replace
+from itertools import groupby, product
 from typing import IO, Any, NamedTuple
 
 import orjson
 
+from cclm.corpora import pieces
 from cclm.corpora.types import Sentence, Span
 from cclm.errors import Error
 
@@ -62,11 +64,21 @@ def parts(sentence: Sentence, span: Span) -> Parts:
 
 def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
     file.write(b"[")
-    for number, sentence in enumerate(sentences):
+    for number, sentence in enumerate(_uncut(sentences)):
         listed = [_record(sentence.text, opinion) for opinion in opinions(sentence)]
         record = {"sent_id": sentence.id, "text": sentence.text, "opinions": listed}
         file.write((b",\n" if number else b"") + orjson.dumps(record))
     file.write(b"]\n")
+
+
+def _uncut(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    """A long sentence that was cut up is put together under its own id. A document stays in sentences."""
+    for name, group in groupby(sentences, lambda sentence: str(sentence.id).rpartition(":")[0]):
+        some = list(group)
+        if name in ("", some[0].doc):
+            yield from some
+        else:
+            yield from (replace(whole, text=whole.text.replace("\n", " ")) for whole in pieces.join(some))
 
 
 def _record(text: str, opinion: Opinion) -> dict[str, Any]:

@@ -1,16 +1,22 @@
 """Sentiment-graph F1, as SemEval 2022 Task 10 scores it (Barnes et al., 2022)."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from cclm.corpora.semeval import Parts, opinions
 from cclm.corpora.types import Sentence
+from cclm.evaluation.metrics import Score, pair_up, total
 
 _Tuple = tuple[list[set[int]], str | None]  # the words of holder, target and expression; the polarity
 
 
-def graph_counts(gold: Sentence, predicted: Sentence) -> tuple[float, int, float, int]:
-    """Credit for the predicted tuples, their number, credit for the gold ones, and their number."""
+def graph_score(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> Score:
+    return total(graph_counts(truth, guess) for truth, guess in pair_up(gold, predicted))
+
+
+def graph_counts(gold: Sentence, predicted: Sentence) -> Score:
+    """Counts of tuples, in which `right` and `found` have fractions."""
     words = [match.span() for match in re.finditer(r"\S+", gold.text)]
 
     def covered(parts: Parts) -> set[int]:
@@ -20,16 +26,17 @@ def graph_counts(gold: Sentence, predicted: Sentence) -> tuple[float, int, float
     truth, guess = (
         [([*map(covered, o[:3])], o.polarity) for o in opinions(each)] for each in (gold, predicted)
     )
-    return (
+    counts: Any = (
         sum(_credit(each, truth) for each in guess),
         len(guess),
         sum(_credit(each, guess) for each in truth),
         len(truth),
     )
+    return Score(*counts)
 
 
 def _credit(one: _Tuple, others: Sequence[_Tuple]) -> float:
-    """If a tuple of its polarity overlaps it in all three spans, the mean share of its words that are matched.
+    """The mean share of its spans that is matched, if a tuple of its polarity overlaps all three.
 
     As in the task's own scorer, that share is the best among all such overlaps, whatever their polarity.
     """

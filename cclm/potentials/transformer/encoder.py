@@ -16,8 +16,8 @@ from cclm.errors import Error
 
 MAX_WINDOW = 512  # word pieces
 WINDOWS_AT_ONCE = 32
-# These settings can name code for transformers to fetch and run.
-_UNSAFE = ("implementation", "auto_map", "quantization")
+# These settings can name code for transformers to fetch and run, or weights in a pickle.
+_UNSAFE = ("implementation", "auto_map", "quantization", "transformers_weights")
 
 
 class Encoder(torch.nn.Module):
@@ -36,7 +36,6 @@ class Encoder(torch.nn.Module):
         self.tokenizer = tokenizers.Tokenizer.from_str(description["tokenizer"])
         self.tokenizer.no_truncation()
         self.tokenizer.no_padding()
-        self.tokenizer.encode_special_tokens = True  # a user's "<s>" is text
         probe = self.tokenizer.encode(["a"], is_pretokenized=True)
         inside = [position for position, word in enumerate(probe.word_ids) if word is not None]
         self.before, self.after = probe.ids[: inside[0]], probe.ids[inside[-1] + 1 :]
@@ -53,18 +52,24 @@ class Encoder(torch.nn.Module):
             config = _config(transformers.PretrainedConfig.get_config_dict(name)[0])
             safely: dict[str, Any] = {"config": config, "trust_remote_code": False}
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True, **safely)
-            model = transformers.AutoModel.from_pretrained(name, use_safetensors=True, **safely)
+            model, report = transformers.AutoModel.from_pretrained(
+                name, use_safetensors=True, output_loading_info=True, **safely
+            )
+            if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+                raise ValueError(f"its weights lack '{missing[0]}'")
             description = {
                 "config": json.loads(config.to_json_string()),
                 "tokenizer": tokenizer.backend_tokenizer.to_str(),
             }
-        except (OSError, ValueError, AttributeError, ImportError) as error:
-            raise Error(f"cannot load the encoder '{name}': {str(error).strip().splitlines()[0]}") from None
+        except Exception as error:  # the hub, tokenizers and safetensors each have kinds of their own
+            cause = str(error).strip().partition("\n")[0]
+            raise Error(f"cannot load the encoder '{name}': {cause}") from None
         return cls(description, model)
 
     def forward(self, texts: Sequence[Sequence[str]]) -> torch.Tensor:
         """(texts, words, size): the mean of each word's pieces."""
         device = self.model.device
+        self.tokenizer.encode_special_tokens = True  # a user's "<s>" is text; pickling would forget this
         encoded = [
             self.tokenizer.encode(list(words), None, True, add_special_tokens=False) for words in texts
         ]
@@ -96,7 +101,10 @@ def windows(length: int, size: int) -> list[tuple[int, int, int]]:
 
 
 def _config(settings: Mapping[str, Any]) -> Any:
-    safe = {k: v for k, v in settings.items() if k[0] != "_" and not any(word in k for word in _UNSAFE)}
+    def without_code(table: dict[str, Any]) -> dict[str, Any]:
+        return {k: v for k, v in table.items() if k[:1] != "_" and not any(word in k for word in _UNSAFE)}
+
+    safe = json.loads(json.dumps(settings), object_hook=without_code)
     if safe.get("model_type") not in transformers.CONFIG_MAPPING:
         raise ValueError(
             "it has no config.json of a kind that transformers knows without the model's own code"

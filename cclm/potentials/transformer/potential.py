@@ -78,19 +78,13 @@ class Transformer(Potential):
 
         if not (lessons := [lesson for lesson in each_case(self._lesson, cases) if lesson.text.words]):
             raise Error("no example has any words to learn from")
-        checkpoint = self._checkpoint(lessons)
+        if self.trait and not any(lesson.traits for lesson in lessons):
+            raise Error(f"no example says which of {', '.join(self.traits_)} a span is, for '{self.trait}'")
+        settings = self.epochs, self.batch_size, self.learning_rate, self.seed, self._checkpoint(lessons)
         with torch.random.fork_rng():
             torch.manual_seed(self.seed)
             self.network_ = self._network(Encoder.pretrained(self.encoder))
-            train(
-                self.network_,
-                lessons,
-                self.epochs,
-                self.batch_size,
-                self.learning_rate,
-                self.seed,
-                checkpoint,
-            )
+            train(self.network_, lessons, *settings)
 
     def supply(self, cases: Sequence[Case]) -> None:
         texts = each_case(self._text, cases)
@@ -248,6 +242,7 @@ class Transformer(Potential):
         for name, table in (self.links, links), (self.unlinked, unlinked), (self.trait, traits):
             if name:
                 case.give(name, table)
+        case.notes["threshold", self.links] = 0 if margin else self.threshold
         case.notes[self.name_] = beliefs
 
 

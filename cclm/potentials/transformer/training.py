@@ -56,6 +56,8 @@ def train(
             optimizer.step()
             optimizer.zero_grad()
             total += loss.item() / len(starts)
+        if epoch + 1 == epochs:
+            optimizer.state.clear()  # two thirds of a checkpoint
         if checkpoint:
             _save(checkpoint, weights, optimizer, epoch + 1)
         seconds = time.monotonic() - began
