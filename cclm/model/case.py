@@ -205,7 +205,8 @@ class Case:
                 sizes = tuple(len(self.members(axis)) for axis in axes)
                 if tuple(content.shape) != sizes:
                     raise Error(f"the array's shape is {tuple(content.shape)}, but {_names(axes)} is {sizes}")
-                return Scores(every_key(sizes), np.asarray(content, float).ravel())
+                array = content.detach().cpu().numpy() if hasattr(content, "detach") else content
+                return Scores(every_key(sizes), np.asarray(array, float).ravel())
             if isinstance(content, Mapping):
                 return Scores(self.to_positions(axes, content), np.array(list(content.values()), float))
             rows = list(content.itertuples(index=False) if hasattr(content, "columns") else content)

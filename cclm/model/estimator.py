@@ -211,6 +211,9 @@ def naming(place: str | Path) -> Iterator[None]:
         yield
     except Error as error:
         raise (error if str(error).startswith(f"{place}:") else Error(f"{place}: {error}")) from None
+    except Exception as error:  # a fault in the user's own code keeps its traceback
+        error.add_note(f"in {place}")
+        raise
 
 
 def _as_list(examples: Iterable[Any]) -> list[Any]:

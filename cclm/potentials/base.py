@@ -104,21 +104,31 @@ class Potential(BaseEstimator):
     def callback(self, function: Callback) -> Callable[..., Any]:
         """The function itself, or the task's function of that name."""
         if isinstance(function, str):
-            known = [name for name in dir(self.task_) if not name.startswith("_")]
+            known = [name for name in dir(self.task_) if name[0] != "_" and name != "write"]
             if function not in known:
                 raise Error(f"the task has no function '{function}'{did_you_mean(function, known)}")
             function = getattr(self.task_, function)
+        if hasattr(function, "fit"):
+            raise Error(
+                "expected a function; give an estimator its features: Classifier(estimator, features)"
+            )
         if not callable(function):
             raise Error(f"expected a function, not {function!r:.60}")
         return function
 
-    def on_example(self, function: Callback) -> Callable[..., Any]:
-        """Call `function(example, ...)` as `(case, ...)`, passing `case` on if it has such a parameter."""
+    def on_example(self, function: Callback, *parts: str) -> Callable[..., Any]:
+        """Call `function(example, *parts)` as `(case, *parts)`, passing `case` on if it asks for that."""
         call = self.callback(function)
         try:
-            wants_case = "case" in inspect.signature(call).parameters
+            signature = inspect.signature(call)
         except ValueError:  # some built-in functions have no signature
-            wants_case = False
+            return lambda case, *key: call(case.example, *key)
+        wants_case = {"case": None} if "case" in signature.parameters else {}
+        try:
+            signature.bind("example", *parts, **wants_case)
+        except TypeError:
+            name, arguments = getattr(call, "__name__", "f"), ", ".join(["example", *parts])
+            raise Error(f"{name}{signature} must be callable as {name}({arguments})") from None
         if wants_case:
             return lambda case, *key: call(case.example, *key, case=case)
         return lambda case, *key: call(case.example, *key)
@@ -155,6 +165,9 @@ def each_case(function: Callable[..., T], cases: Sequence[Case], *others: Any) -
             results.append(function(*arguments))
         except Error as error:
             raise Error(f"example {arguments[0].id}: {error}") from None
+        except Exception as error:
+            error.add_note(f"in example {arguments[0].id}")
+            raise
     return results
 
 

@@ -73,6 +73,8 @@ class Classifier(Potential):
 
     def check_estimator(self) -> None:
         estimator = self.estimator
+        if isinstance(estimator, type):
+            raise Error(f"the estimator is a class; write {estimator.__name__}()")
         if estimator is None or hasattr(estimator, "predict_proba"):  # None: to be restored from a folder
             return
         if not hasattr(estimator, "decision_function"):
@@ -215,9 +217,11 @@ class Classifier(Potential):
             if count != expected:
                 raise Error(f"the features have {count} rows for {expected} candidates")
             return rows
-        features, axes = self.on_example(self.features), self.axes_
+        axes = self.axes_
+        features = self.on_example(self.features, *(axis.name for axis in axes))
         members = (case.to_members(axes, each) if axes else [()] for case, each in zip(cases, keys))
-        return [features(case, *key) for case, each in zip(cases, members) for key in each]
+        rows = each_case(lambda case, each: [features(case, *key) for key in each], cases, members)
+        return list(itertools.chain.from_iterable(rows))
 
 
 def check_output(output: str, known: Sequence[str]) -> None:

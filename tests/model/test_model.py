@@ -87,6 +87,9 @@ def test_a_wrong_table_names_its_potential(result, message):
         (lambda: sizes().fit([(1, 1)], Y[:1]), "Item: example 1: the member 1 is there twice"),
         (lambda: sizes().fit(X[:1], [{"size": [(1, "huge")]}]), "'huge', which is not in Size"),
         (lambda: sizes(LinearSVC()).fit(X, Y), 'score: .* use output="margin"'),
+        (lambda: sizes(features=lambda e: [1]).fit(X, Y), r"score: .* as <lambda>\(example, Item\)"),
+        (lambda: sizes(LinearSVC).fit(X, Y), "score: the estimator is a class"),
+        (lambda: scored_by(LinearSVC()).fit(X, Y), r"score: .* Classifier\(estimator, features\)"),
         (lambda: sizes(output="odds").fit(X, Y), "score: output must be one of"),
         (lambda: sizes(features=lambda e, x: [x] * (1 + (x > 0.5))).fit(X, Y), "score: features must be"),
         (lambda: sizes(features=lambda e, x: [np.inf]).fit(X, Y), "score: a feature is not a finite"),
@@ -130,6 +133,12 @@ def test_kinds_of_features_and_estimators(options, tmp_path):
     model.save(tmp_path / "model")
     for each in model, cclm.Model.load(tmp_path / "model", sizes(**options)):
         assert each.predict([(0.9, 0.1), ()]) == [{"size": [(0.9, "large"), (0.1, "small")]}, {"size": []}]
+
+
+def test_a_fault_in_a_users_function_says_where():
+    with pytest.raises(ZeroDivisionError) as caught:
+        sizes(features=lambda example, item: [1 / 0]).fit(X, Y)
+    assert caught.value.__notes__ == ["in example 1", "in score"]
 
 
 def test_scikit_learns_tools():

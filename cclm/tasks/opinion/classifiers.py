@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
-from cclm.model import Case, Scores
+from cclm import Error, Spec
+from cclm.model import Case, Scores, Task
 from cclm.potentials import Classifier
 from cclm.tasks.opinion.passage import LABELS, ROLES
 
@@ -14,14 +16,21 @@ from cclm.tasks.opinion.passage import LABELS, ROLES
 class OpinionClassifier(Classifier):
     """Decides whole keys of `entity`, `relation` or `implicit`, from batched features.
 
-    A key that only overlaps a right one is right by `partial`. `threshold` is the probability at
-    which a key starts to pay: it is the score of `none` for a span, and is taken off a link's.
+    A key that only overlaps a right one is right by `partial * share ** power`, where `share` is the
+    part of their tokens that they have in common. `threshold` is the probability at which a key
+    starts to pay: it is the score of `none` for a span, and is taken off any other score.
     """
 
     batched: bool = True
     partial: float = 1.0
     power: float = 0.0
-    threshold: float = 0.0
+    threshold: Any = 0.0  # for spans, it may be a list: opinion, target, holder
+
+    def bind(self, name: str, spec: Spec, task: Task) -> Self:
+        symbols = super().bind(name, spec, task).table_.axes[1].symbols
+        if symbols not in (ROLES, (*LABELS, "none")):
+            raise Error('Label and Role must stay as they are in the specification "opinion"')
+        return self
 
     def targets(self, case: Case, keys: np.ndarray) -> np.ndarray:
         labels, links = case.example.gold
@@ -37,12 +46,8 @@ class OpinionClassifier(Classifier):
         if gold and len(keys):
             truth, spans = np.array(gold), case.notes["bounds"][keys[:, ::2]].reshape(len(keys), 1, -1)
             alike, bounds = keys[:, 1:2] == truth[:, 0], truth[:, 1:]
-            inner = np.minimum(spans[..., 1::2], bounds[:, 1::2]) - np.maximum(
-                spans[..., ::2], bounds[:, ::2]
-            )
-            outer = np.maximum(spans[..., 1::2], bounds[:, 1::2]) - np.minimum(
-                spans[..., ::2], bounds[:, ::2]
-            )
+            low, high = np.minimum(spans, bounds), np.maximum(spans, bounds)
+            inner, outer = low[..., 1::2] - high[..., ::2], high[..., 1::2] - low[..., ::2]
             share = (alike * (inner.clip(0) / outer).prod(2)).max(1)
             right = np.where(share == 1, 1, (share > 0) * self.partial * share**self.power)
         return np.column_stack([right, 1 - right])
@@ -52,10 +57,16 @@ class OpinionClassifier(Classifier):
         for case in cases if self.threshold else ():
             table = case.tables[self.target_]
             if self.target_ == "entity":
-                count = len(case["Span"])
-                nones = np.column_stack([np.arange(count), np.full(count, len(LABELS))])
-                values = np.concatenate([table.values, np.full(count, self.threshold)])
-                case.give("entity", Scores(np.concatenate([table.keys, nones]), values, 1, "none"))
+                case.give("entity", self._with_none(table, len(case["Span"])))
             else:
                 case.give(self.target_, Scores(table.keys, table.values - self.threshold, threshold=0.0))
                 case.notes["threshold", self.target_] = self.threshold
+
+    def _with_none(self, table: Scores, spans: int) -> Scores:
+        """`none` is worth the threshold of the span's likeliest label."""
+        thresholds = np.broadcast_to(self.threshold, len(LABELS))
+        scores = np.zeros((spans, len(LABELS)))
+        scores[table.keys[:, 0], table.keys[:, 1]] = table.values
+        keys = np.column_stack([np.arange(spans), np.full(spans, len(LABELS))])
+        values = np.concatenate([table.values, thresholds[scores.argmax(1)]])
+        return Scores(np.concatenate([table.keys, keys]), values, 1, "none")
