@@ -1,4 +1,4 @@
-"""Checks the parser's trees against networkx's Chu-Liu-Edmonds, on every test sentence of UD English EWT.
+"""Checks the parser's trees against a Chu-Liu-Edmonds library, on every test sentence of UD English EWT.
 
 Run it as `python -m benchmarks.check_trees FOLDER`.
 """

@@ -7,6 +7,7 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+from ufal.chu_liu_edmonds import chu_liu_edmonds
 
 from benchmarks.formulations import Draft
 from benchmarks.opinions import Instance
@@ -160,8 +161,11 @@ def solve(draft: Draft, peer: Callable[..., Solved]) -> Solved:
 
 
 def best_tree(instance: Instance, one_root: bool) -> float:
-    """The score of networkx's Chu-Liu-Edmonds tree. A toll on arcs from the root leaves only one of them."""
-    scores = {(h, d): score for h, d, score in instance["arc_score"]}
-    toll = one_root * 2 * instance["Node"] * (1 + max(map(abs, scores.values())))
-    graph = nx.DiGraph((h, d, {"weight": score - toll * (h == 0)}) for (h, d), score in scores.items())
-    return sum(scores[arc] for arc in nx.maximum_spanning_arborescence(graph).edges)
+    """The score of Chu-Liu-Edmonds' tree. A toll on arcs from the root leaves only one of them."""
+    scores = np.full((instance["Node"],) * 2, np.nan)
+    for head, dependent, score in instance["arc_score"]:
+        scores[dependent, head] = score
+    tolled = scores.copy()
+    tolled[:, 0] -= one_root * 2 * len(scores) * (1 + np.nanmax(np.abs(scores)))
+    heads, _ = chu_liu_edmonds(tolled)
+    return sum(scores[dependent, head] for dependent, head in enumerate(heads) if dependent)
