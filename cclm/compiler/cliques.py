@@ -16,8 +16,8 @@ from cclm.compiler.program import TOLERANCE, Rows, empty_rows
 from cclm.compiling import compiled, inlined
 
 # Sets of literals are bit sets, so their cost is quadratic. Larger parts are left as they are.
-MAX_COLUMNS = 4096
-MAX_CLIQUE_WORDS = 1 << 22
+MAX_COLUMNS = 8192
+MAX_CLIQUE_WORDS = 1 << 24
 GROWTH = 4  # the most by which a part's entries may multiply
 SWEEPS = 6
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Floats, Ints, ints
+from cclm.arrays import Floats, Ints, ints, starts_of
 from cclm.compiler.presolve import Reduced
-from cclm.compiler.program import TOLERANCE, Program, Rows, empty_rows
+from cclm.compiler.program import TOLERANCE, Program, Rows, empty_rows, stack
 from cclm.compiler.propagation import FREE
 from cclm.compiling import compiled, inlined
 
@@ -33,6 +33,15 @@ class Parts(NamedTuple):
         """The most columns, rows and entries in any part."""
         starts = np.array([self.column_starts, self.row_starts, self.rows.starts[self.row_starts]])
         return np.maximum.reduce(starts[:, 1:] - starts[:, :-1], axis=1, initial=0).tolist()
+
+    def of_rows(self) -> Ints:
+        """The part of each row."""
+        return np.arange(len(self.row_starts) - 1).repeat(np.diff(self.row_starts))
+
+    def with_rows(self, rows: Rows, parts: Ints) -> "Parts":
+        order = np.concatenate([self.of_rows(), parts]).argsort(kind="stable")
+        added = starts_of(np.bincount(parts, minlength=len(self.row_starts) - 1))
+        return self._replace(row_starts=self.row_starts + added, rows=stack([self.rows, rows]).select(order))
 
     def instances(self) -> Ints:
         """The instance of each part."""

@@ -28,11 +28,12 @@ class Rows(NamedTuple):
     bounds: Floats
     instance: Ints
 
-    def select(self, chosen: Bools) -> "Rows":
-        lengths = np.diff(self.starts)
-        entries = chosen.repeat(lengths)
+    def select(self, chosen: Bools | Ints) -> "Rows":
+        lengths = np.diff(self.starts)[chosen]
+        starts = starts_of(lengths)
+        entries = (self.starts[:-1][chosen] - starts[:-1]).repeat(lengths) + np.arange(starts[-1])
         return Rows(
-            starts_of(lengths[chosen]),
+            starts,
             self.literals[entries],
             self.weights[entries],
             self.bounds[chosen],

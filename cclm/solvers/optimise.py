@@ -10,6 +10,7 @@ from cclm.arrays import Bools, Floats, starts_of, totals
 from cclm.compiler.cliques import tighten
 from cclm.compiler.parts import Parts, split
 from cclm.compiler.presolve import presolve
+from cclm.compiler.products import link_products
 from cclm.compiler.program import Program, Rows, stack, truth_of
 from cclm.compiler.propagation import FREE
 from cclm.errors import Error, did_you_mean
@@ -72,7 +73,7 @@ def optimise(
 
 def _solve_once(program: Program, solver: Solver, seconds: Floats) -> Outcome:
     reduced = presolve(program)
-    parts = tighten(split(program, reduced))
+    parts = tighten(link_products(split(program, reduced)))
     solved, instances = solver(parts, seconds), parts.instances()
     values = np.where(reduced.fixed == FREE, program.scores > 0, reduced.fixed == 1)
     values[parts.columns] = solved.values

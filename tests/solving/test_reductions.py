@@ -12,6 +12,7 @@ from cclm.compiler.cliques import tighten
 from cclm.compiler.matrix import matrix_of
 from cclm.compiler.parts import Parts, split
 from cclm.compiler.presolve import presolve
+from cclm.compiler.products import link_products
 from cclm.compiler.program import Program, Rows
 from cclm.compiler.propagation import FREE
 from cclm.solvers import highs
@@ -157,3 +158,38 @@ def test_a_link_that_cannot_pay_for_its_label_is_dropped():
     # The label x1 is true exactly when one of the links x2, x3 is, and x2 and x3 exclude each other.
     rows = [({2: 1, 5: 1, 7: 1}, 2), ({3: 2, 4: 1, 6: 1}, 2), ({4: 1, 6: 1}, 1)]
     assert presolve(program_of([0.5, -0.6, -0.4], rows)).fixed[2] == 0
+
+
+def chain(seed, tags, length, keep=1.0):
+    """One tag a token, and a column for each pair of neighbouring tags; each row is kept with some chance."""
+    rng = np.random.default_rng(seed)
+    tag = 2 + 2 * np.arange(length * tags).reshape(length, tags)
+    rows = [
+        row
+        for options in tag
+        for row in [(dict.fromkeys(options, 1), 1), (dict.fromkeys(options ^ 1, 1), tags - 1)]
+    ]
+    pairs = [pair for before, after in itertools.pairwise(tag) for pair in itertools.product(before, after)]
+    for z, (x, y) in zip(itertools.count(tag.max() + 2, 2), pairs):
+        rows += [({x: 1, y: 1, z ^ 1: 1}, 2), ({z: 2, x ^ 1: 1, y ^ 1: 1}, 2)]
+    return program_of(rng.normal(size=tag.size + len(pairs)), [row for row in rows if rng.random() < keep])
+
+
+@quick
+@given(programs | st.builds(chain, st.integers(0, 2**32), st.just(2), st.just(2), st.just(0.9)))
+def test_linked_products_allow_the_same_answers(program):
+    width = len(program.scores)
+    linked = link_products(as_one_part(program)).rows
+    assert answers(linked, width).tolist() == answers(program.rows, width).tolist()
+
+
+@pytest.mark.parametrize("tags", [2, 3, 5])
+def test_the_relaxation_of_a_chain_reaches_viterbi(tags):
+    program = chain(tags, tags, 8)
+    unary, binary = program.scores[1 : 1 + 8 * tags].reshape(8, tags), program.scores[1 + 8 * tags :]
+    best_path = unary[0]
+    for scores, steps in zip(unary[1:], binary.reshape(7, tags, tags)):
+        best_path = (best_path[:, None] + steps).max(axis=0) + scores
+    assert relaxation(program, tighten(link_products(as_one_part(program))).rows) == pytest.approx(
+        max(best_path)
+    )
