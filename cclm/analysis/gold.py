@@ -61,7 +61,7 @@ def _keys(instance: Instance, variable: Table) -> set[Key]:
     return keys
 
 
-def _listed(instance: Instance, checked: Checked) -> tuple[dict[str, set[Key]], bool]:
+def listed_gold(instance: Instance, checked: Checked) -> tuple[dict[str, set[Key]], bool]:
     """The true keys of each variable that gold lists, and whether it says that some were missed."""
     if instance.gold is None:
         return {}, False
@@ -82,7 +82,7 @@ def _listed(instance: Instance, checked: Checked) -> tuple[dict[str, set[Key]], 
 def read_gold(grounding: Grounding) -> Gold:
     program = grounding.program
     listed, missed = zip(
-        *(_listed(instance, grounding.plan.checked) for instance in grounding.batch.instances)
+        *(listed_gold(instance, grounding.plan.checked) for instance in grounding.batch.instances)
     )
     values, unknown = np.zeros(len(program.scores), bool), np.zeros(len(program.scores), bool)
     for name, literals in grounding.batch.literals.items():

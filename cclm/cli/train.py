@@ -11,6 +11,9 @@ from cclm.cli.terminal import printable
 @click.argument("recipe_name", metavar="MODEL", type=click.Path(), shell_complete=path_or_bundled("models"))
 @click.argument("corpus", type=click.Path(allow_dash=True))
 @click.option("--dev", type=click.Path(), metavar="CORPUS", help="Tune on this, not on documents held out.")
+@click.option(
+    "--unlabelled", type=click.Path(), metavar="CORPUS", help="Also learn from the rules' answers here."
+)
 @set_option
 @task_option
 @click.option(
@@ -20,6 +23,7 @@ def command(
     recipe_name: str,
     corpus: str,
     dev: str | None,
+    unlabelled: str | None,
     params: dict[str, float],
     options: dict[str, object],
     output: str,
@@ -27,8 +31,9 @@ def command(
     """Train a model on a corpus.
 
     MODEL is a recipe: a .toml file, or a bundled name such as opinion. A param that is given with --set
-    is not tuned.
+    is not tuned. With --unlabelled, params are tuned only if there is --dev.
     """
+    from cclm.learning import constraint_driven
     from cclm.model import Recipe, folder
 
     recipe = Recipe.load(recipe_name, options)
@@ -37,9 +42,13 @@ def command(
     model = recipe.model().set_params(params={**recipe.params, **params}, tune=grid)
     with folder.saving(model, output):
         examples = list(recipe.task.read(corpus))
-        model.fit(examples, dev=list(recipe.task.read(dev)) if dev else None)
+        held_out = list(recipe.task.read(dev)) if dev else None
+        if unlabelled:
+            constraint_driven(model, examples, recipe.task.read_new(unlabelled), dev=held_out)
+        else:
+            model.fit(examples, dev=held_out)
     message = f"Trained {recipe.name} on {len(examples):,} examples and saved it in {output}."
-    if grid:
+    if grid and (dev or not unlabelled):
         chosen = ", ".join(f"{name} = {model.params_[name]:g}" for name in grid)
         where = dev or "an eighth of them, held out"
         message += f"\nTuned on {where}: {chosen}, for a mean F1 of {100 * model.tuned_.score:.1f}."

@@ -24,7 +24,7 @@ _ARITHMETIC: dict[str, Any] = {
 }
 
 
-def _constant(expr: typed.Expr, params: Mapping[str, float]) -> float | None:
+def constant_value(expr: typed.Expr, params: Mapping[str, float]) -> float | None:
     """The value of arithmetic on numbers and params, or None for anything else."""
     match expr:
         case typed.Number(value=value):
@@ -32,7 +32,7 @@ def _constant(expr: typed.Expr, params: Mapping[str, float]) -> float | None:
         case typed.Param(name=name):
             return params[name]
         case typed.Operation(operator=operator, operands=operands) if operator in _ARITHMETIC:
-            parts = [_constant(operand, params) for operand in operands]
+            parts = [constant_value(operand, params) for operand in operands]
             return None if None in parts else _ARITHMETIC[operator](parts)
     return None
 
@@ -101,7 +101,7 @@ class Checker:
         allowed = typed.Number | typed.Param | typed.Operation
         if not all(isinstance(node, allowed) for node in typed.walk(values.as_number(value).expr)):
             raise Refusal(value.place, "a penalty is built from numbers and params alone")
-        number = _constant(value.expr, self.names.params)
+        number = constant_value(value.expr, self.names.params)
         if number is not None and not 0 <= number < math.inf:
             raise Refusal(
                 value.place, f"a penalty is a finite number that is not negative, but this is {number:g}"

@@ -1,0 +1,60 @@
+"""`cclm learn`"""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+import cclm
+from cclm import bundled, files
+from cclm.cli.completion import path_or_bundled
+from cclm.cli.options import solver_option, set_option
+from cclm.cli.terminal import printable
+
+
+@click.command()
+@click.argument("name", metavar="SPEC", type=click.Path(), shell_complete=path_or_bundled("constraints"))
+@click.argument("instances", type=click.Path(allow_dash=True))
+@set_option
+@solver_option
+@click.option("--time-limit", type=float, metavar="SECONDS", help="For each instance, in each trial.")
+@click.option("-o", "--output", type=click.Path(), metavar="FILE.cclm", help="By default, standard output.")
+def command(name: str, instances: str, params: dict[str, float], output: str | None, **options: Any) -> None:
+    """Fit params and penalties to instances that carry gold.
+
+    Writes a file that extends SPEC with the values that give the best F1. A param that is given with --set
+    is held at that value.
+    """
+    from cclm.learning import learn
+
+    spec, path = cclm.load(name), bundled.locate(name, "constraints")
+    files.refuse_to_replace(output, [instances, path, *_ancestors(path)])
+    parent = _reference(name, path, Path(output or "-"))
+    with files.writing(output) as file:
+        read = cclm.read_instances(instances, spec)
+        learned = learn(spec, read, params, **options)
+        gain = f"Mean F1 on {len(read):,} instances: {learned.before:.1%} before, {learned.after:.1%} after."
+        file.write(f"# Written by cclm learn. {gain}\nextends {parent}\n\n{learned.text}".encode())
+    changes = (f"{param}: {learned.start[param]:g} -> {value:g}" for param, value in learned.params.items())
+    click.echo(printable("\n".join([*changes, gain])), err=True)
+
+
+def _ancestors(path: Path) -> list[Path]:
+    """The files that this one extends."""
+    from cclm.language import Problems, Reader
+
+    reader = Reader(Problems())
+    reader.read(files.read_text(path), str(path), path)
+    return [reader.parent, *_ancestors(reader.parent)] if reader.parent else []
+
+
+def _reference(name: str, path: Path, output: Path) -> str:
+    """The original as `extends` must spell it in the output: a bundled name, or else a relative path."""
+    folder = output.parent.resolve()
+    found = name in bundled.names("constraints") and bundled.locate(name, "constraints", folder)
+    spelled = (
+        name if found and found.samefile(path) else Path(os.path.relpath(path.resolve(), folder)).as_posix()
+    )
+    return json.dumps(spelled)

@@ -1,0 +1,136 @@
+"""Fits a specification's params and penalties to instances with gold, by searching for the best F1."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from cclm.analysis.gold import listed_gold
+from cclm.answer import Key
+from cclm.errors import Error, did_you_mean
+from cclm.instances import Instance
+from cclm.language.typed import Acyclic, Checked
+from cclm.learning.rewriting import declared, extended, name_penalties, params_in
+from cclm.model.task import mean_f1, total
+from cclm.progress import track
+from cclm.spec import Given, Spec
+
+Point = tuple[float, ...]
+FACTORS = [4 ** (0.5**k) for k in range(7)]  # by which a param moves: from 4 down to 1.02
+PLATEAU = 6  # steps that leave F1 as it is, after which a direction is given up
+
+
+class Learned(NamedTuple):
+    spec: Spec  # with the new values
+    params: dict[str, float]
+    start: dict[str, float]
+    before: float  # the mean F1 of the variables in gold, from 0 to 1
+    after: float
+    text: str  # the declarations that turn the original into `spec`
+
+
+def learn(
+    spec: Spec, instances: Iterable[Given], fixed: Mapping[str, float] | None = None, **options: Any
+) -> Learned:
+    """Fit every penalty, and every param that is not `fixed`. `options` go to `solve_many`."""
+    read = [spec.instance(given, f"instances[{k}]") for k, given in enumerate(instances)]
+    if not read:
+        raise Error("there are no instances to learn from")
+    golds = [_gold(spec, instance) for instance in read]
+    named, rules = name_penalties(spec)
+    opened = extended(spec, declared(named) + rules) if named else spec
+    held = {name: value for name, value in opened.params_with(fixed).items() if name in (fixed or {})}
+    weights, limits = _uses(opened.checked)
+    start = {name: value for name, value in opened.params.items() if name in (weights | limits) - {*held}}
+    if not start:
+        raise Error("there is nothing to learn: the specification has no penalty and uses no free param")
+
+    @cache
+    def measure(point: Point) -> float:
+        counts = []
+        answers = opened.solve_many(read, {**held, **dict(zip(start, point))}, **options)
+        for answer, gold, instance in zip(answers, golds, read):
+            for name, keys in gold.items():
+                found, missed = answer.values.get(name, ()), (instance.missed or {}).get(name, 0)
+                right = len(keys.intersection(found))
+                counts.append({name: (right, len(found), right, len(keys) + missed)})
+        return mean_f1(total(counts))
+
+    def score(point: Point) -> float:
+        try:
+            return measure(point)
+        except Error:  # such as a negative penalty
+            return -1.0
+
+    best = tuple(start.values())
+    before = measure(best)
+    whole = [name in limits and value % 1 == 0 for name, value in start.items()]
+    # Moving all weights at once follows the ridge along which they keep their ratios.
+    together = [k for k, name in enumerate(start) if name not in limits]
+    groups = [[k] for k in range(len(start))] + [together] * (len(together) > 1)
+    for factor in track(FACTORS, "learning"):
+        previous = None
+        while best != previous and score(best) < 1:
+            previous = best
+            for group in groups:
+                best = _improved(score, best, group, factor, whole)
+    params = dict(zip(start, best))
+    text = declared({**held, **params}) + rules
+    return Learned(extended(spec, text), params, start, before, score(best), text)
+
+
+def _improved(
+    score: Callable[[Point], float], start: Point, group: Sequence[int], factor: float, whole: Sequence[bool]
+) -> Point:
+    """The best point on walks that scale the params in `group`, up and down. A tie keeps the earlier."""
+
+    def moved(point: Point, change: Callable[[float, bool], float]) -> Point:
+        return tuple(change(value, whole[k]) if k in group else value for k, value in enumerate(point))
+
+    origins, best = [start], start
+    if len(group) == 1 and factor == FACTORS[0]:  # no scaling reaches 0, leaves it or crosses it
+        others = (0.0, -start[group[0]]) if start[group[0]] else (1.0, -1.0)
+        origins += [(*start[: group[0]], other + 0.0, *start[group[0] + 1 :]) for other in others]
+    for origin in origins:
+        if score(origin) < score(best) and start[group[0]]:
+            continue
+        for ratio in factor, 1 / factor:
+            point, flat = origin, 0
+            while flat < PLATEAU and score(point) >= 0:
+                best = max(best, point, key=score)
+                step = moved(point, lambda value, is_whole, by=ratio: _scaled(value, by, is_whole))  # type: ignore[misc]
+                if score(step) < score(point):
+                    break
+                point, flat = step, flat + 1 if score(step) == score(point) else 0
+    return best
+
+
+def _scaled(value: float, ratio: float, whole: bool) -> float:
+    if not whole:
+        return float(f"{value * ratio:.3g}")
+    change = max(round(abs(value * ratio - value)), 1)
+    return value + change * ((ratio > 1) - (ratio < 1)) * ((value > 0) - (value < 0))
+
+
+def _uses(checked: Checked) -> tuple[set[str], set[str]]:
+    """The params that weigh, in the objective or a penalty, and those that statements read."""
+    rules = checked.constraints.values()
+    weights = params_in(checked.objective and checked.objective.value, *(rule.penalty for rule in rules))
+    limits = set()
+    for statement in (statement for rule in rules for statement in rule.statements):
+        formula = statement.formula
+        inner = formula.loop.condition if isinstance(formula, Acyclic) else formula
+        limits |= params_in(inner, *(loop.condition for loop in statement.loops))
+    return weights, limits
+
+
+def _gold(spec: Spec, instance: Instance) -> dict[str, set[Key]]:
+    gold = listed_gold(instance, spec.checked)[0]
+    shown = [name for name in spec.plan.variables if not name.startswith("_")]
+    for name in instance.gold or ():
+        if name not in shown:
+            raise Error(
+                f"{instance.place}: gold names '{name}', which no answer has{did_you_mean(name, shown)}"
+            )
+    if not gold:
+        raise Error(f'{instance.place}: has no "gold", such as {{"link": [[1, "holder", 0]]}}, to learn from')
+    return gold

@@ -1,0 +1,47 @@
+"""Writes learned values as declarations that replace a specification's own."""
+
+import re
+from collections.abc import Mapping
+
+from cclm.language import Problems, Reader
+from cclm.language.checker import Checker, constant_value
+from cclm.language.typed import Expr, Param, walk
+from cclm.spec import Spec
+
+_PENALTY = re.compile(r"\A(\s*constraint\s+\S+\s+penalty)(?:#.*|[^:#])*")
+
+
+def params_in(*expressions: Expr | None) -> set[str]:
+    return {node.name for each in expressions if each for node in walk(each) if isinstance(node, Param)}
+
+
+def name_penalties(spec: Spec) -> tuple[dict[str, float], str]:
+    """A new param for each penalty that is a plain number, and those constraints written with them."""
+    reader, params, text = _reader(spec), {}, ""
+    declarations = reader.declarations
+    for rule in spec.checked.constraints.values():
+        if rule.penalty is not None and not params_in(rule.penalty):
+            name = f"{rule.name}_penalty"
+            while name in spec.source or name in params:
+                name += "_"
+            params[name] = float(constant_value(rule.penalty, {}) or 0)
+            reader.declarations = {("constraint", rule.name): declarations["constraint", rule.name]}
+            text += "\n" + _PENALTY.sub(rf"\1 {name}", reader.source.strip(), 1) + "\n"
+    return params, text
+
+
+def declared(params: Mapping[str, float]) -> str:
+    return "".join(f"param {name} = {repr(value).removesuffix('.0')}\n" for name, value in params.items())
+
+
+def extended(spec: Spec, text: str) -> Spec:
+    """What a file means that extends `spec` with `text`."""
+    reader = _reader(spec)
+    reader.read(text, "<learned>", None)
+    return Spec(Checker(reader).specification(reader.source))
+
+
+def _reader(spec: Spec) -> Reader:
+    reader = Reader(Problems())
+    reader.read(spec.source, "<specification>", None)
+    return reader
