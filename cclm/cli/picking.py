@@ -30,7 +30,7 @@ def _spelled(identity: Any) -> str:
 
 def pick(path: str, identity: str | None, line: int | None) -> tuple[dict[str, Any], str]:
     """The one instance that fits, and its place."""
-    picked, lines, others = None, [], []
+    picked, given, lines, others = None, None, [], []
     for place, content in files.numbered_lines(path):
         number = place.rpartition(":")[2]
         if line is None or int(number) == line:
@@ -49,7 +49,7 @@ def pick(path: str, identity: str | None, line: int | None) -> tuple[dict[str, A
         cause = "has several instances; choose one with --id ID or --line N"
     elif lines:
         cause = f"the id '{identity}' is on lines {_some(lines)}; choose one with --line N"
-    elif identity is None:
+    elif given is None:
         cause = "has no instances" if line is None else f"has no instance on line {line}"
     else:
         hint = f"; the ids are {_some(others)}" if others else "; choose one that has no id with --line N"

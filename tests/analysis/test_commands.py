@@ -77,7 +77,7 @@ def test_an_instance_is_picked_by_id_or_line(run, ids, options, expected):
         ([None], ["--id", "x"], "no instance has the id 'x'; choose one that has no id with --line N"),
         ([1, 2], [], "has several instances; choose one with --id ID or --line N"),
         ([1], ["--line", "1"], "has no instance on line 1"),
-        ([], [], "has no instances"),
+        ([], ["--id", "x"], "has no instances"),
     ],
 )
 def test_an_unclear_choice_is_refused(run, ids, options, message):
