@@ -16,13 +16,14 @@ class Graph:
     """
 
     def __init__(self, bindings: Ints, tails: Ints, heads: Ints, literals: Ints, instance: Ints) -> None:
-        _, edges = np.unique(bindings * (literals.max(initial=0) + 1) + literals, return_index=True)
-        edges = edges[literals[edges] > 0]
+        edges, codes = (literals > 0).nonzero()[0], bindings * (literals.max(initial=0) + 1) + literals
+        if (np.diff(codes[edges]) <= 0).any():
+            edges = edges[np.unique(codes[edges], return_index=True)[1]]
         self.bindings, self.literals, self.instance = bindings[edges], literals[edges], instance[edges]
         self._members = np.array([heads[edges], tails[edges]])
         codes = self.bindings * (self._members.max(initial=0) + 1) + self._members
-        nodes, ends = np.unique(codes.ravel(), return_inverse=True)
-        self.nodes = len(nodes)
+        ends, sizes = _numbered(codes.ravel())
+        self.nodes = len(sizes)
         self.heads, self.tails = self._ends = ends.reshape(2, -1)
         self._rivals: list[Ints] = []
         self._sets: dict[int, list[frozenset[int]]] = defaultdict(list)  # of nodes cut so far, by binding
@@ -59,7 +60,8 @@ class Graph:
             self._rivals = [self._exclusive_groups(members, rows, len(truth)) for members in self._members]
         circuits, cuts = [], []
         for cycle in cycles:
-            rivals = [np.isin(group[self._span(cycle[0])], group[cycle]).sum() for group in self._rivals]
+            span = self._span(cycle[0])
+            rivals = [np.count_nonzero(_among(group[span], group[cycle])) for group in self._rivals]
             side = int(rivals[1] > rivals[0])
             for edges in [cycle, *(self._enclosing(cycle, side, truth) if rivals[side] > len(cycle) else ())]:
                 widened = self._widen(edges, side)
@@ -76,7 +78,8 @@ class Graph:
         )
 
     def _span(self, edge: int) -> slice:
-        return slice(*self.bindings.searchsorted(self.bindings[edge] + np.arange(2)))
+        binding = self.bindings[edge]
+        return slice(*self.bindings.searchsorted([binding, binding + 1]).tolist())
 
     def _enclosing(self, cycle: list[int], side: int, truth: Bools) -> list[list[int]]:
         """Larger sets of nodes that all have their parent inside, each as the edges from those parents.
@@ -84,9 +87,13 @@ class Graph:
         Cutting cycles alone can take exponentially many rounds. These are the sets that Edmonds' algorithm
         would contract, the cycle with earlier sets that it meets, and last all that hangs from the cycle.
         """
-        span, child, parent = self._span(cycle[0]), self._ends[side], self._ends[1 - side]
-        below = defaultdict(list)
-        for edge in (span.start + truth[self.literals[span]].nonzero()[0]).tolist():
+        span, below = self._span(cycle[0]), defaultdict(list)
+        if not self._sets[span.start]:  # most graphs need one cut only
+            self._sets[span.start].append(frozenset(self._ends[side, cycle].tolist()))
+            return []
+        true = span.start + truth[self.literals[span]].nonzero()[0]
+        child, parent = (dict(zip(true.tolist(), self._ends[end, true].tolist())) for end in (side, 1 - side))
+        for edge in child:
             below[parent[edge]].append(edge)
         entering = {child[edge]: edge for edge in cycle}
         nodes, queue = set(entering), list(entering)
@@ -109,8 +116,8 @@ class Graph:
     def _widen(self, edges: list[int], side: int) -> Ints:
         """The edges among the same nodes that could stand in for one of these."""
         span, group = self._span(edges[0]), self._rivals[side]
-        inside = np.isin(self._ends[:, span], self._ends[side, edges]).all(axis=0)
-        return span.start + (inside & np.isin(group[span], group[edges])).nonzero()[0]
+        inside = _among(self._ends[:, span], self._ends[side, edges])
+        return span.start + (inside[0] & inside[1] & _among(group[span], group[edges])).nonzero()[0]
 
     def _exclusive_groups(self, ends: Ints, rows: Rows, literals: int) -> Ints:
         """Label the edges, so that those of one label share an end and at most one of them is true."""
@@ -120,7 +127,21 @@ class Graph:
         rivals = (2 * rows.weights > rows.bounds[owners] + TOLERANCE) & (end_of[rows.literals] >= 0)
         members = rows.literals[rivals]
         codes = owners[rivals] * (ends.max() + 1) + end_of[members]
-        _, group, sizes = np.unique(codes, return_inverse=True, return_counts=True)
+        group, sizes = _numbered(codes)
         largest = -np.arange(literals)
         np.maximum.at(largest, members, sizes[group] * len(sizes) + group)
         return largest[self.literals]
+
+
+def _among(values: Ints, few: Ints) -> Bools:
+    """`np.isin`, without its cost for each call."""
+    few = np.sort(few)
+    return few.take(few.searchsorted(values), mode="clip") == values
+
+
+def _numbered(codes: Ints) -> tuple[Ints, Ints]:
+    """Each code's rank among the distinct ones, and their counts. Codes that lie close need no sorting."""
+    if codes.max(initial=0) > 8 * len(codes):
+        return np.unique(codes, return_inverse=True, return_counts=True)[1:]
+    counts = np.bincount(codes)
+    return ((counts > 0).cumsum() - 1)[codes], counts[counts > 0]
