@@ -52,7 +52,7 @@ class Case:
         self.sets: dict[str, Sequence[Hashable]] = {}
         self.tables: dict[str, Scores] = {}
         self.tokens: Sequence[str] | None = None
-        self.notes: dict[str, Any] = {}  # for suppliers to pass things on
+        self.notes: dict[Hashable, Any] = {}  # for suppliers to pass things on
         self._positions: dict[str, dict[Hashable, int]] = {}
         self._scores: dict[str, dict[Key, float]] = {}
         self.gold = None if gold is None else self._checked_gold(gold)
@@ -131,7 +131,7 @@ class Case:
         }
         for name, keys in answer.values.items():
             if name in tables:  # another specification may have variables of its own
-                sets = [self.sets.get(axis.name) for axis in tables[name].axes]
+                sets: list[Any] = [self.sets.get(axis.name) for axis in tables[name].axes]
                 values[name] = [tuple([p if s is None else s[p] for s, p in zip(sets, key)]) for key in keys]
         return values
 

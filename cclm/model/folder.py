@@ -28,7 +28,7 @@ Source = Recipe | Model | str | Path | None
 
 FORMAT = 1
 MANIFEST, SPEC, ARRAYS = "cclm-model.json", "spec.cclm", "arrays.npz"
-_KEYS = {
+_KEYS: dict[str, Any] = {"format": int, 
     "params": dict,
     "suppliers": dict,
     "layout": str,
@@ -161,13 +161,9 @@ def _manifest(folder: Path) -> dict[str, Any]:
         raise Error(
             f"{folder}: the model has format {version}, newer than this cclm reads ({FORMAT}); upgrade cclm"
         )
-    wrong = (
-        ["format"]
-        if version != FORMAT
-        else [k for k, t in _KEYS.items() if not isinstance(manifest.get(k, ()), t)]
-    )  # type: ignore[arg-type]
-    if wrong:
-        raise Error(f'{path}: the model is damaged: "{wrong[0]}" is missing or wrong')
+    for key, kind in _KEYS.items():
+        if version != FORMAT or not isinstance(manifest.get(key, ()), kind):
+            raise Error(f'{path}: the model is damaged: "{key}" is missing or wrong')
     return manifest
 
 

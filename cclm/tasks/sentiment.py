@@ -102,7 +102,7 @@ def outside(passage: Passage, case: Case) -> dict[Bounds, int]:
 
 def greedy(case: Case, threshold: float, step: str = "transformer") -> Values:
     """The baseline: the likeliest opinions that do not overlap, then likewise each one's arguments."""
-    heads = case.notes[step].heads if case.notes[step] else {}
+    heads = case.notes[step].heads
     opinions = apart({span: head.probability for span, head in heads.items()}, threshold)
     values: dict[str, list[Any]] = {"label": [(o, "opinion") for o in opinions], "link": []}
     for o, (number, role) in product(opinions, enumerate(ROLES)):

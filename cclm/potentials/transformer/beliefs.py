@@ -29,10 +29,10 @@ class Pointed:
         """`logits` is (words, labels, 3)."""
         logits = logits.astype(float)
         going_on = log_expit(-logits[..., STOP])
-        going_on[-1] = 0
+        going_on[-1:] = 0
         passed = np.cumsum(going_on, 0) - going_on
         stopping = log_expit(logits[..., STOP])
-        stopping[-1] = 0  # a span that reaches the last word stops there
+        stopping[-1:] = 0  # a span that reaches the last word stops there
         self.starts = expit(logits[..., START])
         self._opening, self._closing = log_expit(logits[..., START]) - passed, stopping + passed
 

@@ -86,7 +86,7 @@ class Encoder(torch.nn.Module):
             states = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
             vectors += [state[part] for state, part in zip(states, kept[at:])]
         longest, pieces = max(map(len, texts)), torch.cat(vectors)
-        owners = [text * longest + word for text, each in enumerate(encoded) for word in each.word_ids]
+        owners = [text * longest + (word or 0) for text, each in enumerate(encoded) for word in each.word_ids]
         index = torch.tensor(owners, dtype=torch.long, device=device)
         sums = pieces.new_zeros(len(texts) * longest, pieces.shape[1]).index_add(0, index, pieces)
         counts = index.bincount(minlength=len(sums)).clamp(min=1)

@@ -66,7 +66,8 @@ class Network(nn.Module):
             codes = [w[:1].isupper() + 2 * w.isupper() + 4 * (start <= i < end) for i, w in enumerate(text)]
             row[: len(text)] = torch.tensor(codes)
         lengths = torch.tensor([len(text.words) for text in texts])
-        return *self.spans(words + self.shape(shapes.to(words.device)), lengths), lengths
+        states, logits = self.spans(words + self.shape(shapes.to(words.device)), lengths)
+        return states, logits, lengths
 
     def follow(self, states: Tensor, lengths: Tensor, heads: list[tuple[int, Span]]) -> tuple[Tensor, Tensor]:
         """For each head, which comes with its text's number: logits for its children, and for its trait."""

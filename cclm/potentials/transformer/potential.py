@@ -18,7 +18,7 @@ from cclm.model.arrays import State, from_json, to_json
 from cclm.model.case import Case, Key, Scores, layout
 from cclm.model.task import Task
 from cclm.potentials.base import Callback, Potential, each_case
-from cclm.potentials.transformer.beliefs import Beliefs, Lesson, Span, Text
+from cclm.potentials.transformer.beliefs import Beliefs, Lesson, Pointed, Span, Text
 
 if TYPE_CHECKING:
     from cclm.potentials.transformer.encoder import Encoder
@@ -96,7 +96,7 @@ class Transformer(Potential):
                 some, self.network_.believe([texts[each] for each in some], self.heads_, self.floor)
             )
         for number, case in enumerate(cases):
-            self._give(case, beliefs.get(number))
+            self._give(case, beliefs.get(number) or Beliefs(Pointed(np.zeros((0, 0, 3))), {}))
 
     def state(self) -> State:
         import safetensors.torch
@@ -203,46 +203,41 @@ class Transformer(Potential):
             links.setdefault(head, []).append((child, self.roles_.index(role)))
         return Lesson(text, spans, links, {s: self.traits_.index(z) for s, z in self._gold(case, self.trait)})
 
-    def _give(self, case: Case, beliefs: Beliefs | None) -> None:
-        heads = beliefs.heads if beliefs else {}
-        margin = self.output == "margin"
-
-        def score(head: Span, given_head: float) -> float:
-            return _margin(given_head) if margin else heads[head].probability * given_head - self.threshold
-
+    def _give(self, case: Case, beliefs: Beliefs) -> None:
+        heads, margin = beliefs.heads, self.output == "margin"
+        neutral = 0 if margin else self.threshold
         links = {
-            (span, self.roles_[role], child): score(span, head.children.probabilities(child)[role])
+            (span, self.roles_[role], child): head.children.probabilities(child)[role]
             for span, head in (heads.items() if self.links else ())
             for child, role in head.children.above(self.floor / head.probability)
             if child[1] <= span[0] or span[1] <= child[0]
         }
-        found = beliefs.spans.above(self.floor) if beliefs else []
-        spans = sorted(
-            {*(span for span, z in found if z not in self.heads_), *heads, *(key[2] for key in links)}
-        )
-        labels = {(span, self.default): 0 if margin else self.threshold for span in spans if self.default}
-        for span in spans if beliefs else ():
-            for number, p in enumerate(beliefs.spans.probabilities(span).tolist()):
-                if span in heads or number not in self.heads_:
-                    labels[span, self.labels_[number]] = _margin(p) if margin else p
-        unlinked = {
-            (span, role): (_margin(p) if margin else head.probability * (2 * p - 1) * self.threshold)
-            for span, head in heads.items()
-            for role, p in zip(self.roles_, head.children.absent())
-        }
-        traits = {(span, z): p for span, head in heads.items() for z, p in zip(self.traits_, head.traits)}
+        others = (span for span, label in beliefs.spans.above(self.floor) if label not in self.heads_)
+        spans = sorted({*heads, *others, *(child for _, _, child in links)})
         case.give(self.set_, spans)
+        labels = {
+            (span, label): _margin(p) if margin else p
+            for span in spans
+            for number, (label, p) in enumerate(zip(self.labels_, beliefs.spans.probabilities(span)))
+            if span in heads or number not in self.heads_
+        } | {(span, self.default): neutral for span in spans if self.default}
         keys = case.to_positions(self.table_.axes, labels)
-        self.put(
-            case,
-            Scores(
-                keys, np.array([*labels.values()], float), 1, self.default, 0 if margin else self.threshold
-            ),
-        )
-        for name, table in (self.links, links), (self.unlinked, unlinked), (self.trait, traits):
-            if name:
-                case.give(name, table)
-        case.notes["threshold", self.links] = 0 if margin else self.threshold
+        self.put(case, Scores(keys, np.array([*labels.values()], float), 1, self.default, neutral))
+        if self.links:
+            scores = {
+                k: _margin(p) if margin else heads[k[0]].probability * p - neutral for k, p in links.items()
+            }
+            case.give(self.links, scores)
+            case.notes["threshold", self.links] = neutral
+        if self.unlinked:
+            absent = {
+                (span, role): _margin(p) if margin else head.probability * (2 * p - 1) * neutral
+                for span, head in heads.items()
+                for role, p in zip(self.roles_, head.children.absent())
+            }
+            case.give(self.unlinked, absent)
+        if self.trait:
+            case.give(self.trait, {(s, z): p for s in heads for z, p in zip(self.traits_, heads[s].traits)})
         case.notes[self.name_] = beliefs
 
 
