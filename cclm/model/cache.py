@@ -39,7 +39,7 @@ def write_cases(file: IO[bytes], cases: Sequence[Case]) -> None:
 def read_cases(path: str | Path, spec: Spec, examples: Sequence[Any], task: Task) -> list[Case]:
     """The cases that `write_cases` stored for these prepared examples."""
     arrays, cases = read_arrays(Path(path)), task.cases(spec, examples)
-    records = {
+    records: dict[str, Any] = {
         name: namedtuple(name, fields, rename=True) for name, fields in from_json(arrays["fields"]).items()
     }
     for case, sets in zip(cases, from_json(arrays["sets"]), strict=True):

@@ -34,6 +34,7 @@ class Model(BaseEstimator):
     specification's, and `tune` lists values to try for some of them.
     """
 
+    params_: dict[str, float]  # as given or as tuned
     recipe_: Recipe  # if the model came from one
 
     def __init__(
@@ -103,7 +104,8 @@ class Model(BaseEstimator):
     ) -> list[Answer]:
         """The best answer for each scored case, under the model's specification or another."""
         spec = spec or self.spec_
-        tuned = {name: value for name, value in self.params_.items() if name in spec.params}
+        # A specification that gives a param another value means it.
+        tuned = {k: v for k, v in self.params_.items() if spec.params.get(k) == self.spec_.params[k]}
         instances = [case.instance for case in cases]
         return spec.solve_many(instances, params={**tuned, **(params or {})}, **self._options())
 
@@ -167,7 +169,8 @@ class Model(BaseEstimator):
         for key in sorted(settings, key=lambda key: (key not in own, "__" in key)):
             (name, _, rest), value = key.partition("__"), settings[key]
             if name not in ("params", "tune", "solver", "time_limit"):
-                self.__dict__.pop("recipe_", None)  # which no longer describes the model
+                for outdated in "recipe_", "steps_":
+                    self.__dict__.pop(outdated, None)
             if key in own:
                 setattr(self, key, value)
             elif name == "params":

@@ -28,7 +28,8 @@ Source = Recipe | Model | str | Path | None
 
 FORMAT = 1
 MANIFEST, SPEC, ARRAYS = "cclm-model.json", "spec.cclm", "arrays.npz"
-_KEYS: dict[str, Any] = {"format": int, 
+_KEYS: dict[str, Any] = {
+    "format": int,
     "params": dict,
     "suppliers": dict,
     "layout": str,

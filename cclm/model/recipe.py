@@ -32,7 +32,7 @@ _KEYS: dict[str, type] = {
     "baselines": dict,
     "variants": list,
 }
-_KINDS = {str: "a string", dict: "a table", list: "a list"}
+_KINDS: dict[type, str] = {str: "a string", dict: "a table", list: "a list"}
 
 
 @dataclass(frozen=True)

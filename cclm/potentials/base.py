@@ -84,7 +84,7 @@ class Potential(BaseEstimator):
             self.state()
 
     def put(self, case: Case, table: Scores) -> None:
-        """Give the case its table, and note it, so that it can be read even after a later step replaces it."""
+        """Give the case its table, and note it, so that it can be read after a later step replaces it."""
         case.give(self.target_, table)
         case.notes["scores", self.name_] = table
 

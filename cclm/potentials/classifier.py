@@ -198,17 +198,17 @@ class Classifier(Potential):
             return [every_key([len(case.members(axis)) for axis in self.axes_]) for case in cases]
         found = each_case(self.on_example(self.candidates), cases)
         found = [each if isinstance(each, np.ndarray) else list(dict.fromkeys(each)) for each in found]
-        if learning and self.label_axis_ is not None:
-            first = next((each[0] for each in found if len(each)), None)
-            if self._is_whole_key(first, self.label_axis_):
-                self.label_axis_ = None
+        if learning and self._are_whole_keys(next(filter(len, found), found[0])):
+            self.label_axis_ = None
         axes = self.axes_
         return each_case(lambda case, keys: case.to_positions(axes, keys), cases, found)
 
-    def _is_whole_key(self, key: Any, label_axis: int) -> bool:
-        if not isinstance(key, tuple | np.ndarray) or len(key) != len(self.table_.axes):
+    def _are_whole_keys(self, keys: Any) -> bool:
+        if isinstance(keys, np.ndarray):
+            return keys.shape[1:] == (len(self.table_.axes),)
+        if not keys or not isinstance(keys[0], tuple) or len(keys[0]) != len(self.table_.axes):
             return False
-        return isinstance(key, np.ndarray) or isinstance(key[label_axis], str)
+        return self.label_axis_ is None or isinstance(keys[0][self.label_axis_], str)
 
     def _rows(self, cases: Sequence[Case], keys: Sequence[np.ndarray]) -> Any:
         if self.batched:
@@ -236,5 +236,6 @@ def convert(logits: np.ndarray, output: str, nothing: int | None) -> np.ndarray:
         scores = logits - logits.max(1, keepdims=True)
         scores -= np.log(np.exp(scores).sum(1, keepdims=True))
         scores = scores if output == "log_probability" else np.exp(scores)
-    relative = nothing is not None and output in ("margin", "difference")
-    return scores - scores[:, [nothing]] if relative else scores
+    if nothing is None or output not in ("margin", "difference"):
+        return scores
+    return scores - scores[:, [nothing]]

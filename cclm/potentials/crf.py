@@ -199,7 +199,7 @@ class CRF(_Chain):
             case.give(self.set_.name, tokens)
         if len(case.sets[self.set_.name]) != tokens:
             raise Error(
-                f"there are features for {tokens} tokens, but {self.set_.name} has {len(case[self.set_.name])}"
+                f"{tokens} tokens have features, but {self.set_.name} has {len(case[self.set_.name])}"
             )
 
 
@@ -266,5 +266,5 @@ def _bounds(spans: Sequence[Any], tokens: int) -> np.ndarray:
         raise Error(f"a span must be (start, end), not {spans[0]!r:.60}") from None
     wrong = (bounds[:, 0] < 0) | (bounds[:, 0] >= bounds[:, 1]) | (bounds[:, 1] > tokens)
     if wrong.any():
-        raise Error(f"the span {spans[wrong.argmax()]} does not lie within the {tokens} tokens")
+        raise Error(f"the span {spans[int(wrong.argmax())]} does not lie within the {tokens} tokens")
     return bounds

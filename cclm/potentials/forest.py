@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numba
@@ -75,7 +76,7 @@ class Forest(NamedTuple):
         return cls._joined(trees, fitted._baseline_prediction.ravel() @ unit)
 
     @classmethod
-    def _joined(cls, trees: list[tuple[np.ndarray, ...]], bias: np.ndarray) -> Forest:
+    def _joined(cls, trees: Sequence[tuple[np.ndarray, ...]], bias: np.ndarray) -> Forest:
         sizes = [len(tree[0]) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
         feature, threshold, left, right, value = map(np.concatenate, zip(*trees))
@@ -83,8 +84,10 @@ class Forest(NamedTuple):
         children = np.stack([left, right], 1) + np.repeat(roots, sizes)[:, None]
         children[leaf] = np.flatnonzero(leaf)[:, None]
         columns, column = np.unique(np.where(leaf, 0, feature), return_inverse=True)
-        roots, column, children = (array.astype(np.uint32) for array in (roots, column, children))
-        return cls(roots, columns, column, threshold, children, value, bias)
+        index = np.uint32  # unsigned, so that compiled code need not test for negative positions
+        return cls(
+            roots.astype(index), columns, column.astype(index), threshold, children.astype(index), value, bias
+        )
 
 
 @numba.njit(cache=True)

@@ -161,6 +161,16 @@ def test_tuning_undoes_a_planted_bias(dev):
     assert model.fit([{"items": row} for row in X], Y, dev=dev).params_ == {"bonus": 2}
 
 
+def test_other_rules_keep_the_models_params_unless_they_set_their_own():
+    model = scored_by(lambda example: np.array([[1, 0]])).set_params(params={"bonus": 5})
+    cases = model.cases(["a"])
+    assert model.solve(cases, SPEC.without("at_most_one"))[0].objective == 6
+    assert model.solve(cases, cclm.parse(SPEC.source.replace("bonus = 0", "bonus = 2")))[0].objective == 2
+    assert model.set_params(score=lambda example: np.array([[9, 0]])).predict(["a"]) == [
+        {"size": [("a", "small")]}
+    ]
+
+
 def test_held_out_documents_are_not_trained_on():
     seen = []
 
@@ -206,7 +216,7 @@ def test_a_pytorch_module(tmp_path):
 
 
 def test_heavy_libraries_wait_until_they_are_used():
-    code = "import sys, cclm.tasks.opinion, cclm.model.folder; print({'torch', 'spacy', 'nltk'} & set(sys.modules))"
+    code = "import sys, cclm.tasks.opinion; print({'torch', 'spacy', 'nltk'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

@@ -73,6 +73,22 @@ def test_odd_sentences(model):
         model.predict([Sentence("long", "a", tokens=roots[:1] * 1001)])
 
 
+def test_a_corpus_with_no_relations_is_named():
+    unlinked = [dataclasses.replace(each, relations=()) for each in read_corpus(TEST)]
+    with pytest.raises(cclm.Error, match="no training sentence has a relation"):
+        Recipe.load("opinion").model().fit(unlinked)
+
+
+def test_a_model_from_the_first_release_still_predicts_the_same():
+    """If this fails, a change would spoil users' trained models. Never write these files again."""
+    stored = Path(__file__).parent / "format-1"
+    expected = read_corpus(stored / "predicted.jsonl")
+    for found, line in zip(cclm.Model.load(stored / "model").predict(expected), expected, strict=True):
+        for now, then in zip(found.spans + found.relations, line.spans + line.relations, strict=True):
+            assert dataclasses.replace(now, extra={}) == dataclasses.replace(then, extra={})
+            assert now.extra["score"] == pytest.approx(then.extra["score"], abs=2e-4)
+
+
 def test_another_specification_changes_the_answer(folder, tmp_path):
     (tmp_path / "quiet.cclm").write_text(
         'extends "opinion"\nconstraint quiet:\n    for s in Span:\n        not label[s, holder]\n'

@@ -1,4 +1,4 @@
-"""Opinions with their holders and targets (Yang and Cardie, 2013). These are the names that a recipe can use."""
+"""Opinions with their holders and targets (Yang and Cardie, 2013). A recipe can use these names."""
 
 from cclm.tasks.opinion.baselines import adjacent, classified, syntactic, tagged
 from cclm.tasks.opinion.classifiers import OpinionClassifier

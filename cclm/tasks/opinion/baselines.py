@@ -39,7 +39,7 @@ def syntactic(case: Case, n_best: int = 1) -> Values:
 
 
 def classified(case: Case, n_best: int = 1) -> Values:
-    """Link the pairs that the link classifier accepts. An opinion with no link stays if a role is unstated."""
+    """Link the pairs that the link classifier accepts. An unlinked opinion stays if a role is unstated."""
     opinions, arguments = _spans(case, n_best)
     relation, implicit, least = case["relation"], case["implicit"], case.tables["implicit"].threshold
     links = [(o, role, a) for o in opinions for a, role in arguments if relation.get((o, role, a), 0) > 0]

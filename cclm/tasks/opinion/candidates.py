@@ -14,7 +14,7 @@ _REACH = 3
 
 
 def nearby_phrases(passage: Passage, word: int) -> Iterator[Bounds]:
-    """The subjects, objects and clauses within a few dependencies of `word`, and the phrases that it modifies."""
+    """The subjects, objects and clauses a few dependencies from `word`, and the phrases it modifies."""
     heads, deps, children, (_, start, end) = passage.heads, passage.deps, passage.children, passage.tree
     below = [(word, 0)]
     for token, steps in below:

@@ -32,6 +32,11 @@ class OpinionClassifier(Classifier):
             raise Error('Label and Role must stay as they are in the specification "opinion"')
         return self
 
+    def fit_supply(self, cases: Sequence[Case]) -> None:
+        if not any(case.example.gold[1] for case in cases):
+            raise Error("no training sentence has a relation labelled 'target' or 'holder' to learn from")
+        super().fit_supply(cases)
+
     def targets(self, case: Case, keys: np.ndarray) -> np.ndarray:
         labels, links = case.example.gold
         if self.target_ == "entity":

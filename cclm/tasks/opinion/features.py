@@ -1,4 +1,7 @@
-"""The default recipe's sparse features: of tokens for the CRF, and of spans and links for linear classifiers."""
+"""The default recipe's sparse features of tokens, spans and links.
+
+Trained models rely on these exact templates, and on words.toml: for other features, add a function.
+"""
 
 from collections.abc import Sequence
 
@@ -53,7 +56,7 @@ def token_features(cases: Sequence[Case]) -> tuple[sparse.csr_array, np.ndarray]
 
 
 def governors(t: Tokens) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each token's nearest ancestor that is a word of opinion, that word's child on the way, and the steps."""
+    """Each token's nearest ancestor that is a word of opinion, its child on the way, and the steps."""
     branch, steps = t.all.copy(), np.zeros(len(t.all), int)
     climbing = t.all
     while len(climbing):
@@ -135,7 +138,7 @@ def link_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.c
     role, cue, head = np.concatenate(keys)[:, 1], o.cue, a.head
     paths = Paths(t, o.head, head)
     path, from_cue = paths.of(t.dep), Paths(t, cue, head).of(t.dep)
-    short = paths.of(np.where(t.has_dep("conj", "appos", "xcomp", "compound"), 0, t.dep))
+    short = paths.of(t.dep * ~t.has_dep("conj", "appos", "xcomp", "compound"))
     with_prepositions = paths.of(np.where(t.has_dep("prep", "agent"), t.lemma, t.dep))
     side, gap = a.start > o.start, gaps(o, a)
     passive = t.child("auxpass", "nsubjpass")[o.head] >= 0

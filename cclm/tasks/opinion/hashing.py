@@ -14,7 +14,7 @@ Columns = tuple[np.ndarray, ...]
 
 
 def hashed(templates: Mapping[str, Columns], bags: Mapping[str, Columns] | None = None) -> sparse.csr_array:
-    """One feature a row from each template. A bag's first column says which row each of its features is in."""
+    """One feature a row from each template. A bag's first column gives the row of each of its features."""
     columns = np.stack([_hash(name, parts) for name, parts in templates.items()], axis=1)
     rows, width = columns.shape
     starts = np.arange(rows + 1, dtype=np.int32) * width

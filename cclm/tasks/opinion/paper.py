@@ -23,7 +23,7 @@ _PHRASES |= {"IN": "PP", "TO": "PP", "JJ": "ADJP", "RB": "ADVP"}
 
 
 def pattern_spans(passage: Passage, case: Case) -> list[Bounds]:
-    """The constituents that the patterns reach from the n-best opinions. They are noted with the n-best spans."""
+    """The constituents that the patterns reach from the n-best opinions, noted with the n-best spans."""
     best = {((start, end), label) for start, end, label, _ in case.notes["crf", "spans"].tolist()}
     reached = {found for span, label in best if label == 0 for found in patterned(passage, span)}
     phrases = {(constituent(passage, token), LABELS.index(role)) for role, token in reached}

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cclm.corpora import Sentence
+from cclm.corpora import Sentence, Token
 from cclm.evaluation.metrics import Item
 from cclm.tasks.opinion import vocabulary
 
@@ -22,7 +22,8 @@ Link = tuple[Bounds, str, Bounds]  # opinion, role, argument
 class Passage:
     """Everything derived is computed on first use, and kept."""
 
-    def __init__(self, sentence: Sentence) -> None:
+    def __init__(self, sentence: Sentence, own_tokens: tuple[Token, ...] = ()) -> None:
+        self.own_tokens = own_tokens  # as the corpus had them, before any parsing
         self.sentence, self.id, self.doc = sentence, sentence.id, sentence.doc
 
     def __len__(self) -> int:
@@ -90,7 +91,7 @@ class Passage:
     def gold_items(self) -> dict[str, set[Item]]:
         return items(*self._annotation)
 
-    def in_characters(self, span: Bounds) -> Bounds:
+    def in_characters(self, span: Bounds) -> tuple[int, int]:
         return self.sentence.tokens[span[0]].start, self.sentence.tokens[span[1] - 1].end
 
     @property

@@ -42,8 +42,8 @@ class OpinionTask(Task):
             for n, each in enumerate(examples, 1)
             if not isinstance(each, Passage)
         ]
-        parsed = iter(parsing.parsed(fresh, self.spacy_model))
-        return [each if isinstance(each, Passage) else Passage(next(parsed)) for each in examples]
+        passages = map(Passage, parsing.parsed(fresh, self.spacy_model), (each.tokens for each in fresh))
+        return [each if isinstance(each, Passage) else next(passages) for each in examples]
 
     def gold(self, example: Passage) -> Values:
         return dict(zip(("label", "link"), example.gold))
@@ -55,7 +55,8 @@ class OpinionTask(Task):
         """The sentence with the predicted spans and relations, each with its `score`, in place of its own."""
         passage, (labels, links) = case.example, _found(values)
         position = {label: index for index, label in enumerate(labels)}
-        spans = [Span(*passage.in_characters(s), z, _score(case, "entity", (s, z))) for s, z in labels]
+        places = [passage.in_characters(span) for span, _ in labels]
+        spans = [Span(a, b, key[1], _score(case, "entity", key)) for (a, b), key in zip(places, labels)]
         relations = [
             Relation(position[o, "opinion"], position[a, role], role, _score(case, "relation", (o, role, a)))
             for o, role, a in links
@@ -63,8 +64,8 @@ class OpinionTask(Task):
         return replace(passage.sentence, spans=tuple(spans), relations=tuple(relations))
 
     def record(self, case: Case, values: Values) -> Mapping[str, Any]:
-        # Without tokens, so that a correction need not respect them.
-        return replace(self.decode(case, values), tokens=()).to_dict()
+        """It has tokens only if the example brought them."""
+        return replace(self.decode(case, values), tokens=case.example.own_tokens).to_dict()
 
     def write(self, records: Iterable[Mapping[str, Any]], path: str | Path | None) -> None:
         reading.write(records, path)

@@ -33,8 +33,8 @@ def marked(sentence: Sentence) -> Text:
 
 
 def _line(indent: str, sentence: Sentence, span: Span, link: Relation | None = None) -> Text:
-    parts = [("", span), *([("link ", link)] if link else [])]
-    scores = ", ".join(f"{name}{part.extra['score']:.2f}" for name, part in parts if "score" in part.extra)
+    extras = {"": span.extra, "link ": link.extra if link else {}}
+    scores = ", ".join(f"{name}{extra['score']:.2f}" for name, extra in extras.items() if "score" in extra)
     return Text.assemble(
         f"\n{indent}{span.label:<{12 - len(indent)}}",
         (_shown(sentence.text_of(span)), _STYLES[span.label]),
