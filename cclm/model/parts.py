@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from cclm import files, potentials, tasks
+from cclm import files, potentials
 from cclm.errors import Error, did_you_mean
 from cclm.model.task import Task
 from cclm.potentials import Potential
@@ -122,6 +122,7 @@ def construct(maker: Callable[..., Any], place: str, /, *arguments: Any, **optio
 def _bundled(name: str | None) -> ModuleType | None:
     if name is None:
         return None
+    tasks = importlib.import_module("cclm.tasks")  # by name, as plug-ins: they build on this package
     known = [module.name for module in pkgutil.iter_modules(tasks.__path__)]
     if name not in known:
         hint = did_you_mean(name, known) or f" (bundled: {', '.join(known)})"

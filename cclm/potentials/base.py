@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -40,7 +41,13 @@ class Potential(BaseEstimator):
         if self.target_ not in given:
             hint = did_you_mean(self.target_, given) or f" (it needs: {', '.join(given)})"
             raise Error(f"the specification needs no set or table called '{self.target_}'{hint}")
-        if not isinstance(self.jackknife, int) or self.jackknife < 0 or self.jackknife == 1:
+        for setting in fields(self):
+            value, kind = getattr(self, setting.name), type(setting.default)
+            if kind in (int, float) and not isinstance(
+                value, Integral if kind is int else Real | list | tuple
+            ):
+                raise Error(f"{setting.name} must be a {'whole ' * (kind is int)}number, not {value!r:.40}")
+        if self.jackknife < 0 or self.jackknife == 1:
             raise Error(f"jackknife must be 0, or 2 folds or more, not {self.jackknife!r}")
         return self
 

@@ -222,8 +222,8 @@ class SpanCRF(_Chain):
         if self.default is not None and self.default not in self.symbols_:
             hint = did_you_mean(self.default, self.symbols_)
             raise Error(f"default is '{self.default}', which is not a label{hint}")
-        if not isinstance(self.n_best, int) or not 0 <= self.n_best <= 1000:
-            raise Error(f"n_best must be a whole number from 0 to 1000, not {self.n_best!r}")
+        if not 0 <= self.n_best <= 1000:
+            raise Error(f"n_best must be from 0 to 1000, not {self.n_best!r}")
         if self.candidates is not None:
             self.callback(self.candidates)
         self.labels_ = [symbol for symbol in self.symbols_ if symbol != self.default]

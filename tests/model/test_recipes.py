@@ -153,6 +153,7 @@ def test_an_unsafe_estimator_is_refused_before_the_corpus_is_read():
         ("pick.toml", "features =", "feature =", "did you mean 'features'"),
         ("pick.toml", '"words"', '"word"', "Word: the task has no function 'word'"),
         ("pick.toml", "LogisticRegression", "Logistic", "supply.score.estimator: cannot import"),
+        ("pick.toml", "features =", 'min_count = "2"\nfeatures =', "score: min_count must be a whole number"),
         ("pick.toml", '"local"', '"locale"', "baseline 'Alone'"),
         ("pick.toml", "[baselines]", "[tune]\nleast = 1\n[baselines]", "'least' needs"),
         ("pick.py", "def words(", "def words((", "pick.py:6"),

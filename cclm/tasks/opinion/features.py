@@ -139,7 +139,7 @@ def link_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.c
     paths = Paths(t, o.head, head)
     path, from_cue = paths.of(t.dep), Paths(t, cue, head).of(t.dep)
     short = paths.of(t.dep * ~t.has_dep("conj", "appos", "xcomp", "compound"))
-    with_prepositions = paths.of(np.where(t.has_dep("prep", "agent"), t.lemma, t.dep))
+    with_prepositions = paths.of(np.choose(t.has_dep("prep", "agent"), [t.dep, t.lemma]))
     side, gap = a.start > o.start, gaps(o, a)
     passive = t.child("auxpass", "nsubjpass")[o.head] >= 0
     has_subject, has_object = (
