@@ -233,6 +233,8 @@ def test_neither_code_nor_pickles_are_loaded(encoder, tmp_path):
     with pytest.raises(cclm.Error, match="safetensors"):
         Encoder.pretrained(str(tmp_path))
     assert not (tmp_path / "ran").exists()
+    with pytest.raises(cclm.Error, match="no such folder"):
+        Encoder.pretrained(str(tmp_path / "absent"))
 
 
 def test_damaged_weights_are_refused(folder, tmp_path):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import tokenizers
@@ -46,6 +47,8 @@ class Encoder(torch.nn.Module):
     @classmethod
     def pretrained(cls, name: str) -> Encoder:
         """From the hub or a folder. Only safetensors weights are read, and no code that comes with them."""
+        if (Path(name).is_absolute() or name.startswith(".")) and not Path(name).is_dir():
+            raise Error(f"cannot load the encoder '{name}': no such folder")
         transformers.logging.disable_progress_bar()
         transformers.logging.set_verbosity_error()
         try:
