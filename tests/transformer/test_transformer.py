@@ -249,7 +249,7 @@ def test_damaged_weights_are_refused(folder, tmp_path):
     ("setting", "message"),
     [
         ({"epochs": 0}, "epochs must be a whole number"),
-        ({"learning_rate": "fast"}, "learning_rate must be from 0 to 1"),
+        ({"learning_rate": 2.0}, "learning_rate must be from 0 to 1"),
         ({"epoch": 3}, "epochs"),
         ({"links": "implicit"}, "'implicit' must be a table over"),
         ({"trait": "sentiments"}, "no table called 'sentiments'"),
