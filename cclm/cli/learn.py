@@ -10,7 +10,7 @@ import click
 import cclm
 from cclm import bundled, files
 from cclm.cli.completion import path_or_bundled
-from cclm.cli.options import solver_option, set_option
+from cclm.cli.options import set_option, solver_option
 from cclm.cli.terminal import printable
 
 

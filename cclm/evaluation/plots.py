@@ -37,6 +37,12 @@ def plots(setting: Figures) -> Iterator[tuple[str, str]]:
                 f"F1 {family}".strip() + ", with 95% intervals",
                 _svg(_intervals(setting["systems"], metrics)),
             )
+        if families(setting["metrics"]).keys() == {"exact", "partial"}:
+            names = list(families(setting["metrics"])["exact"].values())
+            figure, panels = _panels(len(names), 0.8 + 0.22 * len(setting["systems"]), sharey=True)
+            for axes, name in zip(panels, names):
+                bars(axes, setting["systems"], name)
+            yield "F1 by exact match, and in a lighter shade what partial matches add", _svg(figure)
         metrics = next(iter(families(setting["metrics"]).values()))
         for param in main["params"]:
             rest = {name: value for name, value in main["params"].items() if name != param}
@@ -69,6 +75,19 @@ def _intervals(systems: Figures, metrics: Mapping[str, str]) -> Figure:
         axes.set(title=one_line(title), xlabel="F1", ylim=(len(systems) - 0.5, -0.5))
         axes.set_yticks(range(len(systems)), map(one_line, systems))
     return figure
+
+
+def bars(axes: Any, systems: Figures, name: str) -> None:
+    """Each system's F1 on the metrics "exact NAME" and "partial NAME"."""
+    for row, system in enumerate(systems.values()):
+        exact, partial = (system["scores"][f"{match} {name}"] for match in ("exact", "partial"))
+        if exact["predicted"]:
+            colour = COLOURS[system["kind"]]
+            axes.barh(row, 100 * partial["f1"], color=colour, alpha=0.35, zorder=2)
+            bar = axes.barh(row, 100 * exact["f1"], color=colour, zorder=2)
+            axes.bar_label(bar, fmt="%.1f", padding=-22, color="white", fontsize=8)
+    axes.set(title=one_line(name), xlabel="F1", xlim=(0, 100), ylim=(len(systems) - 0.5, -0.5))
+    axes.set_yticks(range(len(systems)), map(one_line, systems))
 
 
 def _curves(sweep: list[Figures], param: str, chosen: float, metrics: list[str]) -> Figure:

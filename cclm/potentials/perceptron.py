@@ -155,7 +155,7 @@ class Perceptron(Potential):
         if self.batched:
             rows = self.callback(self.describe_[table])(cases, members)
         else:
-            describe = self.on_example(self.describe_[table])
+            describe = self.on_example(self.describe_[table], *(axis.name for axis in given))
             named = (case.to_members(given, m) if given else [()] * len(m) for case, m in zip(cases, members))
             rows = [describe(case, *key) for case, each in zip(cases, named) for key in each]
         matrix = sparse.csr_array(features.fit_transform(rows) if learning else features.transform(rows))

@@ -1,0 +1,45 @@
+"""Subjective phrases (labelled `opinion`) and targets, without the links between them."""
+
+from dataclasses import dataclass
+
+from cclm.evaluation import metrics
+from cclm.model import Case, Counts, Values
+from cclm.tasks.opinion.passage import Passage
+from cclm.tasks.opinion.task import OpinionTask
+from cclm.tasks.reviews.joint import sample_jointly
+from cclm.tasks.reviews.spans import KINDS
+
+
+@dataclass(eq=False)
+class ReviewTask(OpinionTask):
+    headline = ("exact opinion", "exact target")
+
+    def __post_init__(self) -> None:
+        self.settings = {}
+
+    def gold(self, example: Passage) -> Values:
+        return {"label": [(span, kind) for span, kind in example.gold[0] if kind in KINDS]}
+
+    def counts(self, case: Case, values: Values) -> Counts:
+        """In a partial match, as in the paper, all the predictions that touch one gold span count as one."""
+        exact, partial = {}, {}
+        for kind in KINDS:
+            gold = case.example.gold_items[kind]
+            found = {case.example.in_characters(span) for span, label in values["label"] if label == kind}
+            exact[f"exact {kind}"] = metrics.exact(gold, found)
+            right, predicted, touched, total = metrics.overlap(gold, found)
+            partial[f"partial {kind}"] = touched, touched + predicted - right, touched, total
+        return {**exact, **partial}
+
+    def pipeline(self, case: Case, first: str) -> Values:
+        """A baseline of `FactorGraph`: one kind of span is predicted, and then the other."""
+        return case.notes["first", first]
+
+    def given(self, case: Case, known: str, without: str | None = None) -> Values:
+        """A baseline of `FactorGraph`: the other kind of span, when this kind is read from gold."""
+        values = case.notes[known, f"without {without}" if without else "second"]
+        return {"label": [(span, kind) for span, kind in values["label"] if kind != known]}
+
+    def sampled(self, case: Case, sweeps: int, temperature: float) -> Values:
+        """A baseline of the joint model: MCMC in place of exact inference."""
+        return sample_jointly([case], sweeps, temperature)[0][0]
