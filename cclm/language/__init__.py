@@ -36,6 +36,9 @@ def check_text(text: str, name: str = "<string>", path: Path | None = None) -> C
 def check_file(name_or_path: str | Path) -> Checked:
     """Check a file, or a bundled specification."""
     path = bundled.locate(name_or_path, "constraints")
+    if path.suffix == ".toml":
+        cause = "this is a recipe; give the .cclm file that it names as its spec"
+        raise SpecError([Problem(Place(str(path), 1, 1, ""), cause)])
     checked = check_text(files.read_text(path, MAX_BYTES), str(path), path)
     if checked == Checked({}, {}, {}, None, {}):
         raise SpecError([Problem(Place(str(path), 1, 1, ""), "this file declares nothing")])

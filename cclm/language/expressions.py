@@ -104,6 +104,8 @@ class Expressions:
         operator, place = node.token.kind, node.place
         if operator == "@":
             return self._dot(node, scope)
+        if operator == "*" and all(self._is_table(side) for side in node.operands):
+            raise Refusal(node.place, "write '@' to multiply two tables key by key, and sum")
         if not (operands := self._all(node.operands, scope)):
             return None
         match operator:
@@ -120,6 +122,9 @@ class Expressions:
             for mark, (left, right) in zip(node.marks, itertools.pairwise(operands))
         ]
         return tests[0] if len(tests) == 1 else values.logic("and", place, tests)
+
+    def _is_table(self, node: Expression) -> bool:
+        return isinstance(node, Token) and node.kind == "NAME" and node.value in self.names.tables
 
     def _dot(self, node: Node, scope: Scope) -> Value | None:
         if not all(isinstance(side, Token) and side.kind == "NAME" for side in node.operands):

@@ -39,6 +39,10 @@ def _layout(token: Token, line: list[Token], first: Token, expected: set[str]) -
     if token is first and token.kind not in OPENERS and "constraint" in expected:
         if token.kind in _INFIX:
             return _CONTINUED.format(token.kind)
+        if token.text in ("soft", "hard"):
+            return (
+                "write 'constraint name:' for a hard rule, and 'constraint name penalty 0.5:' for a soft one"
+            )
         if near := did_you_mean(token.text[:40].lower(), OPENERS):
             return f"a declaration cannot start with '{token.text}'{near}"
         return (
@@ -84,9 +88,11 @@ def _in_expression(token: Token, line: list[Token], expected: set[str]) -> str |
     if kind == "not" and "NUMBER" in expected:
         return f"after '{last.text}', 'not' needs parentheses: '(not ...)'"
     if kind == "," and expected == {"in"}:
-        return "several loop variables need parentheses: 'for (a, b) in table'"
+        return "loop variables need parentheses, 'for (a, b) in table', or a set each, 'for a in S, b in S'"
     if last.kind == "in" or (len(line) > 1 and line[-2].kind == "in" and kind in ("(", "[", ".")):
         return "'in' takes the bare name of a declared set or table"
+    if kind in (":", "*") and last.kind in ("[", ",") and _open_bracket(line) == "[":
+        return "there are no slices; loop over the index, as in sum(x[i, j] for j in S)"
     if kind == "[" and last.kind == "]":
         return "indexes share one pair of brackets: 'x[i, j]'"
     if kind == "for" and "NAME" not in expected:

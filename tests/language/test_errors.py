@@ -39,6 +39,9 @@ STATEMENTS = [
     ("§x(0, a)", "square brackets: x[Span, Label]"),
     ("§x[0]", "has 2 indexes, not 1"),
     ("§y <= 1", "needs its indexes"),
+    ("p §* x <= 1", "write '@'"),
+    ("sum(x[0, §:]) <= 1", "no slices"),
+    ("for s§, t in Token: y[s]", "a set each"),
     ('x[0, §"B-PRE"]', "did you mean 'B-PER'"),
     ("x[0, §0]", "index 2 of 'x' is in Label, but this is a number"),
     ("y[§a]", "is in Token, but this is the symbol 'a'"),
@@ -78,6 +81,7 @@ STATEMENTS = [
     ("acyclic(§x[s, z] for (s, z) in x)", "must be in one set"),
 ]
 DECLARATIONS = [
+    ("§soft constraint c: y[0]", "penalty 0.5:' for a soft one"),
     ("§maximise p @ x", "did you mean 'maximize'"),
     ("§y[0]", "under 'constraint name:'"),
     ("param q = §k", "expected a number"),
