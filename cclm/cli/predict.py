@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 @click.option("--recipe", type=click.Path(), help="The model's recipe, if it needs your own Python.")
 @task_option
 @click.option("--show", is_flag=True, help="Print for people even into a pipe.")
+@click.option("--instances", is_flag=True, help="Write the scores unsolved, for check, explain and solve.")
 @parallel_options
 @click.option("-o", "--output", type=click.Path(allow_dash=True), help="Write here; FILE.html is a page.")
 def command(
@@ -48,6 +49,7 @@ def command(
     recipe: str | None,
     options: dict[str, object],
     show: bool,
+    instances: bool,
     jobs: int,
     scheduler: str | None,
     output: str | None,
@@ -59,6 +61,7 @@ def command(
     """
     from cclm import files
     from cclm.corpora import write_corpus
+    from cclm.model import Task
     from cclm.model.estimator import BATCH
     from cclm.model.folder import load as load_model
     from cclm.model.marking import marked
@@ -68,18 +71,24 @@ def command(
 
     if show and output not in (None, "-"):
         raise click.UsageError("--show prints to standard output, so it does not go with -o")
+    as_page = (output or "").lower().endswith((".html", ".htm"))
+    if instances and (show or as_page or spec_name or params or without):
+        raise click.UsageError("--instances solves nothing, so it takes no rules, params, --show or HTML")
     model = load_model(folder, recipe, options)
     spec = (load(spec_name) if spec_name else model.spec_).without(*without)
     spec.params_with(params)
     files.refuse_to_replace(output, [*inputs, *Path(folder).iterdir(), *filter(None, (spec_name, recipe))])
-    show = show or (output is None and sys.stdout.isatty())
+    show = show or (output is None and not instances and sys.stdout.isatty())
     present: Callable[..., Any] = model.task_.show if show else model.task_.record
     write: Callable[..., None] = model.task_.write
-    if (output or "").lower().endswith((".html", ".htm")):
+    if as_page:
         present, write = partial(marked, model.task_), write_corpus
+    work = partial(_predict, model, spec, params, present)
+    if instances:
+        work, write = partial(_score, model), Task().write
     examples = itertools.chain.from_iterable(map(model.task_.read_new, inputs))
     batches = zip(itertools.count(1, BATCH), iter(lambda: list(itertools.islice(examples, BATCH)), []))
-    results = ordered_map(partial(_predict, model, spec, params, present), batches, jobs, scheduler)
+    results = ordered_map(work, batches, jobs, scheduler)
     unanswered: list[str] = []
 
     def predictions() -> Iterator[Any]:
@@ -91,6 +100,9 @@ def command(
         _print(predictions())
     else:
         write(track(predictions(), "predicting"), output)
+    tuned = [f"--set {name}={value}" for name, value in model.params_.items() if value != spec.params[name]]
+    if instances and tuned:
+        click.echo(printable(f"To solve these as the model does, add {' '.join(tuned)}"), err=True)
     if unanswered:
         others = f" (and {len(unanswered) - 1:,} more)" if len(unanswered) > 1 else ""
         click.echo(
@@ -109,6 +121,10 @@ def _predict(
         [present(case, case.values(answer)) for case, answer in zip(cases, answers)],
         [f"example {answer.id}" for answer in answers if answer.objective is None],
     )
+
+
+def _score(model: Model, batch: tuple[int, list[Any]]) -> tuple[list[Any], list[str]]:
+    return [case.to_dict() for case in model.cases(batch[1], first=batch[0])], []
 
 
 def _print(views: Iterable[Any]) -> None:

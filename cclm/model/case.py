@@ -82,7 +82,7 @@ class Case:
         if axis.symbols is not None:
             return axis.symbols
         if axis.name not in self.sets:
-            raise Error(f"the set '{axis.name}' is not supplied yet; list it earlier")
+            raise Error(f"the set '{axis.name}' is not supplied yet; give it a supplier before this one")
         return self.sets[axis.name]
 
     def give(self, name: str, content: Any) -> None:
@@ -176,6 +176,9 @@ class Case:
         for name, keys in gold.items():
             if name not in tables:
                 raise Error(f"gold names '{name}', which the specification lacks{did_you_mean(name, tables)}")
+            over = [table.name for table in tables.values() if table.over == name and table.name[0] != "_"]
+            if over and gold.keys().isdisjoint(over):  # it would be trained on, but never measured
+                raise Error(f"gold names the table '{name}'; name its variable, '{over[0]}'")
             axes = tables[name].axes
             try:
                 checked[name] = list(dict.fromkeys(_gold_key(name, axes, key) for key in keys))
@@ -250,7 +253,11 @@ class Case:
         )
         for name, members in self.sets.items():
             fields = self.spec.checked.sets[name].fields
-            line[name] = [fields_of(name, fields, member) for member in members] if fields else len(members)
+            if fields:
+                line[name] = [fields_of(name, fields, member) for member in members]
+            else:  # explanations show the names of members that have them
+                named = members and isinstance(members[0], str | tuple)
+                line[name] = list(map(str, members)) if named else len(members)
         if self.gold is not None:
             known = [name for name in self.gold if self.spec.checked.tables[name].kind == "var"]
             reached = {name: self._reachable(name, self.gold[name]) for name in known}

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 BATCH = 256
 HOLD_OUT_ONE_IN = 8
+_GIVE_GOLD = "give the example a 'gold', or the task a function gold(example)"
 
 
 class Model(BaseEstimator):
@@ -65,8 +66,10 @@ class Model(BaseEstimator):
         held_out = self._empty_cases(dev) if self.tune and dev is not None else []
         if not cases:
             raise Error("there are no examples to train on")
-        if unknown := [case for case in cases + held_out if case.gold is None]:
-            raise Error(f"example {unknown[0].id} has no gold answer to learn from")
+        if unknown := [case for case in cases if case.gold is None]:
+            raise Error(f"example {unknown[0].id} has no gold answer to learn from; {_GIVE_GOLD}")
+        if unknown := [case for case in held_out if case.gold is None]:
+            raise Error(f"development example {unknown[0].id} has no gold answer to tune on; {_GIVE_GOLD}")
         if self.tune and dev is None:
             parts = deal(cases, self.task_, HOLD_OUT_ONE_IN)
             if not parts.any():
@@ -141,6 +144,11 @@ class Model(BaseEstimator):
         """Check the settings against the specification, and return untrained copies of the suppliers."""
         self.spec_ = self.spec if isinstance(self.spec, Spec) else cclm.load(self.spec)
         self.task_ = self.task or Task()
+        if not isinstance(self.task_, Task):
+            raise Error(
+                f"task must be an instance of cclm.Task, not {self.task!r:.40}; "
+                'for a file of functions, use cclm.model.Recipe.load("FILE.toml").model()'
+            )
         self.params_ = dict(self.params or {})
         for name, values in [*((n, [v]) for n, v in self.params_.items()), *(self.tune or {}).items()]:
             if name not in self.spec_.params:
@@ -164,7 +172,10 @@ class Model(BaseEstimator):
         return found | {f"params__{name}": value for name, value in (self.params or {}).items() if deep}
 
     def set_params(self, **settings: Any) -> Self:
-        """Besides the constructor's: `SUPPLIER`, `SUPPLIER__SETTING` and `params__NAME`."""
+        """Besides the constructor's: `SUPPLIER`, `SUPPLIER__SETTING` and `params__NAME`.
+
+        A param that is set by name is no longer tuned.
+        """
         own = super().get_params(deep=False)
         for key in sorted(settings, key=lambda key: (key not in own, "__" in key)):
             (name, _, rest), value = key.partition("__"), settings[key]
@@ -175,12 +186,17 @@ class Model(BaseEstimator):
                 setattr(self, key, value)
             elif name == "params":
                 self.params = {**(self.params or {}), rest: value}
+                if self.tune and "tune" not in settings:
+                    self.tune = {each: values for each, values in self.tune.items() if each != rest}
             elif key in self.supply:
                 self.supply = {**self.supply, key: value}
             elif isinstance(supplier := self.supply.get(name), Potential):
                 supplier.set_params(**{rest: value})
             else:
-                raise Error(f"the model has no setting '{key}'{did_you_mean(key, self.get_params())}")
+                spec = self.spec if isinstance(self.spec, Spec) else cclm.load(self.spec)
+                known = [*self.get_params(), *(f"params__{each}" for each in spec.params)]
+                near = f"params__{key}" if key in spec.params else key
+                raise Error(f"the model has no setting '{key}'{did_you_mean(near, known)}")
             if name == "params" and hasattr(self, "params_"):
                 self.params_ = {**self.params_, **({rest: value} if rest else value or {})}
         return self
@@ -220,8 +236,8 @@ def naming(place: str | Path) -> Iterator[None]:
 
 
 def _as_list(examples: Iterable[Any]) -> list[Any]:
-    if isinstance(examples, str | Mapping):
-        raise Error("expected a list of examples; put a single one in a list")
+    if isinstance(examples, str | Path | Mapping):
+        raise Error("expected a list of examples; put a single one in a list, and read a file first")
     return examples.to_dict("records") if hasattr(examples, "columns") else list(examples)  # type: ignore[attr-defined]
 
 

@@ -104,9 +104,8 @@ class Parts:
             except (ImportError, AttributeError, ValueError) as error:
                 raise Error(f"{place}: cannot import '{name}': {error}") from None
         if name not in known:
-            raise Error(
-                f"{place}: neither the task nor cclm.potentials has '{name}'{did_you_mean(name, known)}"
-            )
+            hint = did_you_mean(name, known) or "; name a library's class in full, as in sklearn.svm.SVC"
+            raise Error(f"{place}: neither the task nor cclm.potentials has '{name}'{hint}")
         return known[name]
 
 
@@ -145,6 +144,8 @@ def _run(path: Path) -> ModuleType:
         line = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
         ]
-        raise Error(f"{path}:{line[-1] if line else 1}: {type(error).__name__}: {error}") from None
+        beside = isinstance(error, ModuleNotFoundError) and (path.parent / f"{error.name}.py").is_file()
+        hint = "; to import a file beside the task's, put its folder on PYTHONPATH" if beside else ""
+        raise Error(f"{path}:{line[-1] if line else 1}: {type(error).__name__}: {error}{hint}") from None
     cloudpickle.register_pickle_by_value(module)  # other processes cannot import it
     return module

@@ -118,6 +118,9 @@ class Task:
                     )
             except Error as error:
                 raise Error(f"example {id}: {error}") from None
+            except Exception as error:
+                error.add_note(f"in example {id}")
+                raise
         return cases
 
     def __sklearn_clone__(self) -> Task:

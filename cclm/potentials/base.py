@@ -113,6 +113,8 @@ class Potential(BaseEstimator):
         if isinstance(function, str):
             known = [name for name in dir(self.task_) if name[0] != "_" and name != "write"]
             if function not in known:
+                if type(self.task_) is Task and not vars(self.task_):
+                    raise Error(f"no task defines '{function}'; name its file: task = \"FILE.py\"")
                 raise Error(f"the task has no function '{function}'{did_you_mean(function, known)}")
             function = getattr(self.task_, function)
         if hasattr(function, "fit"):

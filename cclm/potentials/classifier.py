@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,7 +14,7 @@ from sklearn.base import clone
 from cclm.errors import Error, did_you_mean
 from cclm.language.typed import Set
 from cclm.model.arrays import State, nested, within
-from cclm.model.case import Case, Scores, every_key
+from cclm.model.case import Case, Scores, every_key, hashable
 from cclm.model.task import Task
 from cclm.potentials import scorers
 from cclm.potentials.base import Callback, Potential, each_case
@@ -75,6 +75,10 @@ class Classifier(Potential):
         estimator = self.estimator
         if isinstance(estimator, type):
             raise Error(f"the estimator is a class; write {estimator.__name__}()")
+        if isinstance(estimator, str):
+            raise Error(f'the estimator is a string; in a recipe, write {{ use = "{estimator}" }}')
+        if any(type(step).__name__.endswith("Vectorizer") for _, step in getattr(estimator, "steps", ())):
+            raise Error("leave the vectorizer out: cclm makes a matrix of dicts and of lists of strings")
         if estimator is None or hasattr(estimator, "predict_proba"):  # None: to be restored from a folder
             return
         if not hasattr(estimator, "decision_function"):
@@ -174,10 +178,24 @@ class Classifier(Potential):
         targets = np.concatenate([self.targets(case, each) for case, each in zip(cases, keys)])
         if not targets.any():
             raise Error("the training examples have no candidates")
+        if type(self).targets is Classifier.targets and not np.delete(targets, self.nothing_, 1).any():
+            self._refuse_unmatched_gold(cases, keys)
         self.features_ = Features()
         matrix = self.features_.fit_transform(self._rows(cases, keys), self.min_count)
         self.scorer_, self.classes_ = self._trained(matrix, targets)
         return keys, matrix, targets
+
+    def _refuse_unmatched_gold(self, cases: Sequence[Case], keys: Sequence[np.ndarray]) -> None:
+        """No candidate is right. If gold has keys all the same, the two spell their members differently."""
+        axis = self.label_axis_
+        for case, each in zip(cases, keys):
+            gold = self.gold(case) if len(each) else []
+            if missed := [key for key in gold if axis is None or key[axis] != self.default]:
+                candidate = (case.to_members(self.axes_, each[:1]) or [()])[0]
+                raise Error(
+                    f"no gold key is among the candidates, so there is nothing to learn: example {case.id} "
+                    f"has gold such as {missed[0]!r:.80}, and candidates such as {candidate!r:.80}"
+                )
 
     def _trained(self, matrix: Matrix, targets: np.ndarray) -> tuple[scorers.Scorer, np.ndarray]:
         rows, classes = np.nonzero(targets)
@@ -196,8 +214,7 @@ class Classifier(Potential):
     def _keys(self, cases: Sequence[Case], learning: bool = False) -> list[np.ndarray]:
         if self.candidates is None:
             return [every_key([len(case.members(axis)) for axis in self.axes_]) for case in cases]
-        found = each_case(self.on_example(self.candidates), cases)
-        found = [each if isinstance(each, np.ndarray) else list(dict.fromkeys(each)) for each in found]
+        found = each_case(_distinct, cases, each_case(self.on_example(self.candidates), cases))
         if learning and self._are_whole_keys(next(filter(len, found), found[0])):
             self.label_axis_ = None
         axes = self.axes_
@@ -222,6 +239,14 @@ class Classifier(Potential):
         members = (case.to_members(axes, each) if axes else [()] for case, each in zip(cases, keys))
         rows = each_case(lambda case, each: [features(case, *key) for key in each], cases, members)
         return list(itertools.chain.from_iterable(rows))
+
+
+def _distinct(case: Case, candidates: Any) -> Any:
+    if not isinstance(candidates, Iterable):
+        raise Error(f"expected a list of candidates, not {candidates!r:.60}")
+    return (
+        candidates if isinstance(candidates, np.ndarray) else list(dict.fromkeys(map(hashable, candidates)))
+    )
 
 
 def check_output(output: str, known: Sequence[str]) -> None:

@@ -1,7 +1,9 @@
 """Turns whatever a feature function returns into one matrix, with the same columns as in training."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -82,11 +84,10 @@ class Features:
                 matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix
             finite = np.isfinite(matrix.data if sparse.issparse(matrix) else matrix).all()
         except (TypeError, ValueError) as error:
-            raise Error(
-                f"features must be dicts, lists of strings, or numbers of one shape: {error}"
-            ) from None
+            cause = _culprit(rows) or f": {error}"
+            raise Error(f"features must be dicts, lists of strings, or numbers of one shape{cause}") from None
         if not finite:
-            raise Error("a feature is not a finite number")
+            raise Error(f"a feature is not a finite number{_culprit(rows)}")
         return matrix
 
     def _named(self, rows: Sequence[Any], learning: bool) -> Matrix:
@@ -114,6 +115,17 @@ def _are_named(rows: Sequence[Any]) -> bool:
         if isinstance(row, list | tuple) and row:
             return isinstance(row[0], str | tuple)
     return False
+
+
+def _culprit(rows: Any) -> str:
+    """A suffix for a message: the first row that is missing, or named feature that has no usable value."""
+    for row in rows if isinstance(rows, list) else ():
+        if row is None:
+            return ": the function returned None"
+        for name, value in row.items() if isinstance(row, Mapping) else ():
+            if not (isinstance(value, str) or (isinstance(value, Real | np.bool_) and math.isfinite(value))):
+                return f": {name!r:.40} is {value!r:.40}, but must be a number or a string"
+    return ""
 
 
 def dense(matrix: Matrix) -> np.ndarray:

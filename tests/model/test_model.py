@@ -6,8 +6,10 @@ from collections import namedtuple
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import cclm
@@ -94,6 +96,17 @@ def test_a_wrong_table_names_its_potential(result, message):
         (lambda: sizes(features=lambda e, x: [x] * (1 + (x > 0.5))).fit(X, Y), "score: features must be"),
         (lambda: sizes(features=lambda e, x: [np.inf]).fit(X, Y), "score: a feature is not a finite"),
         (lambda: sizes().set_params(tune={"bonsu": [1]}).fit(X, Y), "did you mean 'bonus'"),
+        (lambda: sizes().set_params(bonus=1), "did you mean 'params__bonus'"),
+        (lambda: sizes().set_params(task=np).fit(X, Y), "task must be an instance of cclm.Task"),
+        (lambda: sizes().set_params(tune={"bonus": [1]}).fit(X, Y, dev=X), "development example 1 has no"),
+        (lambda: sizes().fit("train.jsonl"), "read a file first"),
+        (lambda: sizes().fit(X[:1], [{"score": []}]), "name its variable, 'size'"),
+        (lambda: sizes().fit([(1, 2)], [{"size": [("1", "small")]}]), r"\('1', 'small'\), and .* \(1,\)"),
+        (lambda: sizes(candidates=lambda e: None).fit(X, Y), "score: example 1: expected a list of cand"),
+        (lambda: sizes(features=lambda e, x: None).fit(X, Y), "the function returned None"),
+        (lambda: sizes(features=lambda e, x: {"n": None}).fit(X, Y), "'n' is None"),
+        (lambda: sizes(features=lambda e, x: {"n": ["a"]}).fit(X, Y), r"'n' is \['a'\]"),
+        (lambda: sizes(make_pipeline(DictVectorizer(), LinearSVC())).fit(X, Y), "leave the vectorizer out"),
     ],
 )
 def test_wrong_calls(call, message):
@@ -139,6 +152,36 @@ def test_a_fault_in_a_users_function_says_where():
     with pytest.raises(ZeroDivisionError) as caught:
         sizes(features=lambda example, item: [1 / 0]).fit(X, Y)
     assert caught.value.__notes__ == ["in example 1", "in score"]
+
+
+def test_a_fault_in_gold_says_where():
+    class Faulty(cclm.Task):
+        def gold(self, example):
+            return {}["size"]
+
+    with pytest.raises(KeyError) as caught:
+        sizes().set_params(task=Faulty()).fit(X)
+    assert caught.value.__notes__ == ["in example 1"]
+
+
+def test_gold_with_no_label_at_all_can_be_learned():
+    for gold, default in ([], None), ([(1, "small")], "small"):
+        model = sizes(output="margin", default=default).fit([(1, 2)], [{"size": gold}])
+        assert (3, "large") not in model.predict([(3,)])[0]["size"]
+
+
+def test_candidates_may_be_lists_as_in_json():
+    assert sizes(candidates=lambda example: [[x] for x in example]).fit(X, Y).score(X, Y) > 0.9
+
+
+def test_a_param_that_a_search_sets_is_not_tuned_away():
+    model = sizes().set_params(tune={"bonus": [0]})
+    assert model.set_params(params__bonus=5).fit(X, Y).params_ == {"bonus": 5}
+
+
+def test_explanations_name_the_members():
+    (case,) = scored_by(lambda example: np.array([[1, 0]])).cases([["Ada"]])
+    assert 'size[0 "Ada", small]' in str(SPEC.explain(case.instance))
 
 
 def test_scikit_learns_tools():

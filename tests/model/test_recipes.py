@@ -75,6 +75,18 @@ def test_train_and_predict(trained, options):
     assert [json.loads(line)["values"] for line in lines] == [{"chosen": [["Y"]]}, {"chosen": [["Z"]]}]
 
 
+def test_a_models_scores_can_be_explained_and_checked():
+    run("train pick.toml train.txt -o model --set least=0.5")
+    assert "add --set least=0.5" in run(f"{PREDICT} --instances -o scored.jsonl").stderr
+    assert 'chosen[1 "Y"]' in run("explain pick.cclm scored.jsonl --id 1").stdout
+    assert "2 instances, 2 with gold" in run("check pick.cclm scored.jsonl").stdout
+    assert run(f"{PREDICT} --instances --without few").exit_code == 2
+
+
+def test_a_recipe_is_not_taken_for_rules():
+    assert run("check pick.toml").stderr.startswith("pick.toml:1:1: this is a recipe")
+
+
 def test_other_rules_need_no_training(trained):
     assert run(f"{PREDICT} --without few --show").stdout.count("chosen[") == 4
     result = run(f"{PREDICT} --set least=2")
@@ -156,6 +168,10 @@ def test_an_unsafe_estimator_is_refused_before_the_corpus_is_read():
         ("pick.toml", "features =", 'min_count = "2"\nfeatures =', "score: min_count must be a whole number"),
         ("pick.toml", '"local"', '"locale"', "baseline 'Alone'"),
         ("pick.toml", "[baselines]", "[tune]\nleast = 1\n[baselines]", "'least' needs"),
+        ("pick.toml", "sklearn.linear_model.", "", "name a library's class in full"),
+        ("pick.toml", '{ use = "sklearn.linear_model.LogisticRegression" }', '"a.B"', 'write { use = "a.B"'),
+        ("pick.toml", 'task = "pick.py"', "", "no task defines 'words'"),
+        ("pick.py", "from pathlib", "from pick", "put its folder on PYTHONPATH"),
         ("pick.py", "def words(", "def words((", "pick.py:6"),
         ("pick.py", "from pathlib", "from nowhere", "pick.py:2: ModuleNotFoundError"),
     ],
