@@ -14,6 +14,7 @@ from cclm.evaluation.outcome import Item, gold_items, sentence_of
 from cclm.evaluation.plots import plots
 from cclm.evaluation.results import Results
 from cclm.evaluation.tables import Table
+from cclm.model.task import Task
 
 EXAMPLES_FOR_EACH_SYSTEM = 100
 
@@ -65,7 +66,7 @@ def _differences(results: Results, setting: str) -> dict[str, Any]:
     for row in sorted(rows):
         example = results.examples[tested[row]]
         (case,) = results.task.cases(results.spec, [example], first=tested[row] + 1)
-        gold, text = gold_items(results.task, case), _text(example)
+        gold, text = gold_items(results.task, case), _text(results.task, example)
         outputs = [gold, *(items[row] for items in predicted.values())]
         distinct = {str(item): item for output in outputs for item in output}
         number = {name: k for k, name in enumerate(distinct)}
@@ -84,14 +85,10 @@ def _differences(results: Results, setting: str) -> dict[str, Any]:
     return {"systems": list(predicted), "tested": len(tested), "counts": counts, "examples": examples}
 
 
-def _text(example: Any) -> str:
-    fields = (
-        example
-        if isinstance(example, Mapping)
-        else {"text": getattr(sentence_of(example) or example, "text", "")}
-    )
-    text = fields.get("text") or fields.get("words") or fields.get("tokens") or ""
-    return " ".join(map(str, text)) if isinstance(text, list | tuple) else str(text)
+def _text(task: Task, example: Any) -> str:
+    holder = sentence_of(example) or example
+    text = holder.get("text") if isinstance(holder, Mapping) else getattr(holder, "text", None)
+    return text if isinstance(text, str) else " ".join(map(str, task.tokens(example) or ()))
 
 
 def _words(item: Item, text: str) -> str:

@@ -72,6 +72,9 @@ def _intervals(systems: Figures, metrics: Mapping[str, str]) -> Figure:
                 colour = COLOURS[system["kind"]]
                 axes.plot([100 * bound for bound in score["interval"]], [row, row], color=colour)
                 axes.plot(100 * score["f1"], row, "o", color=colour, markersize=4)
+            else:  # a point at 0 would squeeze all the others together
+                place = axes.get_yaxis_transform()
+                axes.text(0.03, row, "predicts none", transform=place, va="center", color="grey", fontsize=7)
         axes.set(title=one_line(title), xlabel="F1", ylim=(len(systems) - 0.5, -0.5))
         axes.set_yticks(range(len(systems)), map(one_line, systems))
     return figure
@@ -102,8 +105,10 @@ def _curves(sweep: list[Figures], param: str, chosen: float, metrics: list[str])
         axes.margins(0.2)
         if points:
             axes.plot(*zip(*points.values()), "o-", color=COLOURS["main"], markersize=3, linewidth=1)
-            for value in {min(points), max(points), chosen} & {*points}:
-                axes.annotate(f"{value:g}", points[value], (5, 4), textcoords="offset points", fontsize=8)
+            for point in dict.fromkeys(points.values()):
+                values = [f"{value:g}" for value in points if points[value] == point]
+                label = ", ".join(values) if len(values) < 3 else f"{values[0]} to {values[-1]}"
+                axes.annotate(label, point, (5, 4), textcoords="offset points", fontsize=7)
         if chosen in points:
             axes.plot(*points[chosen], "o", color=COLOURS["variant"], markersize=9, fillstyle="none")
     return figure

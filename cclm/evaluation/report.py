@@ -52,10 +52,12 @@ def _scores(title: str, systems: Figures, metrics: Mapping[str, str], columns: M
         scores = [system["scores"][metric] for system in systems.values()]
         best = max(score["f1"] for score in scores)
         for r, (row, score) in enumerate(zip(rows, scores)):
-            row += [percent(score[key]) if score["predicted"] else "-" for key in columns]
+            row += [
+                percent(score[key]) if score["predicted"] or key != "precision" else "-" for key in columns
+            ]
             if score["f1"] == best > 0:
                 bold.add((r, len(row) - 1))
-            p = score.get("p", 1) if score["predicted"] else 1
+            p = score.get("p", 1)
             row.append("*" * ((p < 0.05) + (p < 0.005)))
     groups = [
         (name, [*columns.values(), ""]) if len(columns) > 1 else ("", [name, ""]) for name in metrics.values()
@@ -118,9 +120,7 @@ def significance_tables(name: str, setting: Figures) -> Iterator[Table]:
         for other, system in others:
             rows.append([other])
             for metric in metrics:
-                if not (score := system["scores"][metric])["predicted"]:
-                    rows[-1] += ["-"] * (1 + len(tests))
-                    continue
+                score = system["scores"][metric]
                 rows[-1].append(f"{100 * (main['scores'][metric]['f1'] - score['f1']):+.2f}")
                 rows[-1] += [f"{score[test]:.4f}" if score[test] >= 1e-4 else "<0.0001" for test in tests]
         groups = [("", [""]), *((metric, ["gain", *tests.values()]) for metric in metrics.values())]

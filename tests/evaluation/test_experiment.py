@@ -132,6 +132,11 @@ def test_a_variant_may_read_more_of_an_instance():
     assert "ban: needs 'banned'" in run("largest.toml", "lists.txt", "--variant", "ban.cclm", status=2).stderr
 
 
+def test_predicting_nothing_scores_zero():
+    write_instances("i.jsonl", instance([-2], [0]))
+    assert ["pick", "-", "0.00", "0.00"] in map(str.split, run("pick.cclm", "i.jsonl").stdout.splitlines())
+
+
 def test_an_infeasible_instance_counts_as_empty():
     write_instances("i.jsonl", instance([2, 1], [0]), instance([1], [0]))
     Path("second.cclm").write_text('extends "pick"\nconstraint second:\n    pick[1]')
