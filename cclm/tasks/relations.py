@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from cclm import Error
 from cclm.corpora import tagged_spans
 from cclm.evaluation.metrics import exact
 from cclm.files import read_text
 from cclm.model import Case, Counts, Values
-from cclm.potentials import Classifier, apart, pairs
+from cclm.potentials import Classifier, pairs
 
 Span = tuple[int, int]
 
@@ -105,16 +104,6 @@ def separately(case: Case, bonus: float) -> Values:
     types, scores = {(start, end): case["Type"][z] for start, end, z, _ in tagged}, case["relation_score"]
     best = (max(((s, r, t) for r in case["Relation"]), key=scores.get) for s, t in pairs(types))
     return {"entity": list(types.items()), "relation": [key for key in best if scores[key] + bonus > 0]}
-
-
-def greedy(case: Case, threshold: float) -> Values:
-    """The baseline for a Transformer: the best entities that are apart, then each pair's best relation."""
-    entities, scores, least = case["entity_score"], case["relation_score"], logit(threshold)
-    types = dict(sorted(entities, key=entities.get))
-    chosen = apart({span: entities[span, z] for span, z in types.items()}, least)
-    best = {(s, t): r for s, r, t in sorted(scores, key=scores.get) if scores[s, r, t] > least}
-    links = [(s, best[s, t], t) for s, t in pairs(chosen) if (s, t) in best]
-    return {"entity": [(span, types[span]) for span in chosen], "relation": links}
 
 
 def counts(case: Case, values: Values) -> Counts:
