@@ -30,6 +30,11 @@ def locate(name: str | Path, folder: Folder, beside: Path = Path(), other_than: 
         for path in candidates:
             if path.is_file() and not (other_than and path.samefile(other_than)):
                 return path
+        if candidates[0].is_dir():
+            inside = next(candidates[0].glob(f"*{suffix}"), None)
+            raise Error(
+                f"{name}: is a folder, not a {suffix} file" + (f"; did you mean {inside}?" if inside else "")
+            )
     except OSError as error:
         raise Error(f"{name}: {error.strerror}") from None
     hint = did_you_mean(name, known) or f" (bundled: {', '.join(known)})"

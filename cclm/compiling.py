@@ -6,7 +6,7 @@ The caller allocates every array: without numba's reference counts, loops compil
 import sys
 import zlib
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -29,7 +29,11 @@ class _Loop:
 
         # numba's cache notices a change to a loop's own file, but not to the helpers that it calls.
         self._function.__qualname__ = f"{self._function.__name__}_{_fingerprint():x}"
-        return numba.njit(*self._signature, **_OPTIONS, **self._options)(self._function)
+        compile_with = partial(numba.njit, *self._signature, **_OPTIONS, **self._options)
+        try:
+            return compile_with()(self._function)
+        except RuntimeError:  # there is nowhere to keep a cache, as in a read-only container
+            return compile_with(cache=False)(self._function)
 
     @property
     def _numba_type_(self) -> Any:

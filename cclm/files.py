@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import os
 import re
 import shutil
 import sys
@@ -18,6 +19,7 @@ import orjson
 from cclm.errors import Error
 
 MAX_LINE_BYTES = 256 * 2**20
+_OTHER_FORMATS = ".ann .cclm .csv .htm .html .lp .mps .parquet .spacy .toml .tsv .xlsx .xml"
 
 
 @contextlib.contextmanager
@@ -103,10 +105,21 @@ def json_lines(path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
     return ((place, json_object(place, line)) for place, line in numbered_lines(path))
 
 
+def _is_read_from(path: str | Path, output: Path) -> bool:
+    """Whether the input `path` is `output`, or lies in that folder."""
+    try:
+        found = os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).stat()
+    except (OSError, ValueError):
+        return False
+    if output.is_dir():
+        return path != "-" and Path(path).resolve().is_relative_to(output.resolve())
+    return output.is_file() and os.path.samestat(found, output.stat())
+
+
 def refuse_to_replace(output: str | Path | None, inputs: Iterable[str | Path]) -> None:
-    if output is not None and Path(output).exists():
+    if output is not None and output != "-" and Path(output).exists():
         for path in inputs:
-            if Path(path).exists() and Path(path).samefile(output):
+            if _is_read_from(path, Path(output)):
                 raise Error(f"{output}: the output would replace an input; choose another name")
             # Pages and spreadsheets are only ever written. Any other file of a folder may be read.
             inside = Path(output).resolve().is_relative_to(Path(path).resolve())
@@ -124,7 +137,7 @@ def _staging(target: Path) -> Iterator[Path]:
 @contextlib.contextmanager
 def writing(path: str | Path | None) -> Iterator[IO[bytes]]:
     """A binary file that takes its name only once it is whole. None and `-` are standard output."""
-    if path is None or path == "-":
+    if path is None or path in ("-", "/dev/stdout"):
         with reporting("<stdout>"):
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
@@ -140,6 +153,14 @@ def writing(path: str | Path | None) -> Iterator[IO[bytes]]:
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target.resolve())
+
+
+def writing_json_lines(path: str | Path | None) -> contextlib.AbstractContextManager[IO[bytes]]:
+    """`writing`, unless the name promises another format."""
+    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    if suffix in _OTHER_FORMATS.split():
+        raise Error(f"{path}: this output is JSON Lines, not {suffix}; give it a name that ends in .jsonl")
+    return writing(path)
 
 
 @contextlib.contextmanager

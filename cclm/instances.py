@@ -18,7 +18,7 @@ from cclm.tables import MAX_MAGNITUDE, Entries, TableReader, brief, number, posi
 if TYPE_CHECKING:
     from cclm.spec import Spec
 
-MAX_MEMBERS = 10_000_000
+MAX_MEMBERS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +35,11 @@ class Instance:
     extra: Mapping[str, Any]  # the keys that the specification does not declare
     declarations: frozenset[str]  # what it was checked against
     texts: Mapping[str, Sequence[Any]] | None = None  # by set: what its members are called, for explanations
+
+    @property
+    def rows(self) -> int:
+        """How large it is: the rows of its tables, or the members of its largest set."""
+        return max([sum(len(table.values) for table in self.tables.values()), *self.sizes.values()])
 
     def __repr__(self) -> str:
         sizes = {**self.sizes, **{name: len(table.values) for name, table in self.tables.items()}}
@@ -99,7 +104,9 @@ class InstanceReader:
         except Error as error:
             raise Error(f"{place}: {'table' if name in self._tables else 'set'} {name}: {error}") from None
         gold, missed = given.get("gold"), given.get("missed")
-        return Instance(identity, place, sizes, fields, tables, gold, missed, extra, self._declarations, texts)
+        return Instance(
+            identity, place, sizes, fields, tables, gold, missed, extra, self._declarations, texts
+        )
 
     def _field(self, members: Any, within: Set, field: str, sizes: Mapping[str, int]) -> np.ndarray:
         kind = within.fields[field]
@@ -153,7 +160,7 @@ def _size(members: Any, within: Set) -> int:
     else:
         raise Error(f"expected {'a list of members' if within.fields else 'its size'}, not {brief(members)}")
     if size > MAX_MEMBERS:
-        raise Error(f"has {size:,} members, and the limit is {MAX_MEMBERS:,}")
+        raise Error(f"has more than {MAX_MEMBERS:,} members, which is the limit")
     return size
 
 

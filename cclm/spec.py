@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from operator import length_hint
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -20,7 +19,7 @@ from cclm.instances import Instance, InstanceReader
 from cclm.language.typed import Checked
 from cclm.parallel import ordered_map
 from cclm.solvers.optimise import choose_solver
-from cclm.tables import Columns, number
+from cclm.tables import brief, number, rough_size
 
 if TYPE_CHECKING:
     import cvxpy
@@ -84,6 +83,8 @@ class Spec:
     def params_with(self, overrides: Params) -> dict[str, float]:
         """Every param's value, after checking the caller's."""
         params = self.params
+        if not isinstance(overrides, Mapping | None):
+            raise Error(f"params must be a dict from name to number, not {brief(overrides)}")
         for name, value in (overrides or {}).items():
             if name not in params:
                 hint = did_you_mean(name, params) or f" (there are: {', '.join(params) or 'none'})"
@@ -149,7 +150,10 @@ class Spec:
         n_jobs: int,
         scheduler: str | None,
     ) -> Iterator[T]:
-        chunks = in_batches(_numbered(instances), lambda item: _rows_given(item[1]), CHUNK_ROWS)
+        numbered = _numbered(instances)
+        if not isinstance(instances, list | tuple):  # a generator may refill one dict or array each time
+            numbered = ((k, self.instance(given, f"instances[{k}]")) for k, given in numbered)
+        chunks = in_batches(numbered, lambda item: _rows_given(item[1]), CHUNK_ROWS)
         return chain.from_iterable(ordered_map(partial(self._on_chunk, work), chunks, n_jobs, scheduler))
 
     def _on_chunk(self, work: Callable[[Plan, list[Instance]], T], chunk: list[tuple[int, Given]]) -> T:
@@ -224,7 +228,9 @@ class Spec:
 
 
 def _numbered(instances: Iterable[Given]) -> Iterator[tuple[int, Given]]:
-    if isinstance(instances, str | Path | Mapping | Instance):
+    if isinstance(instances, str | Path | Mapping) or not (
+        isinstance(instances, Iterable) or hasattr(instances, "__getitem__")
+    ):
         raise Error("expected several instances: use solve for one, and cclm.read_instances for a file")
     return enumerate(instances)
 
@@ -232,13 +238,8 @@ def _numbered(instances: Iterable[Given]) -> Iterator[tuple[int, Given]]:
 def _rows_given(given: Given) -> int:
     """Roughly how large an instance is, before it is checked."""
     if isinstance(given, Instance):
-        return sum(len(table.values) for table in given.tables.values())
-    parts = (
-        [part.values if isinstance(part, Columns) else part for part in given.values()]
-        if isinstance(given, Mapping)
-        else []
-    )
-    return sum(getattr(part, "size", length_hint(part)) for part in parts)
+        return given.rows
+    return sum(map(rough_size, given.values())) if isinstance(given, Mapping) else 0
 
 
 def load(name: str | Path) -> Spec:

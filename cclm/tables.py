@@ -4,6 +4,7 @@ import math
 from array import array
 from collections.abc import Mapping, Sequence
 from numbers import Real
+from operator import length_hint
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -29,13 +30,20 @@ class Entries(NamedTuple):
     values: Floats  # (rows,)
 
 
+def rough_size(table: Any) -> int:
+    """About how many rows something has, before it is known to be a table."""
+    table = table.values if isinstance(table, Columns) else table
+    return table.size if isinstance(table, np.ndarray) else length_hint(table)
+
+
 def brief(value: object) -> str:
     text = repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 60 else text[:57] + "..."
 
 
 def number(value: Any) -> float:
-    if not isinstance(value, Real | np.bool_):
+    value = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(value, Real):
         raise Error(f"expected a number, not {brief(value)}")
     if not abs(cast(float, value)) <= MAX_MAGNITUDE:
         raise Error(f"{brief(value)} is not a finite number of size at most {MAX_MAGNITUDE:g}")
@@ -80,8 +88,8 @@ class TableReader:
             *keys, values = [np.asarray(table[name]) for name in table.columns] or [np.empty(0)]
             table = Columns(keys, values)
         if isinstance(table, Columns):
-            lengths = [len(column) for column in (*table.keys, table.values)]
-            if lengths != lengths[:1] * (len(self.axes) + 1):
+            lengths = [length_hint(column, -1) for column in (*table.keys, table.values)]
+            if lengths != lengths[:1] * (len(self.axes) + 1) or -1 in lengths:
                 raise Error(f"expected columns of one length for {self._layout()}, but found {lengths}")
         elif isinstance(table, Mapping):
             return [(*key, value) if isinstance(key, tuple) else (key, value) for key, value in table.items()]
@@ -99,6 +107,9 @@ class TableReader:
         if table.dtype.kind not in "biuf":
             raise Error(f"expected an array of numbers, not of {table.dtype}")
         keys, values = np.indices(shape).reshape(len(shape), table.size), np.array(table, float).ravel()
+        if hasattr(table, "mask"):
+            present = ~np.ma.getmaskarray(table).ravel()
+            keys, values = keys[:, present], values[present]
         for row in np.flatnonzero(~(np.abs(values) <= MAX_MAGNITUDE))[:1]:
             try:
                 number(values[row])
@@ -135,7 +146,7 @@ class TableReader:
         seen: dict[tuple[int, ...], tuple[int, float]] = {}
         for count, row in enumerate(rows, 1):
             try:
-                if not isinstance(row, list | tuple | np.ndarray) or len(row) != len(shape) + 1:
+                if not isinstance(row, list | tuple | np.ndarray) or length_hint(row) != len(shape) + 1:
                     raise Error(f"expected {self._layout()}")
                 key = tuple(map(position, row, self.axes, shape))
                 if key in seen:

@@ -44,6 +44,13 @@ class _Commands(click.Group):
         except Error as error:
             click.echo(printable(str(error)), err=True)
             sys.exit(2)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (OSError, MemoryError) as error:  # such as a full disk under standard output
+            click.echo(
+                printable(f"cclm: {error if isinstance(error, OSError) else 'out of memory'}"), err=True
+            )
+            sys.exit(2)
         except KeyboardInterrupt:
             sys.exit(130)
 

@@ -35,7 +35,7 @@ def command(
     from cclm.spec import load
 
     suffix, spec = format_of(output), load(spec_name).without(*without)
-    files.refuse_to_replace(output, [spec_name, instances])
+    files.refuse_to_replace(output, [*spec.checked.files, instances])
     spec.export(spec.instance(*pick(instances, identity, line)), output, params)
     if suffix == ".mps" and spec.plan.sign > 0:
         click.echo(printable(f"{output}: MPS files minimize, so the objective is negated"), err=True)

@@ -59,7 +59,7 @@ def command(
     For opinions, an input is a corpus, a plain text file, a folder of .txt files, or - for standard
     input. The exit status is 1 if the rules allow some example no answer.
     """
-    from cclm import files
+    from cclm import bundled, files
     from cclm.corpora import write_corpus
     from cclm.model import Task
     from cclm.model.estimator import BATCH
@@ -77,7 +77,8 @@ def command(
     model = load_model(folder, recipe, options)
     spec = (load(spec_name) if spec_name else model.spec_).without(*without)
     spec.params_with(params)
-    files.refuse_to_replace(output, [*inputs, *Path(folder).iterdir(), *filter(None, (spec_name, recipe))])
+    recipes = [bundled.locate(recipe, "models")] if recipe else []
+    files.refuse_to_replace(output, [*inputs, *Path(folder).iterdir(), *spec.checked.files, *recipes])
     show = show or (output is None and not instances and sys.stdout.isatty())
     present: Callable[..., Any] = model.task_.show if show else model.task_.record
     write: Callable[..., None] = model.task_.write

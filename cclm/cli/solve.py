@@ -79,7 +79,7 @@ def command(
         from cclm.analysis.ranking import wanted
 
         want = wanted(top, confidence)
-    files.refuse_to_replace(output, [spec_name, instances])
+    files.refuse_to_replace(output, [*spec.checked.files, instances])
     for_people = output is None and sys.stdout.isatty()
     # Workers read and write the JSON too, which costs as much as solving.
     chunks = in_batches(
@@ -88,7 +88,7 @@ def command(
     results = ordered_map(partial(_solve_lines, spec, settings, want, for_people), chunks, jobs, scheduler)
     answers = (solved for chunk in results for solved in chunk)
     problems, first = Counter[str](), dict[str, _Solved]()
-    with files.writing(output) as file:
+    with files.writing_json_lines(output) as file:
         for solved in answers if for_people else track(answers, "instances"):
             file.write(solved.text)
             if solved.status in _PROBLEMS:

@@ -33,11 +33,14 @@ def command(
     MODEL is a recipe: a .toml file, or a bundled name such as opinion. A param that is given with --set
     is not tuned. With --unlabelled, params are tuned only if there is --dev.
     """
+    from cclm import bundled, files
     from cclm.learning import constraint_driven
     from cclm.model import Recipe, folder
 
     recipe = Recipe.load(recipe_name, options)
     recipe.spec.params_with(params)
+    sources = [bundled.locate(recipe_name, "models"), *recipe.spec.checked.files]
+    files.refuse_to_replace(output, [corpus, *sources, *filter(None, (dev, unlabelled))])
     grid = {name: values for name, values in recipe.tune.items() if name not in params}
     model = recipe.model().set_params(params={**recipe.params, **params}, tune=grid)
     with folder.saving(model, output):

@@ -23,19 +23,31 @@ def slot(local: Local) -> str:
 
 
 class Frame:
-    """Binding `k` extends the binding `origin[k]` of `parent`. The root binds only the instance."""
+    """Binding `k` extends the binding `origin[k]` of `parent`. The root binds only the instance.
 
-    __slots__ = ("batch", "known", "origin", "parent", "size")
+    In a trial, joins from a frame stop at `enough` bindings.
+    """
+
+    __slots__ = ("batch", "enough", "known", "origin", "parent", "size")
 
     def __init__(self, batch: Batch, parent: Frame | None = None, origin: Ints | None = None) -> None:
         self.batch, self.parent = batch, parent
         self.origin = batch.numbers if origin is None else origin
         self.size = len(self.origin)
+        self.enough: float = parent.enough if parent else np.inf
         # Loop variables by slot, and the rows of tables that joins have found.
         self.known: dict[Hashable, Any] = {} if parent and parent.parent else {INSTANCE: self.origin}
 
     def extend(self, origin: Ints) -> Frame:
         return Frame(self.batch, self, origin)
+
+    def in_full(self) -> Frame:
+        """The same bindings, outside any trial."""
+        if self.enough == np.inf:
+            return self
+        frame = self.extend(np.arange(self.size))
+        frame.enough = np.inf
+        return frame
 
     def get(self, name: Hashable) -> Ints | None:
         values = self.known.get(name)

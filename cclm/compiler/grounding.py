@@ -13,10 +13,14 @@ from cclm.compiler.frames import Frame
 from cclm.compiler.joins import TooLarge
 from cclm.compiler.plan import Grounded, Plan, StatementPlan
 from cclm.compiler.program import Program, Rows, stack, truth_of
-from cclm.compiler.terms import merge
+from cclm.compiler.terms import Terms, merge
 from cclm.instances import Instance
 from cclm.language import report
 from cclm.language.typed import Place
+
+# Grounding first stops each join at this many bindings. Most never get there. For the rest it is a
+# trial, which finds a loop that explodes before the loops ahead of it have filled the memory.
+TRIAL_BINDINGS = 1_000_000
 
 
 class Grounding:
@@ -25,20 +29,11 @@ class Grounding:
     def __init__(
         self, plan: Plan, instances: Sequence[Instance], params: Mapping[str, float], eager: bool = False
     ) -> None:
-        self.plan, self.batch, self.builder = plan, Batch(plan.facts, instances, params), Builder()
+        self.plan, self.batch = plan, Batch(plan.facts, instances, params)
         self.waiting = [statement for statement in plan.statements if statement.lazy and not eager]
-        self.statements: list[Grounded] = []
-        gains = []
-        with self._root() as root:
-            for name, add_columns in plan.variables.items():
-                with self._blaming(f"the variable {name}", None):
-                    add_columns(root, self.builder)
-            if plan.objective and plan.checked.objective:
-                with self._blaming("a loop in the objective", plan.checked.objective.place):
-                    gains.append(plan.objective(root, self.builder))
-            for statement in plan.statements:
-                if eager or not statement.lazy:
-                    self.statements.append(self._ground(statement, root, self.builder))
+        gains = self._build(eager, TRIAL_BINDINGS)
+        if self.batch.cut_short:
+            gains = self._build(eager, np.inf)
         for grounded in self.statements:
             if grounded.broken is not None:
                 gains.append(grounded.broken._replace(weights=-plan.sign * grounded.broken.weights))
@@ -48,6 +43,24 @@ class Grounding:
         scores[0] = 0
         rows = stack([block.rows for block in self.builder.blocks])
         self.program = Program(scores, np.concatenate(self.builder.column_instances), len(instances), rows)
+
+    def _build(self, eager: bool, enough: float) -> list[Terms]:
+        """Fill `builder` and `statements`, and return the objective."""
+        plan, gains, self.builder = self.plan, [], Builder()
+        self.statements: list[Grounded] = []
+        with self._root() as root:
+            for name, add_columns in plan.variables.items():
+                with self._blaming(f"the variable {name}", None):
+                    add_columns(root, self.builder)
+            self.batch.memo.clear()
+            root.enough = enough
+            if plan.objective and plan.checked.objective:
+                with self._blaming("a loop in the objective", plan.checked.objective.place):
+                    gains.append(plan.objective(root, self.builder))
+            for statement in plan.statements:
+                if eager or not statement.lazy:
+                    self.statements.append(self._ground(statement, root, self.builder))
+        return gains
 
     @contextlib.contextmanager
     def _root(self, truth: Bools | None = None) -> Iterator[Frame]:

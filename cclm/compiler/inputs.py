@@ -118,7 +118,7 @@ class Inputs:
         enter = self.loops(loops, body)
 
         def total(frame: Frame) -> np.ndarray:
-            inner = enter(frame)
+            inner = enter(frame.in_full())  # conditions must be right, even in a trial
             return totals(inner.within(frame), inner.full(read(inner)), frame.size)
 
         return total
@@ -216,7 +216,8 @@ class Inputs:
             if scans and frame.parent is None:
                 origin, rows = relation.keys[-1], np.arange(relation.size)
             else:
-                origin, rows = relation.index(axes).join(probes(frame))
+                origin, rows = relation.index(axes).join(probes(frame), frame.enough)
+                frame.batch.cut_short |= len(rows) >= frame.enough
             if join.only_true and frame.batch.truth is not None:
                 kept = frame.batch.truth[frame.batch.literals[join.only_true][rows]]
                 origin, rows = origin[kept], rows[kept]

@@ -30,10 +30,15 @@ class Index:
         _find(self._keys, self._axes, self._slots, self.counts, probes, groups)
         return groups
 
-    def join(self, probes: Ints) -> tuple[Ints, Ints]:
-        """Every pair of a probe and a row that matches it."""
+    def join(self, probes: Ints, enough: float = np.inf) -> tuple[Ints, Ints]:
+        """Every pair of a probe and a row that matches it, up to the probe that makes them `enough`."""
         groups = ints(probes.shape[1])
-        pairs = _room_for(_find(self._keys, self._axes, self._slots, self.counts, probes, groups))
+        count = _allowed(_find(self._keys, self._axes, self._slots, self.counts, probes, groups))
+        if count > enough:
+            running = self.counts[groups].cumsum()
+            groups = groups[: running.searchsorted(enough) + 1]
+            count = running[len(groups) - 1]
+        pairs = ints(count), ints(count)
         _expand(groups, self._following, *pairs)
         return pairs
 
@@ -46,15 +51,16 @@ def range_join(
     Rows are sorted by instance, which `starts` delimits, and then by `lows`.
     """
     arrays = lows, highs, starts, instance, ceilings, floors, ints(len(lows))
-    pairs = _room_for(_in_range(*arrays, ints(0), ints(0)))
+    count = _allowed(_in_range(*arrays, ints(0), ints(0)))
+    pairs = ints(count), ints(count)
     _in_range(*arrays, *pairs)
     return pairs
 
 
-def _room_for(pairs: int) -> tuple[Ints, Ints]:
+def _allowed(pairs: int) -> int:
     if pairs > MAX_BINDINGS:
         raise TooLarge(f"has more than {MAX_BINDINGS:,} bindings, which is the limit")
-    return ints(pairs), ints(pairs)
+    return pairs
 
 
 @inlined

@@ -105,9 +105,24 @@ def _short_circuit(operator: str, operands: tuple[Expr, ...]) -> list[Member]:
     for operand in operands:
         waits = undecided and may_fail(operand)
         members.append(Member((Loop((), operation("and", *undecided)),) if waits else (), operand))
-        if not holds_variables(operand):
-            undecided.append(operand if operator == "and" else negate(operand))
+        undecided += implied_tests(operand if operator == "and" else negate(operand))
     return members
+
+
+def implied_tests(formula: Expr) -> list[Expr]:
+    """Tests of the input alone that pass wherever `formula` is true."""
+    match formula:
+        case _ if not holds_variables(formula):
+            return [formula]
+        case Operation("and", operands):
+            parts = list(operands)
+        case Operation("not", (Operation("or", operands),)):
+            parts = list(map(negate, operands))
+        case Operation("not", (Operation("->", (left, right)),)):
+            parts = [left, negate(right)]
+        case _:
+            return []
+    return [test for part in parts for test in implied_tests(part)]
 
 
 def flatten(formula: Expr, connective: str) -> list[Member]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from cclm.compiler.logic import conditions, free_locals, may_fail, operation
+from cclm.compiler.logic import conditions, free_locals, implied_tests, may_fail, operation
 from cclm.compiler.sparsity import is_idle, stored_in
-from cclm.language.typed import Access, Clause, Expr, Has, Local, Loop, Operation, Set, Table, walk
+from cclm.language.typed import Access, Clause, Expr, Has, Local, Loop, Number, Operation, Set, Table, walk
 
 _MAX_LOOKUPS = 64  # trying each one costs a pass over the formula
 
@@ -59,6 +59,9 @@ def plan_loops(loops: Sequence[Loop], matters: Expr | None) -> list[Step]:
         tests = [
             test for test in tests if not (isinstance(test, Has) and (stored_in(test), test.key) in joins)
         ]
+        if matters:  # so that `overlaps(s, t) -> ...` costs what `if overlaps(s, t)` does
+            implied = [test for part in implied_tests(matters) for test in conditions(part)]
+            tests += [test for test in implied if _orders(test) and test not in tests]
     pending, steps = list(joins.values()), list[Step]()
     while True:
         ready = [test for test in tests if not may_fail(test) and free_locals(test).isdisjoint(unbound)]
@@ -140,14 +143,31 @@ def _option(join: Join, unbound: set[Local], tests: list[Expr]) -> tuple[int, Jo
     return (2, join, ranged) if ranged else (5, join, step)
 
 
+def _orders(test: Expr) -> list[tuple[Expr, ...]]:
+    """The pairs (smaller or equal, larger or equal) that a comparison states."""
+    if not isinstance(test, Operation) or may_fail(test):
+        return []
+    ways = {"<": [1], "<=": [1], ">": [-1], ">=": [-1], "==": [1, -1]}.get(test.operator, [])
+    return [test.operands[::way] for way in ways]
+
+
+def _windows(smaller: Expr, larger: Expr) -> Iterator[tuple[Expr, ...]]:
+    """What `a - b <= c`, `c <= a - b` and `abs(a - b) <= c` say of `a` and of `b`, with room for rounding."""
+    match smaller, larger:
+        case Operation("abs", (inner,)), _:
+            yield from _windows(inner, larger)
+            yield from _windows(operation("neg", larger), inner)
+        case Operation("+", (a, Operation("neg", (b,)))), _:
+            reach = operation("+", larger, Number(0.5))
+            yield a, operation("+", b, reach)
+            yield operation("+", a, operation("neg", reach)), b
+        case _, Operation("+", (a, Operation("neg", (b,)))):
+            yield from _windows(operation("+", b, operation("neg", a)), operation("neg", smaller))
+
+
 def _range_join(local: Local, unbound: set[Local], tests: list[Expr]) -> RangeJoin | None:
-    orders = []  # pairs (smaller, larger)
-    for test in sorted(tests, key=lambda test: not (isinstance(test, Operation) and test.operator == "==")):
-        if isinstance(test, Operation) and not may_fail(test):
-            if test.operator in ("<", "<=", "=="):
-                orders.append(test.operands)
-            if test.operator in (">", ">=", "=="):
-                orders.append(test.operands[::-1])
+    orders = [pair for stated in sorted(map(_orders, tests), key=len, reverse=True) for pair in stated]
+    orders += [window for pair in orders for window in _windows(*pair)]
 
     def sides(pairs: list[tuple[Expr, ...]]) -> list[tuple[Expr, Expr]]:
         usable = [

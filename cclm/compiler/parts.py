@@ -129,7 +129,7 @@ def _fill_parts(
                 literal, weight = rows.literals[k], rows.weights[k]
                 if reduced.fixed[literal >> 1] == FREE:
                     # A literal that satisfies the row by being false need weigh no more than the excess.
-                    trimmed = min(weight, excess) if excess == np.floor(excess) else weight
+                    trimmed = min(weight, np.ceil(excess))
                     new.literals[entry], new.weights[entry] = 2 * local[literal >> 1] + (literal & 1), trimmed
                     entry, room = entry + 1, room - (weight - trimmed)
             new.starts[at + 1], new.bounds[at], new.instance[at] = entry, room, rows.instance[row]

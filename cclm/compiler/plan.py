@@ -72,8 +72,8 @@ class Plan:
         ]
 
     def rows_in(self, instance: Instance) -> int:
-        """The keys that an instance brings to a batch."""
-        rows = sum(len(table.values) for table in (*instance.tables.values(), *self.facts.copied.values()))
+        """The members and keys that an instance brings to a batch."""
+        rows = instance.rows + sum(len(table.values) for table in self.facts.copied.values())
         for axes in self._dense:
             rows += math.prod(
                 instance.sizes[axis.name] if axis.symbols is None else len(axis.symbols) for axis in axes

@@ -10,6 +10,8 @@ from cclm.arrays import Floats, Ints, ints
 from cclm.compiler.program import FALSE, TOLERANCE, TRUE, Rows
 from cclm.compiling import compiled_for, inlined
 
+_HEAVY = 1e4  # in a row whose weights total more, rounding comes near the tolerance
+
 
 class Terms(NamedTuple):
     """Adds `weights * literals` to the sum of the bindings `owners`. A constant is a term on TRUE."""
@@ -45,7 +47,7 @@ def rows_of(inequality: Inequality, unless: Ints | None, instance: Ints, columns
     (owners, literals, weights), bound, reducible = inequality
     size = len(instance)
     room = len(owners) + size
-    starts, entries, coefficients, bounds = ints(size + 1), ints(room), np.empty(room), np.empty(size)
+    starts, entries, coefficients, bounds = ints(size + 1), ints(room), np.empty(room), np.empty(2 * size)
     bindings, excuses = ints(size + 1), _NONE.literals if unless is None else unless
     _group(owners, literals, weights, bound, bindings, entries, coefficients, bounds)
     count = _normalise(starts, entries, coefficients, bounds, bindings, excuses, ints(columns), reducible)
@@ -66,22 +68,52 @@ def _group(
     coefficients: Floats,
     bounds: Floats,
 ) -> None:
-    """Sort terms by row, as signed weights on columns, with one spare entry before each row's."""
+    """Sort terms by row, as signed weights on columns, with one spare entry before each row's.
+
+    `bounds` gets each bound's whole part and then its fraction, so that `0.3 + 1e9` loses no digits.
+    """
     ends[0] = 1
-    for row in range(len(bounds)):
-        ends[row + 1], bounds[row] = 1, bound
+    for row in range(len(ends) - 1):
+        ends[row + 1], bounds[2 * row], bounds[2 * row + 1] = 1, bound, 0.0
     for k in range(len(owners)):
         ends[owners[k] + 1] += literals[k] > TRUE
-    for row in range(len(bounds)):
+    for row in range(len(ends) - 1):
         ends[row + 1] += ends[row]
     for k in range(len(owners)):
         row, literal, weight = owners[k], literals[k], weights[k]
         if literal & 1:
-            bounds[row] -= weight
+            bounds[2 * row] -= np.rint(weight)
+            bounds[2 * row + 1] -= weight - np.rint(weight)
             weight = -weight
         if literal > TRUE:
             at = ends[row]
             entries[at], coefficients[at], ends[row] = literal >> 1, weight, at + 1
+
+
+@inlined
+def _lighten(
+    entries: Ints, coefficients: Floats, first: int, end: int, whole: float, fraction: float
+) -> tuple[float, float]:
+    """Cut big-M weights down to what the row needs, before they round its small ones away.
+
+    Returns the total weight and the bound, which allows for the rounding that is left.
+    """
+    room, room_fraction, excess, excess_fraction, inexact = whole, fraction, -whole, -fraction, 0.0
+    for k in range(first, end):
+        part, negated = np.rint(coefficients[k]), entries[k] & 1
+        rest = coefficients[k] - part
+        room, room_fraction = room + part * negated, room_fraction + rest * negated
+        excess, excess_fraction = excess + part * (1 - negated), excess_fraction + rest * (1 - negated)
+        inexact += coefficients[k] * (rest != 0)  # as 0.1 is in binary
+    room, excess = room + room_fraction, excess + excess_fraction
+    # Past the excess, a literal satisfies the row by being false. Past the room, it cannot be true.
+    most, total = max(np.ceil(excess if excess < room else room + 1), 1.0), 0.0
+    for k in range(first, end):
+        coefficients[k] = min(coefficients[k], most)
+        total += coefficients[k]
+    if inexact or total >= 2.0**53:
+        inexact += total * math.sqrt(end - first)  # from adding up
+    return total, (total - excess if excess < room else room) + 2.0**-52 * inexact
 
 
 @inlined
@@ -115,8 +147,9 @@ def _normalise(
     `place` may hold anything: what it says of a column is believed only if the entry there agrees.
     """
     count = read = first = starts[0] = 0
-    for row in range(len(bounds)):
-        last, bound, excuse = first, bounds[row], unless[row] if len(unless) else FALSE
+    for row in range(len(ends) - 1):
+        whole, fraction = bounds[2 * row], bounds[2 * row + 1]
+        last, bound, excuse = first, whole + fraction, unless[row] if len(unless) else FALSE
         for k in range(read + 1, ends[row]):
             column, at = entries[k], place[entries[k]]
             if (at >= first) & (at < last) and entries[at] == column:
@@ -131,6 +164,8 @@ def _normalise(
             end += coefficient != 0
             bound -= min(coefficient, 0.0)
             total += abs(coefficient)
+        if total > _HEAVY and not reducible:
+            total, bound = _lighten(entries, coefficients, first, end, whole, fraction)
         if excuse == TRUE or total <= bound + TOLERANCE:
             continue
         if reducible and end > first:

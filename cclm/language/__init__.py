@@ -30,7 +30,8 @@ def check_text(text: str, name: str = "<string>", path: Path | None = None) -> C
     """Check `text`, which errors call `name`. `extends` looks beside `path`, or in the current folder."""
     reader = Reader(Problems())
     reader.read(text, name, path)
-    return Checker(reader).specification(reader.source if reader.parent else "\n".join(split_lines(text)))
+    source = reader.source if reader.parent else "\n".join(split_lines(text))
+    return replace(Checker(reader).specification(source), files=tuple(reader.files))
 
 
 def check_file(name_or_path: str | Path) -> Checked:

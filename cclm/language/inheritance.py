@@ -34,6 +34,7 @@ class Reader:
     excused: set[str] = field(default_factory=set)
     extends: Place | None = None  # where the first file names the one that it extends
     parent: Path | None = None  # that file
+    files: list[str] = field(default_factory=list)  # all that were read
     _texts: dict[Key, str] = field(default_factory=dict)
     _bytes: int = 0
     _tokens: int = 0
@@ -60,6 +61,7 @@ class Reader:
 
     def read(self, text: str, name: str, path: Path | None, children: tuple[Path, ...] = ()) -> None:
         """Add the declarations of `text`, which the files `children` extend."""
+        self.files += [str(path)] if path else []
         parsed = list(self._parse(split_lines(text), name))
         for at, (declaration, _) in enumerate(parsed):
             if isinstance(declaration, syntax.Extends):

@@ -187,6 +187,7 @@ class Checked:
     objective: Objective | None
     constraints: Mapping[str, Constraint]
     source: str = field(default="", compare=False)  # a text that extends nothing and checks to the same
+    files: tuple[str, ...] = field(default=(), compare=False)  # those that it was read from
 
 
 def children(expr: Expr) -> tuple[Expr, ...]:

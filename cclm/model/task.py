@@ -64,7 +64,7 @@ class Task:
     def write(self, records: Iterable[Mapping[str, Any]], path: str | Path | None) -> None:
         """Write the records to a file, or to standard output for None."""
         options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
-        with files.writing(path) as file:
+        with files.writing_json_lines(path) as file:
             file.writelines(orjson.dumps(record, default=plain, option=options) for record in records)
 
     def show(self, case: Case, values: Values) -> Any:

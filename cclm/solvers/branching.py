@@ -1,8 +1,10 @@
 """Branch and bound on a warm basis, for small parts and within a budget. The rest is left to HiGHS."""
 
+import time
+
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, ints
+from cclm.arrays import Bools, Floats, Ints, ints, totals
 from cclm.compiler.parts import Parts
 from cclm.compiler.program import TOLERANCE, Rows
 from cclm.compiling import compiled, inlined
@@ -13,31 +15,52 @@ from cclm.solvers.simplex import Simplex
 MAX_COLUMNS = 20_000
 MAX_PIVOTS = 10_000
 MAX_WORK = 20_000_000  # entries looked at, over all nodes: about the cost of one call to HiGHS's MIP solver
+_PIVOTS_AT_ONCE = 5_000  # between looks at the clock, and at Ctrl-C
 
 
-def search(parts: Parts) -> tuple[Bools, Ints]:
-    """The value of each column, and the status of each part: FEASIBLE or UNKNOWN where the search gave up."""
-    columns, rows, entries = parts.largest()
-    values, statuses = np.zeros(len(parts.scores), bool), ints(len(parts.row_starts) - 1)
-    _search(parts, simplex.allocate(columns, rows, entries), ints(columns), values, statuses)
+def search(parts: Parts, seconds: Floats) -> tuple[Bools, Ints]:
+    """The value of each column, and the status of each part: FEASIBLE or UNKNOWN where the search gave up.
+
+    It takes its time from each instance's `seconds`. Once half are gone, a part's first answer will do.
+    """
+    (columns, rows, entries), count = parts.largest(), len(parts.row_starts) - 1
+    values, statuses, pivots = np.zeros(len(parts.scores), bool), ints(count), ints(count)
+    arrays = parts, simplex.allocate(columns, rows, entries), ints(columns), values, statuses, pivots
+    done, reserve, limited = 0, seconds / 2, seconds.min() < np.inf
+    if limited:
+        _search(*arrays, seconds < reserve, count)  # loading the loop is not searching
+    while done < count:
+        started, first, done = time.monotonic(), done, _search(*arrays, seconds < reserve, done)
+        if limited:
+            effort = totals(parts.instances()[first:done], pivots[first:done] + 1.0, len(seconds))
+            seconds -= (time.monotonic() - started) * effort / effort.sum()
     return values, statuses
 
 
 @compiled
-def _search(parts: Parts, lp: Simplex, path: Ints, values: Bools, statuses: Ints) -> None:
-    for part in range(len(statuses)):
+def _search(
+    parts: Parts, lp: Simplex, path: Ints, values: Bools, statuses: Ints, pivots: Ints, late: Bools, done: int
+) -> int:
+    """Search some parts after the first `done`, and return how many are done then."""
+    spent = 0
+    for part in range(done, len(statuses)):
+        if spent > _PIVOTS_AT_ONCE:
+            return part
         start, end = parts.column_starts[part], parts.column_starts[part + 1]
         first, last = parts.row_starts[part], parts.row_starts[part + 1]
-        statuses[part] = UNKNOWN
+        statuses[part], pivots[part], hurry = UNKNOWN, 0, late[parts.rows.instance[first]]
         if end - start <= MAX_COLUMNS:
             statuses[part] = _search_part(
-                lp, parts.scores[start:end], parts.rows, first, last, path, values[start:end]
+                lp, parts.scores[start:end], parts.rows, first, last, path, values[start:end], hurry
             )
+            pivots[part] = lp.counters[simplex.PIVOTS]
+            spent += pivots[part]
+    return len(statuses)
 
 
 @inlined
 def _search_part(
-    lp: Simplex, scores: Floats, rows: Rows, first: int, last: int, path: Ints, best: Bools
+    lp: Simplex, scores: Floats, rows: Rows, first: int, last: int, path: Ints, best: Bools, hurry: bool
 ) -> int:
     """Depth first. `path` holds each column branched on, complemented once its second branch is begun."""
     n, scale = len(scores), scale_of(scores)
@@ -45,6 +68,8 @@ def _search_part(
         lp.scores[j], lp.lower[j], lp.upper[j] = scale * scores[j], 0.0, 1.0
     incumbent, depth, lp.counters[simplex.PIVOTS], fresh = -np.inf, 0, 0, True
     for _ in range(2 + MAX_WORK // (n + rows.starts[last] - rows.starts[first])):
+        if hurry and incumbent > -np.inf:
+            break
         if fresh:
             simplex.restart(lp, n, last - first)
         outcome = simplex.optimise(lp, n, rows, first, last, incumbent + GAP / 2, MAX_PIVOTS)

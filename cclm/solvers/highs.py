@@ -1,6 +1,9 @@
 """The default solver: a quick search on each part, then HiGHS on any that it leaves, relaxation first."""
 
+import signal
+import threading
 import time
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +19,25 @@ EXACT = {"mip_rel_gap": 0.0, "mip_abs_gap": GAP}
 
 
 def solve(parts: Parts, seconds: Floats) -> Outcome:
-    return settle(parts, *search(parts), seconds, solve_part)
+    return settle(parts, *search(parts, seconds), seconds, solve_part)
+
+
+def _run_until_ctrl_c(highs: Any) -> None:
+    """Python hears a signal only during a callback, and HiGHS would swallow an exception from there."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        highs.run()
+        return
+    heard = threading.Event()
+    for callbacks in highs.cbMipInterrupt, highs.cbSimplexInterrupt:
+        callbacks.subscribe(lambda event: heard.is_set() and event.interrupt())
+    signal.signal(signal.SIGINT, lambda *_: heard.set())
+    try:
+        highs.run()
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if heard.is_set():
+        raise KeyboardInterrupt
 
 
 def solve_part(scores: Floats, matrix: Matrix, seconds: float, start: Bools | None) -> Result:
@@ -36,7 +57,7 @@ def solve_part(scores: Floats, matrix: Matrix, seconds: float, start: Bools | No
 
     def run() -> highspy.HighsModelStatus:
         highs.setOptionValue("time_limit", max(deadline - time.monotonic(), 0.0))
-        highs.run()
+        _run_until_ctrl_c(highs)
         return highs.getModelStatus()
 
     # With an answer to start from, the search has already seen that the relaxation does not settle it.

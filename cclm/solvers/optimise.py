@@ -1,5 +1,6 @@
 """From a program to verified optima: presolve, split, tighten, solve; again if a rule is broken."""
 
+import itertools
 import time
 from collections.abc import Callable
 from numbers import Real
@@ -16,6 +17,7 @@ from cclm.compiler.propagation import FREE
 from cclm.errors import Error, did_you_mean
 from cclm.solvers import highs
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome
+from cclm.solvers.tiers import narrow
 
 # Takes the seconds that each instance has left, and lowers them by what it spends on one alone.
 Solver = Callable[[Parts, Floats], Outcome]
@@ -42,10 +44,20 @@ def optimise(
     time_limit: float | None = None,
 ) -> Outcome:
     """Solve each instance. `cuts` gives the rows, beyond the program's, that some values break."""
+    program, ways_back = narrow(program)
+    outcome = _in_rounds(program, cuts, solver, time_limit or np.inf)
+    for instance, widen in ways_back.items():
+        outcome.gaps[instance] = widen(outcome.gaps[instance])
+    return outcome
+
+
+def _in_rounds(
+    program: Program, cuts: Callable[[Bools], list[Rows]], solver: Solver, limit: float
+) -> Outcome:
     count = program.instances
     values, statuses, gaps = np.zeros(len(program.scores), bool), np.zeros(count, np.int64), np.zeros(count)
-    seconds, unsolved = np.full(count, time_limit or np.inf, float), np.ones(count, bool)
-    while True:
+    seconds, unsolved = np.full(count, limit, float), np.ones(count, bool)
+    for earlier_rounds in itertools.count():
         started, allowed = time.monotonic(), seconds.copy()
         latest = _solve_once(program, solver, seconds)
         np.copyto(values, latest.values, where=unsolved[program.instance])
@@ -58,17 +70,19 @@ def optimise(
         if broken.any():
             missing.append(_covers(program.rows.select(broken), values))
         if not missing:
-            return Outcome(values, statuses, gaps)
+            break
         added = stack(missing)
         unsolved = answered & (np.bincount(added.instance, minlength=count) > 0)
-        if time_limit:
-            seconds -= (time.monotonic() - started - (allowed - seconds).sum()) / max(answered.sum(), 1)
+        if limit < np.inf:
+            if earlier_rounds:  # the first also loads libraries and loops, which is not searching
+                seconds -= (time.monotonic() - started - (allowed - seconds).sum()) / max(answered.sum(), 1)
             statuses[unsolved] = UNKNOWN
             unsolved &= seconds > 0
         if not unsolved.any():
-            return Outcome(values, statuses, gaps)
+            break
         rows = stack([program.rows, added])
         program = program._replace(rows=rows.select(unsolved[rows.instance]))
+    return Outcome(values, statuses, gaps)
 
 
 def _solve_once(program: Program, solver: Solver, seconds: Floats) -> Outcome:

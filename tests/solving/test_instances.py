@@ -98,3 +98,47 @@ def test_an_instance_does_not_change_with_the_array_it_came_from():
     instance = PICK.instance({"Item": 1, "score": scores})
     scores[:] = -1
     assert PICK.solve(instance).objective == 2
+
+
+FREE_CHOICE = cclm.parse("set Item\npotential p[Item]\nvar x over p\nmaximize p @ x")
+
+
+def test_a_generator_may_refill_one_instance():
+    def refilled():
+        instance = {"Item": 2, "p": np.zeros(2)}
+        for k in range(2):
+            instance["id"], instance["p"][:] = k, np.eye(2)[k] - 0.5
+            yield instance
+
+    assert [(each.id, each["x"]) for each in FREE_CHOICE.solve_many(refilled())] == [(0, [(0,)]), (1, [(1,)])]
+
+
+def test_a_masked_entry_is_absent():
+    assert FREE_CHOICE.solve({"Item": 2, "p": np.ma.array([1, 2], mask=[0, 1])})["x"] == [(0,)]
+
+
+def test_other_keys_may_hold_anything():
+    tensor = type("Tensor", (), {"size": lambda self: (1,)})()
+    assert FREE_CHOICE.solve_many([{"Item": 1, "p": [[0, 2]], "hidden": tensor}])[0].objective == 2
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        cclm.Columns(np.array([0]), np.array([1.0])),
+        cclm.Columns([[0]], 1.0),
+        cclm.Columns([0], 1.0),
+        [np.array(1.0)],
+        [[0, np.float16("inf")]],
+    ],
+)
+def test_an_odd_table_is_named(table):
+    with pytest.raises(cclm.Error, match="table p"):
+        FREE_CHOICE.solve({"Item": 1, "p": table})
+
+
+def test_arguments_of_the_wrong_kind_are_errors():
+    with pytest.raises(cclm.Error, match="several instances"):
+        FREE_CHOICE.solve_many(None)
+    with pytest.raises(cclm.Error, match="params must be a dict"):
+        FREE_CHOICE.solve({"Item": 0, "p": []}, 0.5)

@@ -115,7 +115,7 @@ def test_cliques_allow_the_same_answers(program):
 @given(programs)
 def test_the_search_finds_the_optimum(program):
     expected = best(answers(program.rows, len(program.scores)), program.scores)
-    values, (status,) = search(as_one_part(program))
+    values, (status,) = search(as_one_part(program), np.full(1, np.inf))
     assert status == (INFEASIBLE if expected is None else OPTIMAL)
     assert expected is None or program.scores @ values == pytest.approx(expected)
 

@@ -4,6 +4,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from cclm import Error, files
 from cclm.cli import main
 
 
@@ -75,7 +76,7 @@ def test_bad_input_leaves_an_earlier_output_alone(sentence, tmp_path, content, m
     [
         (["absent.jsonl"], "absent.jsonl: No such file"),
         (["in.jsonl", "-o", "./in.jsonl"], "would replace an input"),
-        (["in.jsonl", "-o", "."], "Is a directory"),
+        (["-", "-o", "."], "Is a directory"),
         (["in.jsonl", "-o", "absent/out.jsonl"], "absent/out.jsonl: No such file"),
         (["in.jsonl", "--set", "entity_weight"], "expected NAME=NUMBER"),
         (["in.jsonl", "--without", "unique"], "did you mean 'uniqueness'"),
@@ -97,3 +98,29 @@ def test_a_number_that_is_not_finite_is_named_by_line_table_and_row(sentence, sp
     result = solve("-", stdin=lines(sentence).replace(b"0.6", spelling))
     assert result.exit_code == 2
     assert result.stderr.startswith("<stdin>:1 (id 's1'): table entity: row 3 ")
+
+
+@pytest.mark.parametrize("output", ["mine.cclm", "base", "in.jsonl"])
+def test_the_output_replaces_no_file_that_is_read(sentence, tmp_path, output):
+    contents = {"mine.cclm": b'extends "base"', "base": b'extends "opinion"', "in.jsonl": lines(sentence)}
+    for name, content in contents.items():
+        (tmp_path / name).write_bytes(content)
+    result = CliRunner().invoke(main, ["solve", "mine", "in.jsonl", "-o", output])
+    assert (result.exit_code, "would replace an input" in result.stderr) == (2, True)
+    assert (tmp_path / output).read_bytes() == contents[output]
+
+
+def test_standard_input_and_a_folder_of_inputs_are_not_replaced(tmp_path, monkeypatch):
+    (tmp_path / "in.jsonl").touch()
+    with (tmp_path / "in.jsonl").open() as stdin:
+        monkeypatch.setattr("sys.stdin", stdin)
+        for output, source in [("in.jsonl", "-"), (tmp_path, "in.jsonl")]:
+            with pytest.raises(Error, match="would replace an input"):
+                files.refuse_to_replace(output, [source])
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out.HTML", "out.tsv.gz"])
+def test_a_name_that_promises_another_format_is_refused(sentence, tmp_path, output):
+    result = solve("-", "-o", output, stdin=lines(sentence))
+    assert (result.exit_code, "this output is JSON Lines" in result.stderr) == (2, True)
+    assert not list(tmp_path.iterdir())

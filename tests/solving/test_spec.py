@@ -104,7 +104,7 @@ def test_values_that_break_the_rows_are_never_returned(monkeypatch):
     spec = cclm.parse(
         "set I\npotential p[I]\nvar x over p\nmaximize p @ x\nconstraint c: sum(x[i] for i in I) <= 2"
     )
-    monkeypatch.setattr(highs, "search", lambda parts: (np.zeros(len(parts.scores), bool), np.array([2])))
+    monkeypatch.setattr(highs, "search", lambda parts, _: (np.zeros(len(parts.scores), bool), np.array([2])))
     monkeypatch.setattr(highs, "solve_part", claiming(FEASIBLE))
     assert spec.solve({"I": 4, "p": np.ones(4)}).status == "unknown"
     monkeypatch.setattr(highs, "solve_part", claiming(OPTIMAL))

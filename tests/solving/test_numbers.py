@@ -1,0 +1,99 @@
+"""Numbers of very different sizes, against brute force in integers."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import cclm
+from cclm.compiler.program import NO_ROWS, Program
+from cclm.solvers.tiers import narrow
+
+SUBSETS = np.array(list(itertools.product([0, 1], repeat=8)))
+BUDGET = """
+param big = 1
+set Item
+set One = {it}
+potential worth[Item]
+data cost[Item]
+data budget[One]
+var take over worth
+var waived[One]
+maximize worth @ take - 1000 * waived[it]
+constraint fits:
+    RULE
+"""
+SOFT = cclm.parse("""
+param first = 1
+param second = 1
+set Item
+potential worth[Item]
+data apart[Item, Item]
+data clause[Item, Item, Item]
+var take over worth
+maximize worth @ take
+constraint differ penalty first:
+    for (i, j) in apart:
+        take[i] != take[j]
+constraint clauses penalty second:
+    for (i, j, k) in clause:
+        take[i] or take[j] or not take[k]
+""")
+
+
+def assert_best_in_cents(rule, big, most, allowed):
+    spec, rng = cclm.parse(BUDGET.replace("RULE", rule)), np.random.default_rng(0)
+    for share in np.linspace(0, 1, 30):
+        cents, worth = rng.integers(1, most, 8), rng.integers(1, 10, 8)
+        budget = cents[rng.random(8) < share].sum()
+        instance = {"Item": 8, "worth": worth, "cost": cents / 100, "budget": {"it": budget / 100}}
+        best = (SUBSETS @ worth)[allowed(SUBSETS @ cents, budget)].max()
+        assert spec.solve(instance, {"big": big}).objective == best
+
+
+@pytest.mark.parametrize("big", [1e6, 1e9, 1e15])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "cost @ take <= budget[it] + big * waived[it]",
+        "cost @ take <= budget[it] + big - big * (not waived[it])",
+        "cost @ take + big * waived[it] <= budget[it]",
+    ],
+)
+def test_a_big_m_does_not_round_the_small_weights_away(rule, big):
+    assert_best_in_cents(rule, big, 100, np.less_equal)
+
+
+def test_large_amounts_add_up_to_the_cent():
+    assert_best_in_cents("cost @ take == budget[it]", 1, 10**10, np.equal)
+
+
+@pytest.mark.parametrize("solver", ["highs", "cvxpy"])
+@pytest.mark.parametrize(("first", "second"), [(10**9, 10**9), (3 * 10**12, 2 * 10**12), (10**13, 10**7)])
+def test_huge_penalties_do_not_hide_small_scores(solver, first, second):
+    rng = np.random.default_rng(1)
+    for _ in range(5):
+        worth = rng.normal(size=8) * 1e-4
+        apart, clause = (
+            {tuple(rng.choice(8, size, replace=False).tolist()): 1 for _ in range(count)}
+            for size, count in [(2, 7), (3, 20)]
+        )
+        x = SUBSETS.T
+        lost = first * sum(x[i] == x[j] for i, j in apart)
+        lost += second * sum((1 - x[i]) * (1 - x[j]) * x[k] for i, j, k in clause)
+        best = SUBSETS[np.lexsort((-SUBSETS @ worth, lost))[0]]
+        instance = {"Item": 8, "worth": worth, "apart": apart, "clause": clause}
+        answer = SOFT.solve(instance, {"first": first, "second": second}, solver)
+        assert answer["take"] == [(i,) for i in best.nonzero()[0]]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_narrowed_scores_keep_the_ranking_and_the_bounds(seed):
+    rng = np.random.default_rng(seed)
+    scores = np.array([10.0**14, 10**7, 1]) @ rng.integers(-2, 3, (3, 8))
+    program, ways_back = narrow(Program(scores, np.zeros(8, np.int64), 1, NO_ROWS))
+    assert np.abs(program.scores).max() < 1e9
+    given, narrowed = SUBSETS @ scores, SUBSETS @ program.scores
+    assert (np.sign(given[:, None] - given) == np.sign(narrowed[:, None] - narrowed)).all()
+    for gap, true_gap in zip(narrowed.max() - narrowed, given.max() - given):
+        assert ways_back[0](gap) >= true_gap
