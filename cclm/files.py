@@ -119,7 +119,9 @@ def _is_read_from(path: str | Path, output: Path) -> bool:
 def refuse_to_replace(output: str | Path | None, inputs: Iterable[str | Path]) -> None:
     if output is not None and output != "-" and Path(output).exists():
         for path in inputs:
-            if _is_read_from(path, Path(output)):
+            # Annotations in brat's format are read with the text beside them.
+            read = [path, Path(path).with_suffix(".txt")] if Path(path).suffix == ".ann" else [path]
+            if any(_is_read_from(each, Path(output)) for each in read):
                 raise Error(f"{output}: the output would replace an input; choose another name")
             # Pages and spreadsheets are only ever written. Any other file of a folder may be read.
             inside = Path(output).resolve().is_relative_to(Path(path).resolve())

@@ -110,11 +110,12 @@ def test_the_output_replaces_no_file_that_is_read(sentence, tmp_path, output):
     assert (tmp_path / output).read_bytes() == contents[output]
 
 
-def test_standard_input_and_a_folder_of_inputs_are_not_replaced(tmp_path, monkeypatch):
+def test_inputs_that_are_not_named_are_not_replaced(tmp_path, monkeypatch):
     (tmp_path / "in.jsonl").touch()
+    (tmp_path / "a.txt").touch()
     with (tmp_path / "in.jsonl").open() as stdin:
         monkeypatch.setattr("sys.stdin", stdin)
-        for output, source in [("in.jsonl", "-"), (tmp_path, "in.jsonl")]:
+        for output, source in [("in.jsonl", "-"), (tmp_path, "in.jsonl"), ("a.txt", "a.ann")]:
             with pytest.raises(Error, match="would replace an input"):
                 files.refuse_to_replace(output, [source])
 
