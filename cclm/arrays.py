@@ -13,7 +13,7 @@ def ints(size: int | tuple[int, int]) -> Ints:
     return np.empty(size, np.int64)
 
 
-def totals(groups: Ints, values: Floats, count: int) -> Floats:
+def totals(groups: Ints, values: NDArray[np.floating], count: int) -> Floats:
     """The sum of the values in each of `count` groups."""
     return np.bincount(groups, values, count).astype(float, copy=False)
 

@@ -134,7 +134,7 @@ class TableReader:
             else:
                 raise TypeError
         values = np.frombuffer(array("d", _plain(numbers)))
-        codes = np.ravel_multi_index(tuple(keys), shape)
+        codes = np.asarray(np.ravel_multi_index(tuple(keys), shape))
         order = codes.argsort(kind="stable")
         codes = codes[order]
         if not np.abs(values).max() <= MAX_MAGNITUDE or np.count_nonzero(codes[1:] == codes[:-1]):

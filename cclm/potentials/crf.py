@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -124,11 +126,20 @@ class _Chain(Potential):
         bias, transition = np.full(self.tag_count_, UNSEEN), np.zeros((self.tag_count_,) * 2)
         if sequences := [each for each in sequences if each[1]]:
             crf.fit(*zip(*sequences))
-            bias[list(map(int, crf.classes_))] = 0
-            for array, weights in (emission, crf.state_features_), (transition, crf.transition_features_):
+            for array, weights in zip((emission, transition), _read_back(crf)):
                 for (row, tag), weight in weights.items():
                     array[int(row), int(tag)] = weight
+            bias[list(map(int, crf.classes_))] = 0
         return emission, bias, transition
+
+
+def _read_back(crf: Any) -> tuple[dict, dict]:
+    """The trained weights. CRFsuite passes them through temporary files, and ignores a failure to write."""
+    with contextlib.suppress(ValueError, AttributeError, AssertionError):
+        weights = crf.state_features_, crf.transition_features_
+        if sum(map(len, weights)) >= (crf.training_log_.last_iteration or {}).get("active_features", 0):
+            return weights
+    raise Error(f"{tempfile.gettempdir()}: the CRF's weights could not be written there; is the disk full?")
 
 
 def _sequences(matrix: Matrix, edges: list[tuple[int, int]], tags: list[list[int]]) -> Iterator[Any]:

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import cclm
+from cclm import compiling
 from cclm.compiler import grounding
 from cclm.compiler.matrix import Matrix
 from cclm.solvers import branching, highs
@@ -126,3 +127,8 @@ def test_ctrl_c_stops_highs():
         highs.solve_part(weights.mean(axis=0), matrix, 30.0, None)
     signal.signal(signal.SIGINT, earlier)
     assert time.monotonic() - started < 30  # otherwise it was the time limit that stopped it
+
+
+def test_a_loop_compiles_where_no_cache_can_be_kept():
+    loop = eval("lambda: 7")  # numba finds no folder for a function that has no file
+    assert compiling.compiled(loop)() == 7
