@@ -1,5 +1,6 @@
 """Opinions as SemEval 2022's tuples of holder, target, expression and polarity, and its file format."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby, product
@@ -65,10 +66,23 @@ def parts(sentence: Sentence, span: Span) -> Parts:
 def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
     file.write(b"[")
     for number, sentence in enumerate(_uncut(sentences)):
-        listed = [_record(sentence.text, opinion) for opinion in opinions(sentence)]
+        listed = [_record(sentence.text, opinion) for opinion in opinions(_in_whole_words(sentence))]
         record = {"sent_id": sentence.id, "text": sentence.text, "opinions": listed}
         file.write((b",\n" if number else b"") + orjson.dumps(record))
     file.write(b"]\n")
+
+
+def _in_whole_words(sentence: Sentence) -> Sentence:
+    """Predicted spans reach to the next white space: the task's scorer misreads an offset inside a word."""
+    words = [match.span() for match in re.finditer(r"\S+", sentence.text)]
+
+    def widened(span: Span) -> Span:
+        touched = [(start, end) for start, end in words if start < span.end and span.start < end]
+        if not touched or "score" not in span.extra or "gaps" in span.extra:
+            return span
+        return replace(span, start=touched[0][0], end=touched[-1][1])
+
+    return replace(sentence, spans=tuple(map(widened, sentence.spans)))
 
 
 def _uncut(sentences: Iterable[Sentence]) -> Iterator[Sentence]:

@@ -72,9 +72,8 @@ class SentimentTask(opinion.OpinionTask):
         gold = case.example.sentence
         if "polarity" in case.spec.checked.tables:
             # Counts are whole numbers, so partial credit goes in thousandths.
-            counts["sentiment graph"] = [
-                round(1000 * n) for n in graph_counts(gold, self.decode(case, values))
-            ]
+            graph = graph_counts(gold, self.decode(case, _one_answer(case, values)))
+            counts["sentiment graph"] = [round(1000 * n) for n in graph]
         for name in self.report:
             truth, guess = _links(gold), _links(self.decode(case, values))
             wanted, predicted = (_REPORTS[name](gold, each) for each in (truth, guess))
@@ -112,6 +111,14 @@ def greedy(case: Case, threshold: float, step: str = "transformer") -> Values:
     if "sentiment" in case.tables:
         values["polarity"] = [(o, case["Polarity"][heads[o].traits.argmax()]) for o in opinions]
     return values
+
+
+def _one_answer(case: Case, values: Values) -> Values:
+    """For candidate recall, `values` holds every polarity at once. It then stands for its right keys."""
+    polarities = list(values.get("polarity", ()))
+    if len(dict(polarities)) == len(polarities):
+        return values
+    return {name: set(keys) & set(values.get(name, ())) for name, keys in (case.gold or {}).items()}
 
 
 def _tokenized(sentence: Sentence) -> Sentence:

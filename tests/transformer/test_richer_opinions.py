@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import cclm
-from cclm.corpora import Sentence, pieces, read_corpus, write_corpus
+from cclm.corpora import Sentence, Span, pieces, read_corpus, write_corpus
 from cclm.evaluation.graphs import graph_score
 from cclm.model import Recipe
 from cclm.potentials import apart
@@ -62,6 +62,13 @@ def test_a_sentence_that_was_cut_up_is_written_whole(semeval, tmp_path):
     assert json.loads((tmp_path / "out.json").read_text()) == [
         {"sent_id": "r-1", "text": text, "opinions": opinions}
     ]
+
+
+def test_only_predicted_spans_are_widened_to_words(tmp_path):
+    spans = Span(3, 8, "opinion", {"score": 0.9}), Span(3, 8, "opinion")
+    write_corpus([Sentence("1", "So great.An end", spans)], tmp_path / "out.json", "semeval")
+    (record,) = json.loads((tmp_path / "out.json").read_text())
+    assert [each["Polar_expression"][0] for each in record["opinions"]] == [["great.An"], ["great"]]
 
 
 @pytest.mark.parametrize("gaps", [3, [[2]], [[2, 1]], [[0, 2]], [[1, 9]], [["a", "b"]], [[1.5, 2]]])

@@ -106,6 +106,11 @@ def test_greedy_decoding_agrees_where_the_scores_are_clear(model):
     assert mean_f1(total(model.task_.counts(case, greedy(case)) for case in model.cases(TEST))) > 0.9
 
 
+def test_candidate_recall_counts_the_right_polarity(model):
+    counts = total(model.task_.counts(case, case.candidates()) for case in model.cases(TEST))
+    assert counts["sentiment graph"][2:] == [1000 * len(TEST)] * 2
+
+
 def test_scores_depend_neither_on_the_batch_nor_on_the_process(model):
     texts = [
         "",
