@@ -39,7 +39,7 @@ def command(
 
     recipe = Recipe.load(recipe_name, options)
     recipe.spec.params_with(params)
-    sources = bundled.locate(recipe_name, "models"), *recipe.spec.checked.files
+    sources = [str(bundled.locate(recipe_name, "models")), *recipe.spec.checked.files]
     files.refuse_to_replace(output, [corpus, *sources, *filter(None, (dev, unlabelled))])
     grid = {name: values for name, values in recipe.tune.items() if name not in params}
     model = recipe.model().set_params(params={**recipe.params, **params}, tune=grid)
