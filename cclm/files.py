@@ -170,6 +170,7 @@ def writing_folder(path: str | Path, marker: str) -> Iterator[Path]:
     """A folder that takes its name only once it is whole.
 
     It replaces only an empty folder or one of its own kind, which holds the file `marker`.
+    Whatever else the user keeps there is carried over.
     """
     with reporting(path):
         target = Path(path).resolve()
@@ -188,6 +189,9 @@ def writing_folder(path: str | Path, marker: str) -> Iterator[Path]:
                 if target.exists():
                     target.rename(earlier)
                 draft.rename(target)
+                for entry in earlier.iterdir() if earlier.exists() else ():
+                    if not (target / entry.name).exists():
+                        entry.rename(target / entry.name)
             finally:
                 if earlier.exists() and not target.exists():
                     earlier.rename(target)

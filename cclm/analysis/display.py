@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from cclm.evaluation.tables import Table, one_line
+from cclm.tabulating import Table, one_line
 
 
 class Item(NamedTuple):

@@ -7,8 +7,8 @@ import sys
 
 import click
 
-from cclm.cli.terminal import printable
 from cclm.errors import Error, did_you_mean
+from cclm.terminal import printable
 
 COMMANDS = (
     "check",

@@ -6,7 +6,7 @@ import click
 
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import set_option, without_option
-from cclm.cli.terminal import printable
+from cclm.terminal import printable
 
 if TYPE_CHECKING:
     from cclm.language import Checked

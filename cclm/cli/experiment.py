@@ -10,8 +10,8 @@ import cclm
 from cclm import bundled, files
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import parallel_options, set_option, task_option
-from cclm.cli.terminal import printable
 from cclm.errors import Error
+from cclm.terminal import printable
 
 _PATH = click.Path(readable=False)
 

@@ -5,7 +5,7 @@ import click
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import set_option, without_option
 from cclm.cli.picking import pick, picking_options
-from cclm.cli.terminal import printable
+from cclm.terminal import printable
 
 
 @click.command()

@@ -11,7 +11,7 @@ import cclm
 from cclm import bundled, files
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import set_option, solver_option
-from cclm.cli.terminal import printable
+from cclm.terminal import printable
 
 
 @click.command()

@@ -13,7 +13,7 @@ import click
 
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import parallel_options, set_option, task_option, without_option
-from cclm.cli.terminal import printable
+from cclm.terminal import printable
 
 if TYPE_CHECKING:
     from cclm.model import Model

@@ -12,7 +12,7 @@ import click
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import parallel_options, set_option, solver_option, without_option
 from cclm.cli.picking import explain_command
-from cclm.cli.terminal import printable
+from cclm.terminal import printable
 
 if TYPE_CHECKING:
     from cclm.analysis.ranking import Wanted

@@ -4,7 +4,7 @@ import click
 
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import set_option, task_option
-from cclm.cli.terminal import printable
+from cclm.terminal import printable
 
 
 @click.command()

@@ -13,8 +13,8 @@ from cclm.evaluation.metrics import overlap
 from cclm.evaluation.outcome import Item, gold_items, sentence_of
 from cclm.evaluation.plots import plots
 from cclm.evaluation.results import Results
-from cclm.evaluation.tables import Table
 from cclm.model.task import Task
+from cclm.tabulating import Table
 
 EXAMPLES_FOR_EACH_SYSTEM = 100
 

@@ -17,9 +17,9 @@ def spans_up_to(tokens: int, length: int) -> list[tuple[int, int]]:
 def pairs(
     first: Iterable[T], second: Iterable[T] | None = None, keep: Callable[[T, T], bool] | None = None
 ) -> list[tuple[T, T]]:
-    """Every ordered pair of two different members, within `first` or from `first` to `second`."""
-    every = itertools.product(first, repeat=2) if second is None else itertools.product(first, second)
-    return [(a, b) for a, b in every if a != b and (keep is None or keep(a, b))]
+    """Every ordered pair of two different members of `first`, or every pair from `first` to `second`."""
+    every = itertools.permutations(first, 2) if second is None else itertools.product(first, second)
+    return [(a, b) for a, b in every if keep is None or keep(a, b)]
 
 
 def apart(scores: Mapping[tuple[int, int], float], threshold: float) -> list[tuple[int, int]]:

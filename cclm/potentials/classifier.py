@@ -38,7 +38,7 @@ class Classifier(Potential):
     estimator: Any
     features: Callback
     candidates: Callback | None = None  # example -> candidates; by default, all of them
-    output: str = "probability"
+    output: str = "difference"
     default: str | None = None  # the symbol that means "no label"
     batched: bool = False  # features(cases, keys) gives one matrix; each of keys is an array of positions
     min_count: int = 1

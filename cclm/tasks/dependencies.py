@@ -46,7 +46,7 @@ def nodes(sentence: Sentence) -> int:
 
 
 def arcs(sentence: Sentence) -> list[tuple[int, int]]:
-    return pairs(range(nodes(sentence)), range(1, nodes(sentence)))
+    return pairs(range(nodes(sentence)), range(1, nodes(sentence)), keep=lambda head, word: head != word)
 
 
 def features(sentence: Sentence, h: int, d: int) -> list[str]:

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import cclm
 from cclm.cli import main
-from cclm.evaluation.tables import Table
+from cclm.tabulating import Table
 
 SPEC = """
 param bias = 0

@@ -266,4 +266,4 @@ def test_heavy_libraries_wait_until_they_are_used():
 def test_candidate_builders():
     assert spans_up_to(3, 2) == [(0, 1), (0, 2), (1, 2), (1, 3), (2, 3)]
     assert pairs("ab") == [("a", "b"), ("b", "a")]
-    assert pairs([1, 2], [2, 4], keep=lambda a, b: b - a < 3) == [(1, 2), (2, 4)]
+    assert pairs([1, 2], [2, 4], keep=lambda a, b: b - a < 3) == [(1, 2), (2, 2), (2, 4)]

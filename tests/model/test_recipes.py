@@ -35,6 +35,7 @@ task = "pick.py"
 Word = "words"
 [supply.score]
 use = "Classifier"
+output = "probability"
 features = "features"
 estimator = { use = "sklearn.linear_model.LogisticRegression" }
 [baselines]

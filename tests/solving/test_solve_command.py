@@ -125,3 +125,13 @@ def test_a_name_that_promises_another_format_is_refused(sentence, tmp_path, outp
     result = solve("-", "-o", output, stdin=lines(sentence))
     assert (result.exit_code, "this output is JSON Lines" in result.stderr) == (2, True)
     assert not list(tmp_path.iterdir())
+
+
+def test_replacing_a_folder_keeps_the_files_that_the_user_put_there(tmp_path):
+    for version in "old", "new":
+        with files.writing_folder("model", "marker") as draft:
+            (draft / "marker").write_text(version)
+        if version == "old":
+            (tmp_path / "model" / "notes.txt").write_text("mine")
+    found = {path.name: path.read_text() for path in (tmp_path / "model").iterdir()}
+    assert found == {"marker": "new", "notes.txt": "mine"}

@@ -22,6 +22,7 @@ class OpinionClassifier(Classifier):
     """
 
     batched: bool = True
+    output: str = "probability"
     partial: float = 1.0
     power: float = 0.0
     threshold: Any = 0.0  # for spans, it may be a list: opinion, target, holder

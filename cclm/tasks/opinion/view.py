@@ -4,8 +4,8 @@ import re
 
 from rich.text import Text
 
-from cclm.cli.terminal import printable
 from cclm.corpora import Relation, Sentence, Span
+from cclm.terminal import printable
 
 _STYLES = {"opinion": "bold magenta", "holder": "cyan", "target": "green"}
 

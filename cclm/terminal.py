@@ -1,4 +1,4 @@
-"""What every command shares about the terminal."""
+"""Keeps users' text from driving the terminal."""
 
 import re
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import click
 from rich.cells import cell_len
 
-from cclm.cli.terminal import printable
+from cclm.terminal import printable
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
