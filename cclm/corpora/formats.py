@@ -150,6 +150,7 @@ def write_corpus(sentences: Iterable[Sentence], path: str | Path | None, format:
     A folder is brat. None and `-` are standard output.
     """
     name = "-" if path is None else str(path)
+    given = format is not None
     if format is None:
         suffix = Path(name.lower().removesuffix(".gz")).suffix
         format = "brat" if name.endswith("/") or Path(name).is_dir() else _BY_SUFFIX.get(suffix, "jsonl")
@@ -161,7 +162,7 @@ def write_corpus(sentences: Iterable[Sentence], path: str | Path | None, format:
         else:
             brat.write_folder(sentences, name)
         return
-    with files.writing(path) as file:
+    with files.writing(path) if given or format != "jsonl" else files.writing_json_lines(path) as file:
         if format == "docbin":
             from cclm.corpora import docbin
 

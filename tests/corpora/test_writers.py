@@ -84,6 +84,13 @@ def test_csv_has_one_opinion_a_row_and_no_formula():
     ]
 
 
+def test_a_name_that_promises_another_format_is_refused():
+    with pytest.raises(Error, match=r"JSON Lines, not \.xlsx"):
+        write_corpus([SENTENCE], "a.xlsx")
+    write_corpus([SENTENCE], "a.xlsx", "jsonl")
+    assert read_corpus("a.xlsx") == [SENTENCE]
+
+
 def test_brat_never_replaces_what_a_person_may_have_written():
     write_corpus([replace(SENTENCE, id="../a"), replace(SENTENCE, id="../A")], "out/")
     assert sorted(path.name for path in Path("out").glob("*.ann")) == ["___A-2.ann", "___a.ann"]
