@@ -12,6 +12,7 @@ from cclm import bundled, files
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import set_option, solver_option
 from cclm.terminal import printable
+from cclm.errors import Error
 
 
 @click.command()
@@ -30,7 +31,9 @@ def command(name: str, instances: str, params: dict[str, float], output: str | N
     from cclm.learning import learn
 
     spec, path = cclm.load(name), bundled.locate(name, "constraints")
-    files.refuse_to_replace(output, [instances, path, *_ancestors(path)])
+    if output not in (None, "-") and not str(output).endswith(".cclm"):
+        raise Error(f"{output}: the output is a specification, so its name must end in .cclm")
+    files.refuse_to_replace(output, [instances, *spec.checked.files])
     parent = _reference(name, path, Path(output or "-"))
     with files.writing(output) as file:
         read = cclm.read_instances(instances, spec)
@@ -39,15 +42,6 @@ def command(name: str, instances: str, params: dict[str, float], output: str | N
         file.write(f"# Written by cclm learn. {gain}\nextends {parent}\n\n{learned.text}".encode())
     changes = (f"{param}: {learned.start[param]:g} -> {value:g}" for param, value in learned.params.items())
     click.echo(printable("\n".join([*changes, gain])), err=True)
-
-
-def _ancestors(path: Path) -> list[Path]:
-    """The files that this one extends."""
-    from cclm.language import Problems, Reader
-
-    reader = Reader(Problems())
-    reader.read(files.read_text(path), str(path), path)
-    return [reader.parent, *_ancestors(reader.parent)] if reader.parent else []
 
 
 def _reference(name: str, path: Path, output: Path) -> str:

@@ -114,7 +114,8 @@ def _scaled(value: float, ratio: float, whole: bool) -> float:
 def _uses(checked: Checked) -> tuple[set[str], set[str]]:
     """The params that weigh, in the objective or a penalty, and those that statements read."""
     rules = checked.constraints.values()
-    weights = params_in(checked.objective and checked.objective.value, *(rule.penalty for rule in rules))
+    objective = checked.objective.value if checked.objective else None
+    weights = params_in(objective, *(rule.penalty for rule in rules))
     limits = set()
     for statement in (statement for rule in rules for statement in rule.statements):
         formula = statement.formula

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -65,7 +66,7 @@ class Problem:
         known = named[~gold.unknown[named]]
         self.agreement = np.zeros(len(self.base))  # 1 where gold says true, -1 where it says false
         self.agreement[known] = 2.0 * gold.values[known] - 1
-        self._latent, self._right = len(known) < len(named), None
+        self._latent = len(known) < len(named)
 
     def best(self, scores: Floats) -> Bools:
         """Each column's value in the best answer. An instance that has no answer is all false."""
@@ -77,9 +78,11 @@ class Problem:
         """The answer nearest to gold that keeps the rules. `scores` decide the variables that gold omits."""
         if self._latent:
             return self.best(self.agreement + scores / (1 + 2 * np.abs(scores).sum()))
-        if self._right is None:
-            self._right = self.best(self.agreement)
-        return self._right
+        return self._nearest
+
+    @cached_property
+    def _nearest(self) -> Bools:
+        return self.best(self.agreement)
 
 
 def _alike(one: Grounding, other: Grounding) -> bool:

@@ -98,6 +98,7 @@ def test_the_command_replaces_no_file_that_it_builds_on(tmp_path):
     (tmp_path / "rules.cclm").write_text('extends "base.cclm"')
     result = run(tmp_path, generated(rules(), 3), "-o", str(tmp_path / "base.cclm"))
     assert (result.exit_code, (tmp_path / "base.cclm").read_text()) == (2, rules())
+    assert "must end in .cclm" in run(tmp_path, [], "-o", str(tmp_path / "answers.jsonl")).stderr
 
 
 @pytest.mark.parametrize(

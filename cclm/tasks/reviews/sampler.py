@@ -16,7 +16,8 @@ ALPHA = 0.01
 NONE = -1
 _MOVES = 7
 _STAY = 4  # moves in a row at one token, so that a new span can grow before its neighbour is born
-_helper = njit(cache=True, _nrt=False, forceinline=True)  # reference counts would take most of the time
+# Helpers allocate nothing, so they can do without reference counts.
+_helper = njit(cache=True, _nrt=False, forceinline=True)  # type: ignore[call-overload]
 
 
 class Graph(NamedTuple):
