@@ -11,8 +11,8 @@ import cclm
 from cclm import bundled, files
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import set_option, solver_option
-from cclm.terminal import printable
 from cclm.errors import Error
+from cclm.terminal import printable
 
 
 @click.command()
