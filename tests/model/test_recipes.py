@@ -133,7 +133,7 @@ def test_a_folder_runs_no_code(trained, change, monkeypatch):
         (lambda: Path("model/spec.cclm").unlink(), "damaged"),
         (lambda: edit("model/spec.cclm", "Word", "Item"), "other sets or tables"),
         (
-            lambda: edit("pick.toml", '"features"\n', '"features"\noutput = "margin"\n'),
+            lambda: edit("pick.toml", '"probability"', '"margin"'),
             "trained with other settings",
         ),
     ],
