@@ -13,6 +13,14 @@ def ints(size: int | tuple[int, int]) -> Ints:
     return np.empty(size, np.int64)
 
 
+def places(size: int) -> Ints:
+    """Like `ints`, for positions. Being unsigned, they spare a compiled loop the check for a negative index.
+
+    numba keeps `>>` of one unsigned, which then mixes with no other integer, so halve it with `// 2`.
+    """
+    return np.empty(size, np.uint32)
+
+
 def totals(groups: Ints, values: NDArray[np.floating], count: int) -> Floats:
     """The sum of the values in each of `count` groups."""
     return np.bincount(groups, values, count).astype(float, copy=False)

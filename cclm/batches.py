@@ -11,7 +11,7 @@ from cclm.instances import Instance
 from cclm.solvers.optimise import Solver, optimise
 from cclm.solvers.outcome import FEASIBLE, STATUS_NAMES, Outcome
 
-BATCH_ROWS = 16_000
+BATCH_ROWS = 28_000
 _OVERHEAD = 20  # the rows that an instance counts for, however small it is
 
 T = TypeVar("T")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,7 +37,7 @@ class Instance:
     declarations: frozenset[str]  # what it was checked against
     texts: Mapping[str, Sequence[Any]] | None = None  # by set: what its members are called, for explanations
 
-    @property
+    @cached_property
     def rows(self) -> int:
         """How large it is: the rows of its tables, or the members of its largest set."""
         return max([sum(len(table.values) for table in self.tables.values()), *self.sizes.values()])

@@ -56,7 +56,7 @@ def tighten(parts: Parts) -> Parts:
         empty_rows(total + len(parts.rows.bounds), (GROWTH + 3) * total),
         ints(len(parts.row_starts)),
     )
-    _tighten(parts, space, new, row_starts)
+    _tighten(parts._replace(rows=parts.rows.unsigned()), space, new, row_starts)
     return parts._replace(row_starts=row_starts, rows=new.between(0, row_starts[-1]))
 
 

@@ -40,7 +40,7 @@ def presolve(program: Program) -> Reduced:
     repairs = _Repairs(
         np.empty(literals), np.zeros(literals, bool), ints(rows), np.empty(rows), np.zeros(rows)
     )
-    _presolve(state, repairs, program.rows, program.scores)
+    _presolve(state, repairs, program.rows.unsigned(), program.scores)
     return Reduced(state.truth[::2].copy(), state.slack, state.excess, state.infeasible)
 
 

@@ -12,16 +12,21 @@ from cclm.compiler.parts import Parts
 from cclm.compiler.program import Rows
 from cclm.compiler.terms import Inequality, Terms, rows_of
 
+_MOST_ROWS_FOR_EACH = 8
+
 
 def link_products(parts: Parts) -> Parts:
     """Add those clauses. No answer is lost or gained."""
-    rows = parts.rows
-    lengths = rows.starts[1:] - rows.starts[:-1]
-    clauses = rows.bounds == lengths - 1
-    if np.count_nonzero(clauses & (lengths == 3)) < 2:
+    rows, part_of = parts.rows, parts.of_rows()
+    ternary = (rows.starts[1:] - rows.starts[:-1] == 3) & (rows.bounds == 2)
+    counts = np.bincount(part_of[ternary], minlength=len(parts.row_starts) - 1)
+    # A part with products has a ternary clause for each, among few other rows.
+    promising = (counts >= 4) & (counts * _MOST_ROWS_FOR_EACH >= np.diff(parts.row_starts))
+    if not promising.any():
         return parts
-    owners, part_of = rows.owners(), parts.of_rows()
-    clauses &= totals(owners, np.abs(rows.weights - 1), len(lengths)) == 0
+    rows, part_of = rows.select(promising[part_of]), part_of[promising[part_of]]
+    lengths, owners = np.diff(rows.starts), rows.owners()
+    clauses = (rows.bounds == lengths - 1) & (totals(owners, np.abs(rows.weights - 1), len(lengths)) == 0)
     # Numbered through all the parts, and from 2, as in a program.
     offsets = 2 * parts.column_starts + 2
     rows = rows._replace(literals=rows.literals + offsets[part_of][owners])

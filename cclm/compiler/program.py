@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, ints, starts_of
+from cclm.arrays import Bools, Floats, Ints, ints, places, starts_of
 from cclm.compiling import compiled_for
 
 FALSE, TRUE = 0, 1
@@ -49,6 +49,12 @@ class Rows(NamedTuple):
             self.bounds[first:last],
             self.instance[first:last],
         )
+
+    def unsigned(self) -> "Rows":
+        """For a compiled loop that reads the rows many times: see `arrays.places`."""
+        starts, literals = places(len(self.starts)), places(len(self.literals))
+        starts[:], literals[:] = self.starts, self.literals
+        return Rows(starts, literals, self.weights, self.bounds, self.instance)
 
     def owners(self) -> Ints:
         """The row of each entry."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, ints
+from cclm.arrays import Bools, Floats, Ints, ints, places
 from cclm.compiler.program import TOLERANCE, Program, Rows
 from cclm.compiling import inlined
 
@@ -27,7 +27,8 @@ class Propagation(NamedTuple):
 def allocate(program: Program) -> Propagation:
     literals, entries = 2 * len(program.scores), len(program.rows.literals)
     slack, excess, heaviest, lightest = np.empty((4, len(program.rows.bounds)))
-    uses = np.zeros(literals + 2, np.int64), ints(entries), np.empty(entries)
+    uses = places(literals + 2), places(entries), np.empty(entries)
+    uses[0].fill(0)
     return Propagation(
         *uses,
         slack,
@@ -35,7 +36,7 @@ def allocate(program: Program) -> Propagation:
         heaviest,
         lightest,
         ints(literals),
-        ints(literals),
+        places(literals),
         np.zeros(program.instances, bool),
     )
 

@@ -25,6 +25,7 @@ def search(parts: Parts, seconds: Floats) -> tuple[Bools, Ints]:
     """
     (columns, rows, entries), count = parts.largest(), len(parts.row_starts) - 1
     values, statuses, pivots = np.zeros(len(parts.scores), bool), ints(count), ints(count)
+    parts = parts._replace(rows=parts.rows.unsigned())
     arrays = parts, simplex.allocate(columns, rows, entries), ints(columns), values, statuses, pivots
     done, reserve, limited = 0, seconds / 2, seconds.min() < np.inf
     if limited:
@@ -128,7 +129,7 @@ def _rounded_objective(lp: Simplex, n: int, rows: Rows, first: int, last: int) -
     for row in range(first, last):
         load = 0.0
         for k in range(rows.starts[row], rows.starts[row + 1]):
-            load += rows.weights[k] * ((lp.value[rows.literals[k] >> 1] > 0.5) ^ (rows.literals[k] & 1))
+            load += rows.weights[k] * ((lp.value[rows.literals[k] // 2] > 0.5) ^ (rows.literals[k] & 1))
         if load > rows.bounds[row] + TOLERANCE:
             return -np.inf
     objective = 0.0

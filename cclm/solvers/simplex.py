@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Floats, Ints, ints
+from cclm.arrays import Floats, Ints, ints, places
 from cclm.compiler.program import Rows
 from cclm.compiling import inlined
 
@@ -56,19 +56,19 @@ def allocate(columns: int, rows: int, entries: int) -> Simplex:
         upper=np.empty(size),
         reduced=np.empty(size),
         place=ints(size),
-        basis=ints(active),
+        basis=places(active),
         inverse=np.empty((active, active | 1)),  # an odd stride keeps a column out of one cache set
-        active=ints(active),
+        active=places(active),
         is_active=ints(rows),
         latest=ints(columns),
         earlier=ints(entries),
-        entry_row=ints(entries),
+        entry_row=places(entries),
         entry_weight=np.empty(entries),
         counters=ints(4),
         direction=np.empty(active),
         pivot_row=np.zeros(size),
-        touched=ints(size + 1),
-        candidates=ints(size),
+        touched=places(size + 1),
+        candidates=places(size),
         ratios=np.empty(size),
     )
 
@@ -94,7 +94,7 @@ def _activate(lp: Simplex, n: int, rows: Rows, first: int, last: int) -> int:
         slack = rows.bounds[row]
         for k in range(rows.starts[row], rows.starts[row + 1]):
             literal = rows.literals[k]
-            slack -= rows.weights[k] * abs((literal & 1) - lp.value[literal >> 1])
+            slack -= rows.weights[k] * abs((literal & 1) - lp.value[literal // 2])
         if slack >= -_FEASIBLE:
             continue
         new = lp.counters[ACTIVE]
@@ -105,7 +105,7 @@ def _activate(lp: Simplex, n: int, rows: Rows, first: int, last: int) -> int:
             lp.inverse[new, i] = lp.inverse[i, new] = 0.0
         lp.inverse[new, new] = 1.0
         for k in range(rows.starts[row], rows.starts[row + 1]):
-            j, weight = rows.literals[k] >> 1, rows.weights[k] * (1 - 2 * (rows.literals[k] & 1))
+            j, weight = rows.literals[k] // 2, rows.weights[k] * (1 - 2 * (rows.literals[k] & 1))
             entry = lp.counters[ENTRIES]
             lp.counters[ENTRIES] += 1
             lp.entry_row[entry], lp.entry_weight[entry], lp.earlier[entry] = new, weight, lp.latest[j]
@@ -138,8 +138,7 @@ def _aim(lp: Simplex, n: int, j: int) -> None:
 def _step(lp: Simplex, j: int, length: float) -> None:
     lp.value[j] += length
     for i in range(lp.counters[ACTIVE]):
-        if lp.direction[i] != 0:
-            lp.value[lp.basis[i]] -= length * lp.direction[i]
+        lp.value[lp.basis[i]] -= length * lp.direction[i]
 
 
 @inlined
@@ -160,14 +159,14 @@ def optimise(lp: Simplex, n: int, rows: Rows, first: int, last: int, cutoff: flo
         objective += lp.scores[j] * lp.value[j]
     while objective > cutoff:
         leaving, worst, highest = -1, 0.0, 0.0
+        stride = lp.counters[PIVOTS] * 0x9E3779B1
         for i in range(lp.counters[ACTIVE]):
             j = lp.basis[i]
             outside = max(lp.lower[j] - lp.value[j], lp.value[j] - lp.upper[j])
-            if outside > _FEASIBLE:
-                # A repeatable jitter, so that ties cannot lead round in a cycle.
-                priority = outside * (256 + (((i + 1) * lp.counters[PIVOTS] * 0x9E3779B1 >> 24) & 255))
-                if priority > highest:
-                    leaving, worst, highest = i, outside, priority
+            # A repeatable jitter, so that ties cannot lead round in a cycle.
+            priority = (outside - _FEASIBLE) * (256 + (((i + 1) * stride >> 24) & 255))
+            if priority > highest:
+                leaving, worst, highest = i, outside, priority
         if leaving < 0:
             added = _activate(lp, n, rows, first, last)
             if added <= 0:
@@ -190,25 +189,26 @@ def _pivot(lp: Simplex, n: int, rows: Rows, place: int, outside: float) -> float
     m, leaving, alpha = lp.counters[ACTIVE], lp.basis[place], lp.pivot_row
     rising = lp.value[leaving] < lp.lower[leaving]
     sign, touched = -1.0 if rising else 1.0, 0
-    for i in range(m):
-        share = lp.inverse[i, place]
-        if abs(share) > 1e-11:
-            alpha[n + i], lp.touched[touched] = share, n + i
-            touched += 1
-            for k in range(rows.starts[lp.active[i]], rows.starts[lp.active[i] + 1]):
-                j = rows.literals[k] >> 1
-                lp.touched[touched] = j
-                touched += alpha[j] == 0
-                # The tiny term keeps a sum that cancels from being listed twice.
-                alpha[j] = alpha[j] + share * rows.weights[k] * (1 - 2 * (rows.literals[k] & 1)) + 1e-200
+    for i in range(m):  # listing without a branch is quicker, here and below
+        lp.touched[touched] = n + i
+        touched += abs(lp.inverse[i, place]) > 1e-11
+    slacks = touched
+    for t in range(slacks):
+        i = lp.touched[t] - n
+        alpha[n + i] = share = lp.inverse[i, place]
+        for k in range(rows.starts[lp.active[i]], rows.starts[lp.active[i] + 1]):
+            j = rows.literals[k] // 2
+            lp.touched[touched] = j
+            touched += alpha[j] == 0
+            # The tiny term keeps a sum that cancels from being listed twice.
+            alpha[j] = alpha[j] + share * rows.weights[k] * (1 - 2 * (rows.literals[k] & 1)) + 1e-200
 
     count = 0
     for t in range(touched):
         j = lp.touched[t]
         pull = sign * alpha[j] * (1.0 if lp.value[j] < 0.5 else -1.0)
-        if pull > _PIVOT and lp.place[j] < 0 and lp.lower[j] < lp.upper[j]:
-            lp.candidates[count], lp.ratios[count] = j, abs(lp.reduced[j]) / pull
-            count += 1
+        lp.candidates[count], lp.ratios[count] = j, abs(lp.reduced[j]) / pull
+        count += (pull > _PIVOT) & (lp.place[j] < 0) & (lp.lower[j] < lp.upper[j])
 
     # Columns too weak to close the gap are flipped to their other bound, cheapest first.
     entering, loss = -1, 0.0
@@ -239,13 +239,13 @@ def _pivot(lp: Simplex, n: int, rows: Rows, place: int, outside: float) -> float
     _step(lp, entering, (lp.value[leaving] - target) / pivot)
     price, direction = lp.reduced[entering] / pivot, lp.direction
     direction[place] -= 1.0
+    for t in range(slacks):
+        row, factor = lp.touched[t] - n, alpha[lp.touched[t]] / pivot
+        for i in range(m):
+            lp.inverse[row, i] -= factor * direction[i]
     for t in range(touched):
         j = lp.touched[t]
         lp.reduced[j] -= price * alpha[j]
-        if j >= n:
-            factor = alpha[j] / pivot
-            for i in range(m):
-                lp.inverse[j - n, i] -= factor * direction[i]
         alpha[j] = 0.0
     lp.value[leaving], lp.reduced[entering] = target, 0.0
     lp.basis[place], lp.place[entering], lp.place[leaving] = entering, place, -1
@@ -269,7 +269,7 @@ def proven_bound(lp: Simplex, n: int, rows: Rows, infeasible: bool) -> float:
             for k in range(rows.starts[row], rows.starts[row + 1]):
                 negated = rows.literals[k] & 1
                 total -= price * rows.weights[k] * negated
-                gains[rows.literals[k] >> 1] -= price * rows.weights[k] * (1 - 2 * negated)
+                gains[rows.literals[k] // 2] -= price * rows.weights[k] * (1 - 2 * negated)
     for j in range(n):
         total += gains[j] * (lp.upper[j] if gains[j] > 0 else lp.lower[j])
     return total
