@@ -19,7 +19,7 @@ import orjson
 from cclm.errors import Error
 
 MAX_LINE_BYTES = 256 * 2**20
-_OTHER_FORMATS = ".ann .cclm .csv .htm .html .lp .mps .parquet .spacy .toml .tsv .xlsx .xml"
+_OTHER_FORMATS = ".ann .cclm .conll .conllu .csv .htm .html .lp .mps .parquet .spacy .toml .tsv .xlsx .xml"
 
 
 @contextlib.contextmanager
