@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import functools
+import gc
 import numbers
 import os
 import pickle
@@ -61,6 +62,12 @@ def count_jobs(n_jobs: int) -> int:
 
         return loky.cpu_count()
     return int(n_jobs)
+
+
+def collect_less_often() -> None:
+    """For a process that is cclm's own. Imports and JSON make few cycles, and this saves a sixth of a run."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def packed(work: object) -> bytes:
@@ -130,6 +137,7 @@ def _follow(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    collect_less_often()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()

@@ -1,13 +1,12 @@
 """The `cclm` command. Each subcommand is the function `command` in the module of its name."""
 
-import atexit
-import gc
 import importlib
 import sys
 
 import click
 
 from cclm.errors import Error, did_you_mean
+from cclm.parallel import collect_less_often
 from cclm.terminal import printable
 
 COMMANDS = (
@@ -59,6 +58,4 @@ class _Commands(click.Group):
 @click.version_option(package_name="cclm")
 def main() -> None:
     """Constrained conditional models: scores and rules in, the best consistent answer out."""
-    # Imports and JSON make few cycles. Collecting less often saves a sixth of a short run.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    collect_less_often()
