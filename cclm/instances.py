@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cclm.spec import Spec
 
 MAX_MEMBERS = 2_000_000
+_NO_SCORES = ", like every other; if this is a corpus, score it with `cclm predict --instances`"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,7 +90,8 @@ class InstanceReader:
         try:
             for name in self._required:
                 if name not in given:
-                    raise Error(f"is required but missing{_misspelt(name, extra)}")
+                    corpus = len(self._required) > 1 and given.keys().isdisjoint(self._required)
+                    raise Error(f"is required but missing{_NO_SCORES if corpus else _misspelt(name, extra)}")
             sizes, fields, tables, texts = {}, {}, {}, {}
             for members in self._given:
                 name = members.name

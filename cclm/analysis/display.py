@@ -25,7 +25,8 @@ def table(columns: list[str], rows: list[list[str]]) -> Table:
 
 def figure(number: float, signed: bool = False) -> str:
     """Enough digits to compare answers, and too few to show rounding errors."""
-    return f"{number + 0.0:{'+' if signed else ''}.7g}"
+    digits = 4 + (len(f"{abs(number):.0f}") if abs(number) >= 1 else 0)  # four decimals, or four digits
+    return f"{number + 0.0:{'+' if signed else ''}.{min(digits, 15)}g}"
 
 
 class Report:

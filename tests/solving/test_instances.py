@@ -142,3 +142,8 @@ def test_arguments_of_the_wrong_kind_are_errors():
         FREE_CHOICE.solve_many(None)
     with pytest.raises(cclm.Error, match="params must be a dict"):
         FREE_CHOICE.solve({"Item": 0, "p": []}, 0.5)
+
+
+def test_a_corpus_is_told_from_instances(opinion):
+    with pytest.raises(cclm.Error, match="if this is a corpus, score it with"):
+        opinion.solve({"text": "They agreed.", "spans": []})
