@@ -7,11 +7,11 @@ CORPUS := examples/opinions
 
 setup: .venv/ready
 
-# The last step compiles the inner loops, so that no later command waits for them.
+# Training on a small file compiles the inner loops, so that no later command waits for them.
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
-	$(BIN)/cclm solve opinion examples/sentences.jsonl > /dev/null
+	$(BIN)/cclm train opinion $(CORPUS)/test.jsonl -o build/warm-up
 	touch $@
 
 demo: setup
