@@ -14,6 +14,9 @@ setup: .venv/ready
 	$(BIN)/cclm train opinion $(CORPUS)/test.jsonl -o build/warm-up
 	touch $@
 
+# Two trainings run side by side, and their threads would only wait on each other.
+demo: export OMP_NUM_THREADS := 1
+demo: export OPENBLAS_NUM_THREADS := 1
 demo: setup
 	@mkdir -p $(DEMO)
 	@echo "Training on $(CORPUS)/train.jsonl..."
