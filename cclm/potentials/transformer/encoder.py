@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tokenizers
 import torch
 import transformers
+from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from cclm.errors import Error
+from cclm.potentials.transformer.beliefs import Span
 
-MAX_WINDOW = 512  # word pieces
-WINDOWS_AT_ONCE = 32
+MAX_WINDOW = 256  # word pieces
+WINDOWS_AT_ONCE = 16
+ATTENTION = 96  # the numbers that sum up every layer's attention between two words
 # These settings can name code for transformers to fetch and run, or weights in a pickle.
 _UNSAFE = ("implementation", "auto_map", "quantization", "transformers_weights")
 
@@ -32,6 +37,9 @@ class Encoder(torch.nn.Module):
                 _config(description["config"]), trust_remote_code=False
             )
         self.model = model.float()
+        self.model.set_attn_implementation("eager")  # the others do not give their weights
+        maps = model.config.num_hidden_layers * model.config.num_attention_heads
+        self.summary = torch.nn.Linear(maps, ATTENTION)
         # Most words never occur in training, in other languages least of all; so all stay where they were.
         self.model.get_input_embeddings().requires_grad_(False)
         self.tokenizer = tokenizers.Tokenizer.from_str(description["tokenizer"])
@@ -69,31 +77,68 @@ class Encoder(torch.nn.Module):
             raise Error(f"cannot load the encoder '{name}': {cause}") from None
         return cls(description, model)
 
-    def forward(self, texts: Sequence[Sequence[str]]) -> torch.Tensor:
-        """(texts, words, size): the mean of each word's pieces."""
-        device = self.model.device
+    def freeze(self, share: float) -> None:
+        """Keep the lowest layers as they are. No gradient then has to reach them."""
+        layers = round(share * self.model.config.num_hidden_layers)
+        for name, weight in self.model.named_parameters() if layers else ():
+            number = re.search(r"\.(\d+)\.", name)
+            if int(number[1]) < layers if number else "embed" in name:
+                weight.requires_grad_(False)
+
+    def split(self, words: Sequence[str]) -> tokenizers.Encoding:
         self.tokenizer.encode_special_tokens = True  # a user's "<s>" is text; pickling would forget this
-        encoded = [
-            self.tokenizer.encode(list(words), None, True, add_special_tokens=False) for words in texts
-        ]
-        rows, kept = [], []
-        for each in encoded:
-            for start, first, last in windows(len(each), self.window):
-                rows.append(torch.tensor(self.before + each.ids[start : start + self.window] + self.after))
-                kept.append(slice(len(self.before) + first - start, len(self.before) + last - start))
-        vectors = []
-        for at in range(0, len(rows), WINDOWS_AT_ONCE):
-            some = rows[at : at + WINDOWS_AT_ONCE]
-            ids = pad_sequence(some, True, self.model.config.pad_token_id or 0).to(device)
-            mask = pad_sequence([torch.ones_like(row) for row in some], True).to(device)
-            states = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
-            vectors += [state[part] for state, part in zip(states, kept[at:])]
-        longest, pieces = max(map(len, texts)), torch.cat(vectors)
-        owners = [text * longest + (word or 0) for text, each in enumerate(encoded) for word in each.word_ids]
-        index = torch.tensor(owners, dtype=torch.long, device=device)
-        sums = pieces.new_zeros(len(texts) * longest, pieces.shape[1]).index_add(0, index, pieces)
-        counts = index.bincount(minlength=len(sums)).clamp(min=1)
-        return (sums / counts[:, None]).view(len(texts), longest, -1)
+        return self.tokenizer.encode(list(words), None, True, add_special_tokens=False)
+
+    def forward(self, texts: Sequence[Sequence[str]]) -> tuple[Tensor, list[Attention]]:
+        """(texts, words, size): the mean of each word's pieces; and each text's attention."""
+        encoded = list(map(self.split, texts))
+        cuts = [windows(len(each), self.window) for each in encoded]
+        read = self._read(
+            [each.ids[start : start + self.window] for each, cut in zip(encoded, cuts) for start, _, _ in cut]
+        )
+        vectors, attention = [], []
+        for words, each, cut in zip(texts, encoded, cuts):
+            states, grids = zip(*islice(read, len(cut)))
+            pieces = torch.cat([s[first - at : last - at] for s, (at, first, last) in zip(states, cut)])
+            owners = torch.tensor([word or 0 for word in each.word_ids], dtype=torch.long).to(pieces.device)
+            sums = pieces.new_zeros(len(words), pieces.shape[1]).index_add(0, owners, pieces)
+            vectors.append(sums / owners.bincount(minlength=len(words)).clamp(min=1)[:, None])
+            attention.append(Attention(owners, cut, grids))
+        return pad_sequence(vectors, True), attention
+
+    def _read(self, contents: list[list[int]]) -> Iterator[tuple[Tensor, Tensor]]:
+        """For each window, its pieces' vectors and a summary of their attention to each other."""
+        for at in range(0, len(contents), WINDOWS_AT_ONCE):
+            some = contents[at : at + WINDOWS_AT_ONCE]
+            rows = [torch.tensor(self.before + content + self.after) for content in some]
+            ids = pad_sequence(rows, True, self.model.config.pad_token_id or 0).to(self.model.device)
+            mask = pad_sequence([torch.ones_like(row) for row in rows], True).to(self.model.device)
+            output = self.model(input_ids=ids, attention_mask=mask, output_attentions=True)
+            # Most weights are tiny, and differ by factors.
+            grids = self.summary(torch.cat(output.attentions, 1).mul(30).log1p().permute(0, 2, 3, 1))
+            for content, states, grid in zip(some, output.last_hidden_state, grids):
+                own = slice(len(self.before), len(self.before) + len(content))
+                yield states[own], grid[own, own]
+
+
+class Attention(NamedTuple):
+    """Pretraining leaves syntax and reference in the attention, so links need not learn them anew."""
+
+    owners: Tensor  # each piece's word
+    windows: list[tuple[int, int, int]]
+    grids: Sequence[Tensor]  # for each window, (pieces, pieces, ATTENTION)
+
+    def around(self, span: Span, words: int) -> Tensor:
+        """(words, ATTENTION): how the span attends to each word and each word to it, within its window."""
+        first, last = torch.searchsorted(self.owners, self.owners.new_tensor(span)).tolist()
+        number = bisect_right([own for _, own, _ in self.windows], first) - 1
+        start, grid = self.windows[number][0], self.grids[number]
+        own = slice(first - start, last - start)
+        half = ATTENTION // 2
+        both = torch.cat([grid[own, :, :half].sum(0), grid[:, own, half:].sum(1)], 1) / max(last - first, 1)
+        owners = self.owners[start : start + len(grid)]
+        sums = both.new_zeros(words, ATTENTION).index_add(0, owners, both)
+        return sums / owners.bincount(minlength=words).clamp(min=1)[:, None]
 
 
 def windows(length: int, size: int) -> list[tuple[int, int, int]]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, gelu
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from cclm.potentials.transformer.beliefs import (
     INSIDE,
@@ -21,7 +21,7 @@ from cclm.potentials.transformer.beliefs import (
     Span,
     Text,
 )
-from cclm.potentials.transformer.encoder import Encoder
+from cclm.potentials.transformer.encoder import ATTENTION, Attention, Encoder
 
 SIZE = 192
 DISTANCES = [-32, -16, -8, -5, -3, -2, -1, 0, 1, 2, 3, 5, 8, 16, 32]
@@ -31,16 +31,25 @@ WORDS_AT_ONCE = 16_384  # when the text is read again for each head
 class Pointer(nn.Module):
     def __init__(self, labels: int) -> None:
         super().__init__()
-        self.reader = nn.LSTM(SIZE, SIZE // 2, bidirectional=True, batch_first=True)
+        # One LSTM for both ways would need packed texts, which are several times slower on a CPU.
+        self.onward, self.back = (nn.LSTM(SIZE, SIZE // 2, batch_first=True) for _ in range(2))
         self.norm = nn.LayerNorm(SIZE)
         self.output = nn.Linear(SIZE, labels * 3)
         self.register_buffer("prior", torch.tensor([-4.0, 0.0, -2.0]))  # few words start a span
 
     def forward(self, words: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """New vectors for the words, and their logits (texts, words, labels, 3)."""
-        read = self.reader(pack_padded_sequence(words, lengths, True, enforce_sorted=False))[0]
-        states = self.norm(words + 2 * pad_packed_sequence(read, True, total_length=words.shape[1])[0])
+        width = words.shape[1]
+        mirror = ((lengths[:, None] - 1 - torch.arange(width)) % width)[..., None].to(words.device)
+        back = self.back(words.take_along_dim(mirror, 1))[0].take_along_dim(mirror, 1)
+        states = self.norm(words + 2 * torch.cat([self.onward(words)[0], back], 2))
         return states, self.output(states).unflatten(-1, (-1, 3)) + self.prior
+
+
+class Reading(NamedTuple):
+    states: Tensor  # (texts, words, SIZE)
+    lengths: Tensor
+    attention: list[Attention]
 
 
 class Network(nn.Module):
@@ -52,25 +61,28 @@ class Network(nn.Module):
         self.spans = Pointer(labels)
         self.head = nn.Linear(3 * SIZE, 2 * SIZE)
         self.word = nn.Linear(SIZE, 2 * SIZE)
+        self.attention = nn.Linear(ATTENTION, SIZE)
         self.distance = nn.Embedding(len(DISTANCES) + 1, SIZE)
         self.children_ = Pointer(max(roles, 1))
         self.trait = nn.Linear(3 * SIZE, max(traits, 1))
         nn.init.normal_(self.shape.weight, std=0.1)
         nn.init.normal_(self.distance.weight, std=0.5)
 
-    def read(self, texts: Sequence[Text]) -> tuple[Tensor, Tensor, Tensor]:
-        """The words' vectors, their logits for spans, and the texts' lengths."""
-        words = self.project(self.encoder([text.words for text in texts]))
+    def read(self, texts: Sequence[Text]) -> tuple[Reading, Tensor]:
+        """What `follow` needs, and the words' logits for spans."""
+        vectors, attention = self.encoder([text.words for text in texts])
+        words = self.project(vectors)
         shapes = torch.zeros(words.shape[:2], dtype=torch.long)
         for row, (text, (start, end)) in zip(shapes, texts):
             codes = [w[:1].isupper() + 2 * w.isupper() + 4 * (start <= i < end) for i, w in enumerate(text)]
             row[: len(text)] = torch.tensor(codes)
         lengths = torch.tensor([len(text.words) for text in texts])
         states, logits = self.spans(words + self.shape(shapes.to(words.device)), lengths)
-        return states, logits, lengths
+        return Reading(states, lengths, attention), logits
 
-    def follow(self, states: Tensor, lengths: Tensor, heads: list[tuple[int, Span]]) -> tuple[Tensor, Tensor]:
+    def follow(self, reading: Reading, heads: list[tuple[int, Span]]) -> tuple[Tensor, Tensor]:
         """For each head, which comes with its text's number: logits for its children, and for its trait."""
+        states, lengths, attention = reading
         numbers = [number for number, _ in heads]
         start, end = torch.tensor([span for _, span in heads], device=states.device).T
         words, at = states[numbers], torch.arange(states.shape[1], device=states.device)
@@ -82,15 +94,17 @@ class Network(nn.Module):
             self.word(states)[numbers].chunk(2, -1),
         )
         distance = self.distance(torch.bucketize(offset, offset.new_tensor(DISTANCES)))
-        mixed = words / 2 + distance + gelu(added + own + query * key + distance)
+        pair = distance + self.attention(torch.stack([attention[n].around(s, len(at)) for n, s in heads]))
+        mixed = words / 2 + pair + gelu(added + own + query * key + pair)
         return self.children_(mixed, lengths[numbers])[1], self.trait(head)
 
     def loss(self, lessons: Sequence[Lesson]) -> Tensor:
         """Children are learned for the right heads, so their probabilities are conditional on the head."""
-        states, logits, lengths = self.read([lesson.text for lesson in lessons])
+        reading, logits = self.read([lesson.text for lesson in lessons])
+        lengths = reading.lengths
         loss = _pointing_loss(logits, lengths.tolist(), [lesson.spans for lesson in lessons])
         if heads := [(number, head) for number, lesson in enumerate(lessons) for head in lesson.links]:
-            logits, traits = self.follow(states, lengths, heads)
+            logits, traits = self.follow(reading, heads)
             children = [lessons[number].links[head] for number, head in heads]
             loss += _pointing_loss(logits, [int(lengths[number]) for number, _ in heads], children)
             right = torch.tensor([lessons[number].traits.get(head, -1) for number, head in heads])
@@ -99,7 +113,8 @@ class Network(nn.Module):
 
     @torch.inference_mode()
     def believe(self, texts: Sequence[Text], head_labels: list[int], floor: float) -> list[Beliefs]:
-        states, logits, lengths = self.eval().read(texts)
+        reading, logits = self.eval().read(texts)
+        states, lengths, _ = reading
         beliefs = [Beliefs(Pointed(each[:n]), {}) for each, n in zip(logits.cpu().numpy(), lengths.tolist())]
         heads = [
             (number, span)
@@ -109,7 +124,7 @@ class Network(nn.Module):
         ]
         step = max(WORDS_AT_ONCE // states.shape[1], 1)
         for some in (heads[at : at + step] for at in range(0, len(heads), step)):
-            logits, traits = self.follow(states, lengths, some)
+            logits, traits = self.follow(reading, some)
             for (number, span), children, trait in zip(
                 some, logits.cpu().numpy(), traits.softmax(1).cpu().numpy()
             ):

@@ -46,10 +46,11 @@ class Transformer(Potential):
     output: str = "probability"  # or "margin"
     threshold: float = 0.3  # the probability at which a span or a link is worth as much as its absence
     floor: float = 0.02  # less likely spans and links are not candidates
-    epochs: int = 15
-    learning_rate: float = 3e-5
+    epochs: int = 6
+    learning_rate: float = 7e-5
     batch_size: int = 8
     dropout: float = 0.1
+    frozen: float = 0.33  # the share of the encoder's layers, from the lowest, that are not trained
     seed: int = 0
     checkpoints: str | None = None  # a folder
 
@@ -132,7 +133,7 @@ class Transformer(Potential):
             ("floor", within(self.floor, 0.001, 1), "from 0.001 to 1"),
             *(
                 (s, within(getattr(self, s), 0, 1), "from 0 to 1")
-                for s in ("threshold", "learning_rate", "dropout")
+                for s in ("threshold", "learning_rate", "dropout", "frozen")
             ),
         ]:
             if not holds:
@@ -159,6 +160,7 @@ class Transformer(Potential):
         for module in encoder.modules():
             if isinstance(module, torch.nn.Dropout):
                 module.p = self.dropout
+        encoder.freeze(self.frozen)
         network = Network(encoder, len(self.labels_), len(self.roles_), len(self.traits_))
         return network.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
 
@@ -169,7 +171,7 @@ class Transformer(Potential):
         with files.reporting(self.checkpoints):
             Path(self.checkpoints).mkdir(parents=True, exist_ok=True)
         settings = self.encoder, self.epochs, self.learning_rate, self.batch_size, self.dropout, self.seed
-        run = repr((settings, self.labels_, self.roles_, self.traits_, lessons))
+        run = repr((settings, self.frozen, self.labels_, self.roles_, self.traits_, lessons))
         return Path(self.checkpoints, f"{hashlib.sha256(run.encode()).hexdigest()[:16]}.safetensors")
 
     def _text(self, case: Case) -> Text:

@@ -32,17 +32,18 @@ def train(
 ) -> None:
     weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
     groups = [
-        [w for name, w in weights.items() if name.startswith("encoder.") == part] for part in (True, False)
+        [w for name, w in weights.items() if name.startswith("encoder.model.") == part] for part in (True, False)
     ]
     optimizer = torch.optim.AdamW([{"params": group} for group in groups], betas=(0.9, 0.98), fused=True)
     done = _resume(checkpoint, weights, optimizer) if checkpoint and checkpoint.exists() else 0
+    lengths = np.array([len(network.encoder.split(lesson.text.words)) for lesson in lessons])
     network.train()
     for epoch in range(done, epochs):
         began, total = time.monotonic(), 0.0
         random = np.random.default_rng([seed, epoch])
         torch.manual_seed(random.integers(2**32))
         # Texts of about the same length go together, to spend little on padding.
-        order = np.argsort([len(lesson.text.words) * random.uniform(0.85, 1.15) for lesson in lessons])
+        order = np.argsort(lengths * random.uniform(0.95, 1.05, len(lengths)))
         starts = random.permutation(range(0, len(order), batch_size))
         for step, start in enumerate(track(starts, f"epoch {epoch + 1} of {epochs}")):
             progress = (epoch + (step + 0.5) / len(starts)) / epochs
