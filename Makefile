@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEMO := build/demo
 CORPUS := examples/opinions
 
-.PHONY: setup demo test lint clean
+.PHONY: setup demo test test-lowest lint clean
 
 setup: .venv/ready
 
@@ -29,6 +29,12 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
+
+test-lowest: setup
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable '.[dev,transformer]'
+	build/lowest/bin/pytest --quiet --numprocesses auto --maxprocesses 4
 
 lint: setup
 	$(BIN)/ruff check .

@@ -9,9 +9,9 @@ import numpy as np
 import orjson
 from matplotlib.figure import Figure
 
+from cclm.counts import mean_f1, total
 from cclm.evaluation.plots import bars
-from cclm.model import Case, Recipe, mean_f1
-from cclm.model.task import total
+from cclm.model import Case, Recipe
 from cclm.tasks.reviews.joint import sample_jointly
 from cclm.tasks.reviews.spans import KINDS
 

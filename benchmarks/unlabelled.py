@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.task_data import public
+from cclm.counts import mean_f1, total
 from cclm.learning import constraint_driven
-from cclm.model import Model, Recipe, mean_f1
-from cclm.model.task import total
+from cclm.model import Model, Recipe
 
 SEEDS = range(5)
 COLUMNS = "CRF alone", "with constraints", "CRF after learning", "with constraints after learning"

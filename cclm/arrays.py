@@ -1,5 +1,7 @@
 """Array types, and small steps on arrays that many modules share."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,3 +33,14 @@ def starts_of(sizes: Ints) -> Ints:
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.add.accumulate(sizes, out=starts[1:])
     return starts
+
+
+def joined(arrays: Iterable[Ints]) -> Ints:
+    return np.concatenate([np.zeros(0, np.int64), *arrays])
+
+
+def ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every (row, i) with starts[row] <= i < ends[row]."""
+    lengths = np.maximum(ends - starts, 0)
+    rows = np.arange(len(starts)).repeat(lengths)
+    return rows, np.arange(len(rows)) + (starts - lengths.cumsum() + lengths)[rows]

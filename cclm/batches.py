@@ -43,14 +43,23 @@ def answer_all(plan: Plan, instances: Iterable[Instance], settings: Settings) ->
 
 
 def answer_batch(plan: Plan, batch: Sequence[Instance], settings: Settings) -> list[Answer]:
-    try:
-        grounding = Grounding(plan, batch, settings.params)
+    def answer(grounding: Grounding) -> list[Answer]:
         outcome = optimise(grounding.program, grounding.cuts, settings.solver, settings.time_limit)
         return answers_of(grounding, outcome)
+
+    return on_grounding(answer, plan, batch, settings)
+
+
+def on_grounding(
+    work: Callable[[Grounding], list[T]], plan: Plan, batch: Sequence[Instance], settings: Settings
+) -> list[T]:
+    """Limits are for one instance, so a batch that passes one is taken an instance at a time."""
+    try:
+        return work(Grounding(plan, batch, settings.params))
     except TooLarge:
         if len(batch) == 1:
             raise
-    return [answer for instance in batch for answer in answer_batch(plan, [instance], settings)]
+    return [result for instance in batch for result in on_grounding(work, plan, [instance], settings)]
 
 
 def answers_of(grounding: Grounding, outcome: Outcome) -> list[Answer]:

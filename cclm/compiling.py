@@ -1,6 +1,6 @@
-"""Compiles the core's loops with numba, which is imported only when one of them first runs.
+"""Compiles loops with numba, which is imported only when one of them first runs.
 
-The caller allocates every array: without numba's reference counts, loops compile and run in half the time.
+Mostly the caller allocates: without numba's reference counts, loops compile and run in half the time.
 """
 
 import sys
@@ -15,21 +15,24 @@ import numpy as np
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_CORE = ("compiler", "solvers")
 _HELPER = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _with_signatures: list["_Loop"] = []
 
 
 class _Loop:
-    def __init__(self, function: Callable[..., Any], *signature: str, **options: bool) -> None:
+    def __init__(self, function: Callable[..., Any], *signature: str, **options: Any) -> None:
         self._function, self._signature, self._options = function, signature, options
+        self._in_core = function.__module__.startswith(tuple(f"cclm.{name}." for name in _CORE))
 
     @cached_property
     def dispatcher(self) -> Any:
         import numba
 
-        # numba's cache notices a change to a loop's own file, but not to the helpers that it calls.
-        self._function.__qualname__ = f"{self._function.__name__}_{_fingerprint():x}"
-        compile_with = partial(numba.njit, *self._signature, **_OPTIONS, **self._options)
+        if self._in_core:
+            # numba's cache notices a change to a loop's own file, but not to the helpers that it calls.
+            self._function.__qualname__ = f"{self._function.__name__}_{_fingerprint():x}"
+        compile_with = partial(numba.njit, *self._signature, **self._options)
         try:
             return compile_with()(self._function)
         except RuntimeError:  # there is nowhere to keep a cache, as in a read-only container
@@ -40,12 +43,18 @@ class _Loop:
         return self.dispatcher._numba_type_
 
     def __call__(self, *arguments: Any) -> Any:
-        _prepare()
+        if self._in_core:
+            _prepare()
         return self.dispatcher(*arguments)
 
 
 def compiled(function: Function) -> Function:
-    """For a loop that every solve runs."""
+    """For a loop that allocates nothing."""
+    return cast(Function, _Loop(function, cache=True, **_OPTIONS))
+
+
+def allocating(function: Function) -> Function:
+    """For a loop that makes arrays of its own."""
     return cast(Function, _Loop(function, cache=True))
 
 
@@ -53,7 +62,7 @@ def compiled_for(signature: str) -> Callable[[Function], Function]:
     """For a loop that some files do not need. The first run compiles it anyway, so no later run pauses."""
 
     def register(function: Function) -> Function:
-        _with_signatures.append(_Loop(function, signature, cache=True))
+        _with_signatures.append(_Loop(function, signature, cache=True, **_OPTIONS))
         return cast(Any, _with_signatures[-1])
 
     return register
@@ -61,13 +70,13 @@ def compiled_for(signature: str) -> Callable[[Function], Function]:
 
 def inlined(function: Function) -> Function:
     """For a helper that only compiled loops call."""
-    return cast(Function, _Loop(function, **_HELPER))
+    return cast(Function, _Loop(function, **_OPTIONS, **_HELPER))
 
 
 @cache
 def _fingerprint() -> int:
     package = Path(__file__).parent
-    paths = sorted([*package.glob("compiler/*.py"), *package.glob("solvers/*.py")])
+    paths = sorted(path for name in _CORE for path in package.glob(f"{name}/*.py"))
     return zlib.crc32(b"".join(text for text in map(Path.read_bytes, paths) if b"cclm.compiling" in text))
 
 

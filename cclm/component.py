@@ -35,8 +35,11 @@ class Component(Pipe):
             Doc.set_extension("relations", default=None)
 
     @cached_property
-    def model(self) -> "Model":
-        """Read on first use: `spacy.load` names the original folder, and only then brings its own copy."""
+    def trained(self) -> "Model":
+        """Read on first use: `spacy.load` names the original folder, and only then brings its own copy.
+
+        It is not called `model`, as spaCy looks for that attribute when it adds a component.
+        """
         return _load(self.folder)
 
     def __call__(self, doc: Doc) -> Doc:
@@ -56,7 +59,7 @@ class Component(Pipe):
         from cclm.corpora.pieces import concatenate
 
         groups = [_sentences(doc) for doc in docs]
-        predictions = iter(self.model.predict([sentence for group in groups for sentence in group]))
+        predictions = iter(self.trained.predict([sentence for group in groups for sentence in group]))
         for doc, group in zip(docs, groups):
             pieces = []
             for sentence, prediction in zip(group, islice(predictions, len(group))):
@@ -72,10 +75,10 @@ class Component(Pipe):
             ]
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
-        self.model.save(path)
+        self.trained.save(path)
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        self.model = _load(Path(path))
+        self.trained = _load(Path(path))
         return self
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:

@@ -39,12 +39,12 @@ def _open(path: str | Path) -> contextlib.AbstractContextManager[IO[bytes]]:
     return cast(IO[bytes], gzip.open(path)) if str(path).endswith(".gz") else Path(path).open("rb")
 
 
-def decode(content: bytes, name: str | Path) -> str:
-    """UTF-8 text without its byte-order mark. Line ends stay as they are."""
+def decode(content: bytes, name: str | Path, first_line: int = 1) -> str:
+    """UTF-8 text without the byte-order mark that may start a file. Line ends stay as they are."""
     try:
-        return content.decode("utf-8-sig")
+        return content.decode("utf-8-sig" if first_line == 1 else "utf-8")
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = first_line + content.count(b"\n", 0, error.start)
         raise Error(f"{name}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
 
 
@@ -57,16 +57,25 @@ def read_text(path: str | Path, max_bytes: int = 2**30) -> str:
     return decode(content, path)
 
 
-def numbered_lines(path: str | Path) -> Iterator[tuple[str, bytes]]:
-    """Stream the lines that are not blank, each with its place: `file:line`."""
-    name = "<stdin>" if path == "-" else path
+def display_name(path: str | Path) -> str:
+    return "<stdin>" if path == "-" else str(path)
+
+
+def every_line(path: str | Path) -> Iterator[tuple[int, bytes]]:
+    """Stream the lines as they are, each with its number."""
+    name = display_name(path)
     with reporting(name), _open(path) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
             if len(line) > MAX_LINE_BYTES:
                 raise Error(f"{name}:{number}: the line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
-            line = line.removeprefix(BOM_UTF8)
-            if line and not line.isspace():
-                yield f"{name}:{number}", line
+            yield number, line
+
+
+def numbered_lines(path: str | Path) -> Iterator[tuple[str, bytes]]:
+    """Stream the lines that are not blank, each with its place: `file:line`."""
+    name = display_name(path)
+    lines = ((number, line.removeprefix(BOM_UTF8)) for number, line in every_line(path))
+    return ((f"{name}:{number}", line) for number, line in lines if line and not line.isspace())
 
 
 def text_lines(path: str | Path) -> Iterator[tuple[str, str]]:
@@ -166,11 +175,11 @@ def writing_json_lines(path: str | Path | None) -> contextlib.AbstractContextMan
 
 
 @contextlib.contextmanager
-def writing_folder(path: str | Path, marker: str) -> Iterator[Path]:
+def writing_folder(path: str | Path, marker: str, outdated: Iterable[str] = ()) -> Iterator[Path]:
     """A folder that takes its name only once it is whole.
 
     It replaces only an empty folder or one of its own kind, which holds the file `marker`.
-    Whatever else the user keeps there is carried over.
+    Whatever else the user keeps there is carried over, except the files that are `outdated`.
     """
     with reporting(path):
         target = Path(path).resolve()
@@ -187,11 +196,13 @@ def writing_folder(path: str | Path, marker: str) -> Iterator[Path]:
             yield draft
             try:
                 if target.exists():
+                    # Copied, not moved, so that each folder is whole whenever the work may stop.
+                    replaced = {str(target): [*outdated, *(entry.name for entry in draft.iterdir())]}
+                    shutil.copytree(
+                        target, draft, True, lambda at, _: replaced.get(at, ()), dirs_exist_ok=True
+                    )
                     target.rename(earlier)
                 draft.rename(target)
-                for entry in earlier.iterdir() if earlier.exists() else ():
-                    if not (target / entry.name).exists():
-                        entry.rename(target / entry.name)
             finally:
                 if earlier.exists() and not target.exists():
                     earlier.rename(target)

@@ -14,7 +14,7 @@ from cclm.answer import Answer
 from cclm.batches import BATCH_ROWS, Settings, answer_all, answer_batch, in_batches
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Plan
-from cclm.errors import Error, did_you_mean
+from cclm.errors import Error, did_you_mean, naming
 from cclm.instances import Instance, InstanceReader
 from cclm.language.typed import Checked
 from cclm.parallel import ordered_map
@@ -89,10 +89,8 @@ class Spec:
             if name not in params:
                 hint = did_you_mean(name, params) or f" (there are: {', '.join(params) or 'none'})"
                 raise Error(f"no param is called '{name}'{hint}")
-            try:
+            with naming(f"param {name}"):
                 params[name] = number(value)
-            except Error as error:
-                raise Error(f"param {name}: {error}") from None
         return params
 
     def settings(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from cclm.arrays import Floats, Ints
-from cclm.errors import Error, did_you_mean
+from cclm.errors import Error, did_you_mean, naming
 from cclm.language.typed import Set
 
 MAX_MAGNITUDE = 1e15
@@ -111,10 +111,8 @@ class TableReader:
             present = ~np.ma.getmaskarray(table).ravel()
             keys, values = keys[:, present], values[present]
         for row in np.flatnonzero(~(np.abs(values) <= MAX_MAGNITUDE))[:1]:
-            try:
+            with naming(f"at {keys[:, row].tolist()}"):
                 number(values[row])
-            except Error as error:
-                raise Error(f"at {keys[:, row].tolist()}: {error}") from None
         return Entries(keys, values)
 
     def _at_once(self, table: Columns | Sequence[Any], shape: list[int]) -> Entries:

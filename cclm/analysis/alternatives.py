@@ -15,9 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.analysis.ledger import joined
 from cclm.analysis.pieces import Limit
-from cclm.arrays import Bools, Floats, Ints
+from cclm.arrays import Bools, Floats, Ints, joined
 
 # Yields limits, and is sent the best values within them, or None.
 Questions = Generator[list[Limit], Bools | None, None]

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from cclm.analysis.clock import Clock
-from cclm.analysis.ledger import Ledger, joined
-from cclm.arrays import Bools, Floats, Ints
+from cclm.analysis.ledger import Ledger
+from cclm.arrays import Bools, Floats, Ints, joined
 from cclm.compiler.program import NO_ROWS, Rows, stack, truth_of
 from cclm.solvers.outcome import INFEASIBLE, Outcome
 

@@ -26,10 +26,6 @@ class Decision:
         return {"variable": self.variable, "key": self.key, "words": self.words}
 
 
-def shown_variables(grounding: Grounding) -> list[str]:
-    return [name for name in grounding.plan.variables if not name.startswith("_")]
-
-
 def variable_numbers(grounding: Grounding, names: list[str]) -> Ints:
     """For each column, the position of its variable in `names`, or -1."""
     numbers = np.full(len(grounding.program.scores), -1)
@@ -41,7 +37,7 @@ def variable_numbers(grounding: Grounding, names: list[str]) -> Ints:
 def decisions_at(grounding: Grounding, chosen: Bools) -> dict[int, Decision]:
     """The chosen columns that answers show, in the order of an answer."""
     found = {}
-    for name in shown_variables(grounding):
+    for name in grounding.plan.shown:
         axes = grounding.plan.checked.tables[name].axes
         keys, columns = grounding.keys_and_columns(name, chosen)
         for key, column in zip(keys, columns.tolist()):

@@ -7,6 +7,7 @@ from typing import Any
 from cclm.analysis.display import Block, Item, Report, table
 from cclm.analysis.ledger import GroundStatement
 from cclm.errors import did_you_mean
+from cclm.language.problems import counted
 
 EXAMPLES = 3  # for each line of the file
 
@@ -81,7 +82,7 @@ class Survey(Report):
 
     def findings(self) -> Iterator[Block]:
         gold = f", {self.with_gold:,} with gold" if self.with_gold else ""
-        yield f"{_counted(self.instances, 'instance')}{gold}"
+        yield f"{counted(self.instances, 'instance')}{gold}"
         rows = []
         for name, rule in self.rules.items():
             rows.append([name + " (soft)" * rule.soft, *self._figures(rule)])
@@ -109,10 +110,6 @@ class Survey(Report):
     def _figures(self, tally: Tally) -> list[str]:
         sizes = ["very many" if size is None else f"{size:,}" for size in (tally.statements, tally.fallible)]
         return [*sizes, f"{tally.broken:,}", self._share(tally.broken_in)] if self.with_gold else sizes
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _example(example: Example) -> Item:

@@ -7,12 +7,12 @@ import numpy as np
 
 from cclm.analysis.clock import Clock
 from cclm.analysis.conflicts import minimal_conflict, solve_under
-from cclm.analysis.ledger import Ledger, forbidding, joined
+from cclm.analysis.ledger import Ledger, forbidding
 from cclm.answer import Key
-from cclm.arrays import Bools, Ints, totals
+from cclm.arrays import Bools, Ints, joined, totals
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.program import truth_of
-from cclm.errors import Error, did_you_mean
+from cclm.errors import Error, did_you_mean, naming
 from cclm.instances import Instance
 from cclm.language.names import shape
 from cclm.language.typed import Checked, Table
@@ -65,7 +65,7 @@ def listed_gold(instance: Instance, checked: Checked) -> tuple[dict[str, set[Key
     """The true keys of each variable that gold lists, and whether it says that some were missed."""
     if instance.gold is None:
         return {}, False
-    try:
+    with naming(instance.place):
         if not isinstance(instance.gold, Mapping):
             raise Error(f'"gold" must give the true keys of each variable, not {brief(instance.gold)}')
         missed = checked_missed(instance.missed, instance.gold)
@@ -75,8 +75,6 @@ def listed_gold(instance: Instance, checked: Checked) -> tuple[dict[str, set[Key
         return {one.name: _keys(instance, one) for one in variables}, any(
             missed.get(one.name) for one in variables
         )
-    except Error as error:
-        raise Error(f"{instance.place}: {error}") from None
 
 
 def read_gold(grounding: Grounding) -> Gold:

@@ -1,13 +1,13 @@
 """Numbers the ground statements of a batch, so that they can be named, tested and left out one by one."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cclm.analysis.words import with_words, words_of
-from cclm.arrays import Bools, Ints, starts_of
+from cclm.arrays import Bools, Ints, joined, starts_of
 from cclm.compiler.acyclic import Graph
 from cclm.compiler.frames import INSTANCE, slot
 from cclm.compiler.grounding import Grounding
@@ -43,10 +43,6 @@ class GroundStatement:
 def loop_variables(statement: Statement) -> list[Local]:
     clauses = (clause for loop in statement.loops for clause in loop.clauses)
     return [local for clause in clauses for local in clause.locals if local.name != "_"]
-
-
-def joined(arrays: Iterable[Ints]) -> Ints:
-    return np.concatenate([np.zeros(0, np.int64), *arrays])
 
 
 def forbidding(literals: Ints, instance: Ints) -> Rows:

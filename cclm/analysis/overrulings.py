@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cclm.analysis.decisions import Decision, decisions_at, shown_variables, variable_numbers
+from cclm.analysis.decisions import Decision, decisions_at, variable_numbers
 from cclm.analysis.ledger import GroundStatement, Ledger
 from cclm.analysis.pieces import pieces_of
 from cclm.analysis.shares import own_scores
@@ -79,7 +79,7 @@ def _changes(ledger: Ledger, values: Bools) -> Iterator[_Change]:
     """A classifier takes the best of a choice of labels, and any other decision that scores above 0."""
     scores: Floats = own_scores(ledger.grounding)
     scores[0] = 0
-    variables = variable_numbers(ledger.grounding, shown_variables(ledger.grounding))
+    variables = variable_numbers(ledger.grounding, ledger.grounding.plan.shown)
     alone = variables >= 0
     for columns, optional in _choices(ledger, variables):
         if alone[columns].all():
@@ -126,7 +126,7 @@ def _is_count(formula: Any) -> bool:
 def _members(grounding: Grounding) -> Ints:
     """Numbers the columns of each variable, alike where keys differ only in their symbols."""
     numbers = np.zeros(len(grounding.program.scores), np.int64)
-    for name in shown_variables(grounding):
+    for name in grounding.plan.shown:
         table = grounding.plan.checked.tables[name]
         keys = grounding.batch.relations[table.over or name].keys
         labelled = keys[[*(axis.given for axis in table.axes), True]]

@@ -7,8 +7,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from cclm.analysis.clock import Clock
-from cclm.analysis.ledger import joined
-from cclm.arrays import Bools, Ints, starts_of
+from cclm.arrays import Bools, Ints, joined, starts_of
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.program import Rows, stack
 from cclm.solvers.outcome import OPTIMAL

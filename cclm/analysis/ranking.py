@@ -3,8 +3,9 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import NamedTuple
 
@@ -12,13 +13,12 @@ import numpy as np
 
 from cclm.analysis.alternatives import Alternatives
 from cclm.analysis.clock import Clock, OutOfTime
-from cclm.analysis.decisions import shown_variables, variable_numbers
+from cclm.analysis.decisions import variable_numbers
 from cclm.analysis.pieces import Limit, Pieces
 from cclm.answer import Answer, Key
 from cclm.arrays import Bools
-from cclm.batches import Settings, answers_of, in_batches
+from cclm.batches import Settings, answers_of, in_batches, on_grounding
 from cclm.compiler.grounding import Grounding
-from cclm.compiler.joins import TooLarge
 from cclm.compiler.plan import Plan
 from cclm.errors import Error
 from cclm.instances import Instance
@@ -49,18 +49,8 @@ def rank_all(
 ) -> list[list[Answer]]:
     """For each instance its answers, best first. Where time ran out, the last is "unknown"."""
     batches = ([one] for one in instances) if settings.time_limit else in_batches(instances, plan.rows_in)
-    return [answers for batch in batches for answers in _rank_batch(plan, batch, settings, want)]
-
-
-def _rank_batch(
-    plan: Plan, batch: Sequence[Instance], settings: Settings, want: Wanted
-) -> list[list[Answer]]:
-    try:
-        return _rank(Grounding(plan, batch, settings.params), settings, want)
-    except TooLarge:
-        if len(batch) == 1:
-            raise
-    return [answers for instance in batch for answers in _rank_batch(plan, [instance], settings, want)]
+    rank = partial(_rank, settings=settings, want=want)
+    return [answers for batch in batches for answers in on_grounding(rank, plan, batch, settings)]
 
 
 def _rank(grounding: Grounding, settings: Settings, want: Wanted) -> list[list[Answer]]:
@@ -105,7 +95,7 @@ def _no_better(answer: Answer, previous: Answer, sign: float) -> Answer:
 def _search(grounding: Grounding, outcome: Outcome, count: int, clock: Clock) -> list[list[Alternatives]]:
     """Search the pieces of the instances that have an optimum. Each solve answers a question of each."""
     program, pieces = grounding.program, Pieces(grounding)
-    shown = variable_numbers(grounding, shown_variables(grounding)) >= 0
+    shown = variable_numbers(grounding, grounding.plan.shown) >= 0
     searches: list[list[Alternatives]] = [[] for _ in range(program.instances)]
     rivals: list[list[float]] = [[] for _ in range(program.instances)]
     running = {}
@@ -130,7 +120,7 @@ def _search(grounding: Grounding, outcome: Outcome, count: int, clock: Clock) ->
 def _confidences(
     grounding: Grounding, outcome: Outcome, searches: list[list[Alternatives]]
 ) -> Iterator[tuple[int, dict[str, dict[Key, float]]]]:
-    worth, names = np.zeros(len(outcome.values)), shown_variables(grounding)
+    worth, names = np.zeros(len(outcome.values)), grounding.plan.shown
     for search in itertools.chain(*searches):
         worth[search.columns] = search.worth
     found: list[dict[str, dict[Key, float]]] = [{name: {} for name in names} for _ in searches]

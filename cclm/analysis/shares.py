@@ -8,11 +8,12 @@ from typing import Literal
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, totals
+from cclm.arrays import Bools, Floats
 from cclm.compiler.builder import Builder
 from cclm.compiler.frames import Frame
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.program import truth_of
+from cclm.compiler.terms import Terms
 from cclm.language.typed import Access, Aggregate, Expr, Operation, holds_variables, walk
 
 Kind = Literal["potential", "data", "var", "constant", "penalty"]
@@ -49,10 +50,10 @@ def shares_of(grounding: Grounding, values: Bools) -> list[Share]:
 
 def own_scores(grounding: Grounding) -> Floats:
     """What each column gains by the objective alone, before any penalty."""
-    _, literals, weights = grounding.objective
-    count = len(literals) - sum(len(g.broken.literals) for g in grounding.statements if g.broken is not None)
-    by_literal = totals(literals[:count], weights[:count], 2 * len(grounding.program.scores))
-    return grounding.plan.sign * (by_literal[::2] - by_literal[1::2])
+    penalties = sum(len(group.broken.literals) for group in grounding.statements if group.broken is not None)
+    owners, literals, weights = grounding.objective
+    own = slice(len(owners) - penalties)
+    return grounding.scores_of(Terms(owners[own], literals[own], weights[own]))
 
 
 def _terms(expr: Expr) -> Iterator[Expr]:

@@ -1,6 +1,6 @@
 """What the constraints come to on some instances, and how often gold breaks them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -8,8 +8,9 @@ from cclm.analysis.clock import Clock
 from cclm.analysis.counting import plan_count
 from cclm.analysis.findings import EXAMPLES, Example, Rule, Survey, Tally
 from cclm.analysis.gold import Breaches, breaches
-from cclm.analysis.ledger import Ledger, joined
-from cclm.batches import Settings, in_batches
+from cclm.analysis.ledger import Ledger
+from cclm.arrays import joined
+from cclm.batches import Settings, in_batches, on_grounding
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.joins import TooLarge
 from cclm.compiler.plan import Plan, StatementPlan
@@ -20,7 +21,7 @@ from cclm.language.typed import Checked
 def survey(checked: Checked, instances: Iterable[Instance], settings: Settings) -> Survey:
     surveyor = _Surveyor(checked, settings)
     for batch in in_batches(instances, surveyor.plan.rows_in):
-        surveyor.add(batch)
+        on_grounding(surveyor.add, surveyor.plan, batch, settings)
     return surveyor.found
 
 
@@ -37,18 +38,12 @@ class _Surveyor:
                 rule.lines.append(Tally(statement.place.file, statement.place.line))
                 self._tallies[id(statement)] = rule.lines[-1]
 
-    def add(self, batch: Sequence[Instance]) -> None:
-        try:
-            grounding = Grounding(self.plan, batch, self._settings.params)
-            sizes = [self._sizes(grounding, *pair) for pair in zip(self.plan.statements, self._counts)]
-            has_gold = any(instance.gold is not None for instance in batch)
-            found = breaches(grounding, Clock(self._settings, batch[0].place)) if has_gold else None
-        except TooLarge:
-            if len(batch) == 1:
-                raise
-            for instance in batch:
-                self.add([instance])
-            return
+    def add(self, grounding: Grounding) -> list[None]:
+        """All that can prove too large comes first, so that nothing is counted twice."""
+        batch = grounding.batch.instances
+        sizes = [self._sizes(grounding, *pair) for pair in zip(self.plan.statements, self._counts)]
+        has_gold = any(instance.gold is not None for instance in batch)
+        found = breaches(grounding, Clock(self._settings, batch[0].place)) if has_gold else None
         self.found.instances += len(batch)
         for planned, (statements, fallible) in zip(self.plan.statements, sizes):
             for tally in self._tallies[id(planned.statement)], self.found.rules[planned.constraint.name]:
@@ -56,6 +51,7 @@ class _Surveyor:
                 tally.fallible = _plus(tally.fallible, fallible)
         if found:
             self._add_breaches(found)
+        return []
 
     def _sizes(
         self, grounding: Grounding, planned: StatementPlan, count: Callable

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from cclm.errors import Error
+from cclm.errors import Error, naming
 
 
 @click.command()
@@ -27,10 +27,8 @@ def command(gold: str, predicted: str, as_json: bool, graph: bool) -> None:
     truth, guess = read_corpus(gold), read_corpus(predicted)
     if not any(sentence.spans for sentence in truth):
         raise Error(f"{gold}: has no labelled spans to compare with")
-    try:
+    with naming(f"{predicted} does not match {gold}"):
         scores = evaluate(truth, guess)
-    except Error as error:
-        raise Error(f"{predicted} does not match {gold}: {error}") from None
     if as_json:
         nested: dict[str, Any] = {match: {"entities": {}, "relations": {}} for match in MATCHES}
         for (match, kind, label), score in scores.items():

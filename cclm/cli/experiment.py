@@ -9,24 +9,12 @@ import click
 import cclm
 from cclm import bundled, files
 from cclm.cli.completion import path_or_bundled
-from cclm.cli.options import parallel_options, set_option, task_option
+from cclm.cli.options import named_values, parallel_options, set_option, solver_option, task_option
 from cclm.errors import Error
 from cclm.terminal import printable
 
 _PATH = click.Path(readable=False)
-
-
-def _grid(ctx: click.Context, option: click.Parameter, settings: tuple[str, ...]) -> dict[str, list[float]]:
-    grid = {}
-    for setting in settings:
-        name, _, values = setting.partition("=")
-        try:
-            grid[name.strip()] = [float(value) for value in values.split(",")]
-        except ValueError:
-            raise click.BadParameter(
-                f"expected NAME=NUMBERS, such as weight=0.3,0.5, not {setting!r}"
-            ) from None
-    return grid
+_GRID = named_values(lambda values: [*map(float, values.split(","))], "NAME=NUMBERS, such as weight=0.3,0.5")
 
 
 @click.command()
@@ -54,9 +42,9 @@ def _grid(ctx: click.Context, option: click.Parameter, settings: tuple[str, ...]
 @click.option("--setting", "settings", metavar="NAME", multiple=True, help="Only this setting, such as all.")
 @set_option
 @click.option(
-    "--tune", metavar="NAME=V1,V2", multiple=True, callback=_grid, help="Values to try for a param."
+    "--tune", metavar="NAME=V1,V2", multiple=True, callback=_GRID, help="Values to try for a param."
 )
-@click.option("--solver", default="highs", metavar="cvxpy[:NAME]", help="Solve through cvxpy.")
+@solver_option
 @click.option("--time-limit", type=float, metavar="SECONDS", help="For each instance.")
 @task_option
 @parallel_options

@@ -4,13 +4,12 @@ import sys
 
 import click
 
-from cclm.cli.completion import path_or_bundled
-from cclm.cli.options import set_option, solver_option, without_option
+from cclm.cli.options import set_option, solver_option, spec_argument, without_option
 from cclm.cli.picking import pick, picking_options
 
 
 @click.command()
-@click.argument("spec_name", metavar="SPEC", type=click.Path(), shell_complete=path_or_bundled("constraints"))
+@spec_argument
 @click.argument("instances", type=click.Path(allow_dash=True))
 @picking_options
 @click.option(

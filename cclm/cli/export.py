@@ -2,14 +2,13 @@
 
 import click
 
-from cclm.cli.completion import path_or_bundled
-from cclm.cli.options import set_option, without_option
+from cclm.cli.options import set_option, spec_argument, without_option
 from cclm.cli.picking import pick, picking_options
 from cclm.terminal import printable
 
 
 @click.command()
-@click.argument("spec_name", metavar="SPEC", type=click.Path(), shell_complete=path_or_bundled("constraints"))
+@spec_argument
 @click.argument("instances", type=click.Path(allow_dash=True))
 @picking_options
 @set_option

@@ -9,20 +9,21 @@ import click
 
 import cclm
 from cclm import bundled, files
-from cclm.cli.completion import path_or_bundled
-from cclm.cli.options import set_option, solver_option
+from cclm.cli.options import set_option, solver_option, spec_argument
 from cclm.errors import Error
 from cclm.terminal import printable
 
 
 @click.command()
-@click.argument("name", metavar="SPEC", type=click.Path(), shell_complete=path_or_bundled("constraints"))
+@spec_argument
 @click.argument("instances", type=click.Path(allow_dash=True))
 @set_option
 @solver_option
 @click.option("--time-limit", type=float, metavar="SECONDS", help="For each instance, in each trial.")
 @click.option("-o", "--output", type=click.Path(), metavar="FILE.cclm", help="By default, standard output.")
-def command(name: str, instances: str, params: dict[str, float], output: str | None, **options: Any) -> None:
+def command(
+    spec_name: str, instances: str, params: dict[str, float], output: str | None, **options: Any
+) -> None:
     """Fit params and penalties to instances that carry gold.
 
     Writes a file that extends SPEC with the values that give the best F1. A param that is given with --set
@@ -30,11 +31,11 @@ def command(name: str, instances: str, params: dict[str, float], output: str | N
     """
     from cclm.learning import learn
 
-    spec, path = cclm.load(name), bundled.locate(name, "constraints")
+    spec, path = cclm.load(spec_name), bundled.locate(spec_name, "constraints")
     if output not in (None, "-") and not str(output).endswith(".cclm"):
         raise Error(f"{output}: the output is a specification, so its name must end in .cclm")
     files.refuse_to_replace(output, [instances, *spec.checked.files])
-    parent = _reference(name, path, Path(output or "-"))
+    parent = _reference(spec_name, path, Path(output or "-"))
     with files.writing(output) as file:
         read = cclm.read_instances(instances, spec)
         learned = learn(spec, read, params, **options)

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
+from cclm.cli.completion import path_or_bundled
 from cclm.errors import Error
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -37,50 +38,51 @@ def parallel_options(command: Command) -> Command:
     return jobs(scheduler(command))
 
 
-def _parsed_params(
-    ctx: click.Context, option: click.Parameter, settings: tuple[str, ...]
-) -> dict[str, float]:
-    params = {}
-    for setting in settings:
-        name, _, value = setting.partition("=")
-        try:
-            params[name.strip()] = float(value)
-        except ValueError:
-            raise click.BadParameter(f"expected NAME=NUMBER, such as weight=0.5, not {setting!r}") from None
-    return params
+def named_values(parse: Callable[[str], Any], expected: str) -> Callable[..., dict[str, Any]]:
+    """The callback for an option that is repeated as NAME=VALUE."""
+
+    def callback(ctx: click.Context, option: click.Parameter, settings: tuple[str, ...]) -> dict[str, Any]:
+        parsed = {}
+        for setting in settings:
+            try:
+                name, value = setting.split("=", 1)
+                parsed[name.strip()] = parse(value)
+            except ValueError:
+                raise click.BadParameter(f"expected {expected}, not {setting!r}") from None
+        return parsed
+
+    return callback
 
 
+def _toml_or_text(value: str) -> object:
+    import tomllib
+
+    try:
+        return tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return value
+
+
+spec_argument = click.argument(
+    "spec_name", metavar="SPEC", type=click.Path(), shell_complete=path_or_bundled("constraints")
+)
 set_option = click.option(
-    "--set", "params", multiple=True, metavar="NAME=VALUE", callback=_parsed_params, help="Override a param."
+    "--set",
+    "params",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=named_values(float, "NAME=NUMBER, such as weight=0.5"),
+    help="Override a param.",
 )
 without_option = click.option(
     "--without", multiple=True, metavar="CONSTRAINT", help="Leave a constraint out."
 )
-
-
-def _parsed_options(
-    ctx: click.Context, option: click.Parameter, settings: tuple[str, ...]
-) -> dict[str, object]:
-    import tomllib
-
-    options: dict[str, object] = {}
-    for setting in settings:
-        name, equals, value = setting.partition("=")
-        if not equals:
-            raise click.BadParameter(f"expected NAME=VALUE, not {setting!r}")
-        try:
-            options[name.strip()] = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError:
-            options[name.strip()] = value
-    return options
-
-
 task_option = click.option(
     "--option",
     "options",
     multiple=True,
     metavar="NAME=VALUE",
-    callback=_parsed_options,
+    callback=named_values(_toml_or_text, "NAME=VALUE"),
     help="Override one of the recipe's [options], or as SUPPLIER.NAME a supplier's setting.",
 )
 solver_option = click.option(

@@ -55,7 +55,7 @@ def pick(path: str, identity: str | None, line: int | None) -> tuple[dict[str, A
         hint = f"; the ids are {_some(others)}" if others else "; choose one that has no id with --line N"
         where = "" if line is None else f" on line {line}"
         cause = f"no instance{where} has the id '{identity}'{did_you_mean(identity, others) or hint}"
-    raise Error(f"{'<stdin>' if path == '-' else path}: {cause}")
+    raise Error(f"{files.display_name(path)}: {cause}")
 
 
 def _some(names: list[str]) -> str:
@@ -66,7 +66,7 @@ def explain_command(
     spec: str, path: str, place: str, identity: Any, params: Mapping[str, float], without: Iterable[str]
 ) -> str:
     """The command that explains the instance at `place`. Its line is given too, as ids may repeat."""
-    line = place.removeprefix("<stdin>" if path == "-" else path)[1:].partition(" ")[0]
+    line = place.removeprefix(files.display_name(path))[1:].partition(" ")[0]
     words = ["cclm", "explain", spec, path]
     if identity is not None and _spelled(identity).isprintable():
         words += ["--id", _spelled(identity)]

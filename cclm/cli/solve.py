@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from cclm.cli.completion import path_or_bundled
-from cclm.cli.options import parallel_options, set_option, solver_option, without_option
+from cclm.cli.options import parallel_options, set_option, solver_option, spec_argument, without_option
 from cclm.cli.picking import explain_command
 from cclm.terminal import printable
 
@@ -38,7 +37,7 @@ class _Solved(NamedTuple):
 
 
 @click.command()
-@click.argument("spec_name", metavar="SPEC", type=click.Path(), shell_complete=path_or_bundled("constraints"))
+@spec_argument
 @click.argument("instances", type=click.Path(allow_dash=True))
 @set_option
 @without_option

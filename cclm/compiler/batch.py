@@ -79,7 +79,7 @@ class Batch:
         self.fields: dict[tuple[str, str], np.ndarray] = {}
         self.memo: dict[Hashable, Any] = {}
         self.truth: Bools | None = None  # by literal: when set, loops look only for statements that it breaks
-        self.cut_short = False  # whether a trial has left out any bindings
+        self.cut_short = False  # whether a trial has left out any bindings or rows
         self._texts: dict[str, int] = {}
         for members in facts.checked.sets.values():
             if members.given:

@@ -24,6 +24,7 @@ class Builder:
         self.columns = columns
         self.column_instances = [np.zeros(1, np.int64)]
         self.blocks: list[Block] = []
+        self.rows, self.keeps_rows = 0, True
 
     def new_literals(self, instance: Ints) -> Ints:
         first, self.columns = self.columns, self.columns + len(instance)
@@ -34,8 +35,10 @@ class Builder:
         self, frame: Frame, inequality: Inequality, unless: Ints | None, defines: Ints | None = None
     ) -> None:
         """Add a row for each binding, which need not hold where the literal in `unless` is true."""
-        rows, bindings = rows_of(inequality, unless, frame[INSTANCE], self.columns)
-        self.blocks.append(Block(rows, frame, bindings, None if defines is None else defines[bindings]))
+        if self.keeps_rows:
+            rows, bindings = rows_of(inequality, unless, frame[INSTANCE], self.columns)
+            self.blocks.append(Block(rows, frame, bindings, None if defines is None else defines[bindings]))
+            self.rows += len(bindings)
 
     def define(self, frame: Frame, inequality: Inequality) -> Ints:
         """For each binding, a literal that is true exactly when an inequality in integers holds."""

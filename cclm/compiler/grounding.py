@@ -29,6 +29,8 @@ class Grounding:
     def __init__(
         self, plan: Plan, instances: Sequence[Instance], params: Mapping[str, float], eager: bool = False
     ) -> None:
+        for instance in instances:
+            plan.check_size(instance)
         self.plan, self.batch = plan, Batch(plan.facts, instances, params)
         self.waiting = [statement for statement in plan.statements if statement.lazy and not eager]
         gains = self._build(eager, TRIAL_BINDINGS)
@@ -38,20 +40,23 @@ class Grounding:
             if grounded.broken is not None:
                 gains.append(grounded.broken._replace(weights=-plan.sign * grounded.broken.weights))
         self.objective = merge(gains)  # by instance, penalties included, in the user's own direction
-        by_literal = totals(self.objective.literals, self.objective.weights, 2 * self.builder.columns)
-        scores = plan.sign * (by_literal[::2] - by_literal[1::2])
+        scores = self.scores_of(self.objective)
         scores[0] = 0
         rows = stack([block.rows for block in self.builder.blocks])
         self.program = Program(scores, np.concatenate(self.builder.column_instances), len(instances), rows)
+
+    def scores_of(self, terms: Terms) -> Floats:
+        """What each column gains by these terms of the objective, as a number to maximise."""
+        by_literal = totals(terms.literals, terms.weights, 2 * self.builder.columns)
+        return self.plan.sign * (by_literal[::2] - by_literal[1::2])
 
     def _build(self, eager: bool, enough: float) -> list[Terms]:
         """Fill `builder` and `statements`, and return the objective."""
         plan, gains, self.builder = self.plan, [], Builder()
         self.statements: list[Grounded] = []
         with self._root() as root:
-            for name, add_columns in plan.variables.items():
-                with self._blaming(f"the variable {name}", None):
-                    add_columns(root, self.builder)
+            for add_columns in plan.variables.values():
+                add_columns(root, self.builder)
             self.batch.memo.clear()
             root.enough = enough
             if plan.objective and plan.checked.objective:
@@ -60,7 +65,15 @@ class Grounding:
             for statement in plan.statements:
                 if eager or not statement.lazy:
                     self.statements.append(self._ground(statement, root, self.builder))
+                    if enough < np.inf and (self.batch.cut_short or self.builder.rows >= enough):
+                        self._drop_trial_rows(gains)
         return gains
+
+    def _drop_trial_rows(self, gains: list[Terms]) -> None:
+        """All will be grounded again, so the rest of the trial only looks for a loop that explodes."""
+        self.batch.cut_short, self.builder.keeps_rows = True, False
+        for held in gains, self.statements, self.builder.blocks, self.batch.memo:
+            held.clear()
 
     @contextlib.contextmanager
     def _root(self, truth: Bools | None = None) -> Iterator[Frame]:
@@ -73,14 +86,12 @@ class Grounding:
             self.batch.memo.clear()
 
     @contextlib.contextmanager
-    def _blaming(self, culprit: str, place: Place | None) -> Iterator[None]:
+    def _blaming(self, culprit: str, place: Place) -> Iterator[None]:
         try:
             yield
         except TooLarge as error:
-            cause = f"{culprit} {error}"
-            raise TooLarge(
-                f"{self.batch.instances[0].place}: {report(place, cause) if place else cause}"
-            ) from None
+            cause = report(place, f"{culprit} {error}")
+            raise TooLarge(f"{self.batch.instances[0].place}: {cause}") from None
 
     def _ground(self, statement: StatementPlan, root: Frame, builder: Builder) -> Grounded:
         with self._blaming(
@@ -124,10 +135,9 @@ class Grounding:
     def true_keys(self, values: Bools) -> list[dict[str, list[Key]]]:
         """For each instance, the true keys of each variable that answers show."""
         answers: list[dict[str, list[Key]]] = [{} for _ in self.batch.instances]
-        for name in self.plan.variables:
-            if not name.startswith("_"):
-                keys, columns = self.keys_and_columns(name, values)
-                start, ends = 0, self.program.instance[columns].searchsorted(self.batch.numbers, "right")
-                for answer, end in zip(answers, ends.tolist()):
-                    answer[name], start = keys[start:end], end
+        for name in self.plan.shown:
+            keys, columns = self.keys_and_columns(name, values)
+            start, ends = 0, self.program.instance[columns].searchsorted(self.batch.numbers, "right")
+            for answer, end in zip(answers, ends.tolist()):
+                answer[name], start = keys[start:end], end
         return answers

@@ -17,6 +17,7 @@ from cclm.compiler.inputs import Inputs
 from cclm.compiler.linearise import Lineariser
 from cclm.compiler.loops import Join, plan_loops
 from cclm.compiler.terms import Terms
+from cclm.errors import Error
 from cclm.instances import Instance
 from cclm.language import typed
 from cclm.language.typed import (
@@ -30,6 +31,8 @@ from cclm.language.typed import (
     Operation,
     Statement,
 )
+
+MAX_DENSE_KEYS = 1_000_000  # of the variables that are over no table
 
 
 class Grounded(NamedTuple):
@@ -61,7 +64,8 @@ class Plan:
         self.lineariser = Lineariser(self.inputs)
         variables = [table for table in checked.tables.values() if table.kind == "var"]
         self.variables = {table.name: self._columns(table) for table in variables}
-        self._dense = [table.axes for table in variables if table.over is None]
+        self.shown = [name for name in self.variables if not name.startswith("_")]  # the rest are helpers
+        self._dense = [table for table in variables if table.over is None]
         goal = checked.objective
         self.sign = -1.0 if goal and goal.sense == "minimize" else 1.0
         self.objective = self.lineariser.sum(goal.value, goal.place) if goal else None
@@ -73,12 +77,18 @@ class Plan:
 
     def rows_in(self, instance: Instance) -> int:
         """The members and keys that an instance brings to a batch."""
-        rows = instance.rows + sum(len(table.values) for table in self.facts.copied.values())
-        for axes in self._dense:
-            rows += math.prod(
-                instance.sizes[axis.name] if axis.symbols is None else len(axis.symbols) for axis in axes
+        copied = sum(len(table.values) for table in self.facts.copied.values())
+        return instance.rows + copied + sum(_size(variable, instance) for variable in self._dense)
+
+    def check_size(self, instance: Instance) -> None:
+        """These keys cost the instance no bytes, so they are counted before they are made."""
+        sizes = {variable.name: _size(variable, instance) for variable in self._dense}
+        if sum(sizes.values()) > MAX_DENSE_KEYS:
+            largest = max(sizes, key=sizes.__getitem__)
+            raise Error(
+                f"{instance.place}: the variable {largest} has {sizes[largest]:,} keys, and the limit for "
+                f"all such variables is {MAX_DENSE_KEYS:,}; declare it over a table of candidates"
             )
-        return rows
 
     def _columns(self, variable: typed.Table) -> Callable[[Frame, Builder], None]:
         axes = [Local(f"axis {k}", axis) for k, axis in enumerate(variable.axes)]
@@ -149,6 +159,12 @@ class Plan:
 
 
 _ABSENT: Ints = np.zeros(1, np.int64)
+
+
+def _size(variable: typed.Table, instance: Instance) -> int:
+    return math.prod(
+        len(a.symbols) if a.symbols is not None else instance.sizes[a.name] for a in variable.axes
+    )
 
 
 def _is_lazy(statement: Statement) -> bool:

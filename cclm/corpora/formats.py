@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from cclm import files
-from cclm.corpora import brat, conll, exports, jsonl, mpqa, orl, reviews, semeval, spreadsheet, tree, view
+from cclm.corpora import aste, brat, conll, exports, jsonl, mpqa, orl, semeval, spreadsheet, tree, view
 from cclm.corpora.builder import Skipped
 from cclm.corpora.types import Sentence
 from cclm.errors import Error
@@ -19,8 +19,8 @@ _KNOWN = "JSON Lines, Label Studio, doccano, Prodigy, brat, spaCy DocBin, CoNLL,
 _SUFFIXES = (".jsonl", ".json", ".spacy", ".conll", ".conllu", ".iob", ".bio", "_triplets.txt")
 _RECORDS = (
     (exports.is_prodigy, exports.prodigy),
-    (reviews.is_semeval, reviews.semeval),
-    (orl.is_orl, orl.orl),
+    (semeval.is_semeval, semeval.read),
+    (orl.is_orl, orl.read),
     (exports.is_doccano, exports.doccano),
     (exports.is_label_studio, exports.label_studio),
 )
@@ -51,7 +51,7 @@ def read_corpus(path: str | Path, keep: Collection[str] = ()) -> list[Sentence]:
 
 
 def _read(path: str | Path, skipped: Skipped, keep: Collection[str]) -> Iterable[Sentence]:
-    file, name = Path(path), "<stdin>" if path == "-" else str(path)
+    file, name = Path(path), files.display_name(path)
     if tree.is_tree(file):
         return _read_tree(file, skipped, keep)
     if file.suffix == ".ann":
@@ -104,8 +104,8 @@ def parse(name: str, content: str, prefix: str, skipped: Skipped) -> Iterator[Se
     start = [line for _, line in islice(_lines(name, content), 100)]
     if not start:
         return
-    if f"{reviews.ASTE_MARK}[" in start[0] and not start[0].startswith('{"'):
-        yield from reviews.aste(_lines(name, content), prefix)
+    if f"{aste.MARK}[" in start[0] and not start[0].startswith('{"'):
+        yield from aste.read(_lines(name, content), prefix)
     elif conll.starts_like(start):
         yield from conll.read(name, content, prefix)
     elif start[0].startswith(("{", "[")):

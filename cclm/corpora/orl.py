@@ -15,7 +15,7 @@ def is_orl(record: Mapping[str, Any]) -> bool:
     return "sentences" in record and "orl" in record and "text" not in record
 
 
-def orl(place: str, record: Mapping[str, Any], default_id: str, skipped: Skipped) -> Sentence:
+def read(place: str, record: Mapping[str, Any], default_id: str, skipped: Skipped) -> Sentence:
     words = take(place, record, "sentences", list)
     if not all(isinstance(word, str) and word for word in words):
         raise Error(f'{place}: "sentences" must be a list of words')

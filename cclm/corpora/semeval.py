@@ -1,7 +1,7 @@
 """Opinions as SemEval 2022's tuples of holder, target, expression and polarity, and its file format."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby, product
 from typing import IO, Any, NamedTuple
@@ -9,6 +9,9 @@ from typing import IO, Any, NamedTuple
 import orjson
 
 from cclm.corpora import pieces
+from cclm.corpora.builder import Link, Skipped, assemble
+from cclm.corpora.fields import objects, take
+from cclm.corpora.offsets import Locator
 from cclm.corpora.types import Sentence, Span
 from cclm.errors import Error
 
@@ -61,6 +64,54 @@ def parts(sentence: Sentence, span: Span) -> Parts:
             f"sentence '{sentence.id}': \"gaps\" must list [start, end] pairs inside their span, in order"
         )
     return tuple(zip(edges[::2], edges[1::2]))
+
+
+def _around(text: str, parts: list[tuple[int, int]], label: str, extra: Mapping[str, str]) -> Span:
+    """One span around all parts. Its `gaps`, counted from its start, are where words lie between them."""
+    (start, end), gaps = min(parts), []
+    for part_start, part_end in sorted(parts):
+        if text[end:part_start].strip():
+            gaps.append([end - start, part_start - start])
+        end = max(end, part_end)
+    return Span(start, end, label, {**extra, "gaps": gaps} if gaps else extra)
+
+
+def is_semeval(record: Mapping[str, Any]) -> bool:
+    return "sent_id" in record and "opinions" in record and "spans" not in record
+
+
+def read(place: str, record: Mapping[str, Any], default_id: str, skipped: Skipped) -> Sentence:
+    locator = Locator(take(place, record, "text", str))
+
+    def span(at: str, opinion: Mapping[str, Any], key: str, label: str, **extra: str) -> Span | None:
+        match take(at, opinion, key, list, default=[[], []]):
+            case [list(), []]:
+                return None
+            case [list(), list(listed)] if all(
+                re.fullmatch(r"-?\d{1,12}:-?\d{1,12}", str(x)) for x in listed
+            ):
+                parts = [(int(start), int(end)) for start, end in (each.split(":") for each in listed)]
+                if parts := [locator.checked(at, a, b) for a, b in parts if 0 <= a < b <= len(locator.text)]:
+                    return _around(locator.text, parts, label, extra)
+                skipped["spans that are empty or outside their sentence"] += 1
+                return None
+        raise Error(f'{at}: "{key}" must hold texts and their offsets, such as [["room"], ["4:8"]]')
+
+    spans, links = [], []
+    for at, opinion in objects(place, record, "opinions"):
+        given = {key.lower(): take(at, opinion, key, str, default="") for key in ("Polarity", "Intensity")}
+        extra = {key: value.lower() for key, value in given.items() if value}
+        if not (head := span(at, opinion, "Polar_expression", "opinion", **extra)):
+            skipped["opinions with no expression"] += 1
+            continue
+        spans.append(head)
+        for key, role in ("Source", "holder"), ("Target", "target"):
+            if child := span(at, opinion, key, role):
+                links.append(Link(head, role, child, extra))
+    name = take(place, record, "sent_id", str, int)
+    # An id is the document's name and the sentence's numbers, which keeps a review within one fold.
+    doc = re.sub(r"^(\d+)-\d+-\d+$|-\d{1,9}$", r"\1", str(name))
+    return assemble(name, locator.text, spans, links, doc=doc)
 
 
 def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:

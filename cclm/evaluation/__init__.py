@@ -1,5 +1,6 @@
 """Measuring: metrics, folds, significance tests, experiments and their reports."""
 
-from cclm.evaluation.metrics import Score, evaluate
+from cclm.counts import Score
+from cclm.evaluation.metrics import evaluate
 
 __all__ = ["Score", "evaluate"]

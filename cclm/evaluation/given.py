@@ -7,10 +7,11 @@ from typing import Any
 
 from cclm import files
 from cclm.analysis.gold import checked_missed
-from cclm.errors import Error
+from cclm.counts import Counts
+from cclm.errors import Error, naming
 from cclm.evaluation.folds import Fold
 from cclm.model.case import Case, Scores, Values, layout
-from cclm.model.task import Counts, Task
+from cclm.model.task import Task
 from cclm.spec import Spec
 
 
@@ -47,7 +48,7 @@ class GivenTask(Task):
     def _case(self, variant: Spec, line: Line) -> Case:
         record = files.json_object(line.place, line.content.encode())
         instance = self.spec.instance(record, line.place)
-        try:
+        with naming(instance.place):
             if not instance.gold:
                 raise Error('has no "gold", such as {"link": [[1, "holder", 0]]}, to score an answer against')
             case = Case(self.spec, line, line.id, instance.gold)
@@ -58,8 +59,6 @@ class GivenTask(Task):
                     raise Error(f"gold names '{name}', which is not a variable")
                 case.to_positions(self.spec.checked.tables[name].axes, keys)
             case.notes["missed"] = checked_missed(instance.missed, instance.gold)
-        except Error as error:
-            raise Error(f"{instance.place}: {error}") from None
         case.instance = instance if variant is self.spec else variant.instance(record, line.place)
         return case
 

@@ -6,13 +6,14 @@ from typing import Any
 
 from cclm.corpora.semeval import Parts, opinions
 from cclm.corpora.types import Sentence
-from cclm.evaluation.metrics import Score, pair_up, total
+from cclm.counts import Score, summed
+from cclm.evaluation.metrics import pair_up
 
 _Tuple = tuple[list[set[int]], str | None]  # the words of holder, target and expression; the polarity
 
 
 def graph_score(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> Score:
-    return total(graph_counts(truth, guess) for truth, guess in pair_up(gold, predicted))
+    return summed(graph_counts(truth, guess) for truth, guess in pair_up(gold, predicted))
 
 
 def graph_counts(gold: Sentence, predicted: Sentence) -> Score:

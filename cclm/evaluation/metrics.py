@@ -5,49 +5,17 @@ it. Under overlap those are different counts. An item that is listed twice count
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Set
 
 from cclm.corpora import pieces
 from cclm.corpora.types import Sentence
+from cclm.counts import Score, exact, summed
 from cclm.errors import Error
 
 MATCHES = ("overlap", "exact")
 
 # A span is (start, end). A relation is its head's start and end, then its child's.
 Item = tuple[int, ...]
-
-
-class Score(NamedTuple):
-    right: int = 0
-    predicted: int = 0
-    found: int = 0
-    gold: int = 0
-
-    @property
-    def precision(self) -> float:
-        return self.right / self.predicted if self.predicted else 0.0
-
-    @property
-    def recall(self) -> float:
-        return self.found / self.gold if self.gold else 0.0
-
-    @property
-    def f1(self) -> float:
-        precision, recall = self.precision, self.recall
-        return 2 * precision * recall / (precision + recall) if precision and recall else 0.0
-
-    def to_dict(self) -> dict[str, float]:
-        return {"precision": self.precision, "recall": self.recall, "f1": self.f1, **self._asdict()}
-
-
-def total(scores: Iterable[Sequence[int]]) -> Score:
-    return Score(*map(sum, zip(*scores)))
-
-
-def exact(gold: Set[Item], predicted: Set[Item]) -> Score:
-    shared = len(gold & predicted)
-    return Score(shared, len(predicted), shared, len(gold))
 
 
 def overlap(gold: Set[Item], predicted: Set[Item]) -> Score:
@@ -84,7 +52,7 @@ def evaluate(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> dict[tu
             for match, measure in zip(MATCHES, (overlap, exact)):
                 scores[match, *key].append(measure(true_items[key], guessed_items[key]))
     order = sorted(scores, key=lambda key: (MATCHES.index(key[0]), key[1] != "span", key[2]))
-    return {key: total(scores[key]) for key in order}
+    return {key: summed(scores[key]) for key in order}
 
 
 def pair_up(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> list[tuple[Sentence, Sentence]]:

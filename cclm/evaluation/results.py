@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cclm.counts import Score
 from cclm.errors import Error
 from cclm.evaluation import significance
 from cclm.evaluation.folds import Fold
-from cclm.evaluation.metrics import Score
 from cclm.evaluation.outcome import Outcome, sentence_of
 from cclm.model.task import Task
 from cclm.spec import Spec

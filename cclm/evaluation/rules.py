@@ -9,11 +9,11 @@ import orjson
 
 from cclm.analysis.clock import Clock
 from cclm.analysis.gold import breaches
-from cclm.analysis.ledger import joined
+from cclm.arrays import joined
 from cclm.batches import in_batches
 from cclm.compiler.grounding import Grounding
 from cclm.evaluation.outcome import Outcome
-from cclm.model.case import Case, rows_in
+from cclm.model.case import Case
 from cclm.spec import Spec
 
 
@@ -40,15 +40,6 @@ def verdicts(spec: Spec, cases: Sequence[Case], outcome: Outcome, params: Mappin
 
 
 def _as_gold(case: Case, output: Mapping[str, Any]) -> Iterator[tuple[str, list[Any]]]:
-    """Each variable's keys, with the default label for every candidate that was given none."""
     for name, rows in output.items():
-        variable = case.spec.checked.tables[name]
-        keys = np.array(rows, np.int64).reshape(len(rows), len(variable.axes))
-        if default := case.default(name):
-            (axis, symbol), every = default, case.tables[variable.over or name].keys
-            spare = every[every[:, axis] == case.members(variable.axes[axis]).index(symbol)]
-            keys = np.concatenate(
-                [keys, spare[~rows_in(np.delete(spare, axis, 1), np.delete(keys, axis, 1))]]
-            )
-        symbols = [each.symbols for each in variable.axes]
-        yield name, [[at if s is None else s[at] for s, at in zip(symbols, key)] for key in keys.tolist()]
+        keys = np.array(rows, np.int64).reshape(len(rows), len(case.spec.checked.tables[name].axes))
+        yield name, case.with_defaults(name, keys)

@@ -1,10 +1,8 @@
 """The costly half of an experiment with a recipe: training and scoring each fold, once."""
 
 import io
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import orjson
@@ -14,7 +12,8 @@ from cclm.errors import Error
 from cclm.evaluation.cache import Cache, code_beside, fingerprint, own_code
 from cclm.evaluation.folds import Fold
 from cclm.evaluation.outcome import Outcome, concatenate, sentence_of
-from cclm.model import Case, Recipe, read_cases, write_cases
+from cclm.evaluation.stored import read_cases, write_cases
+from cclm.model import Case, Recipe
 from cclm.parallel import ordered_map
 from cclm.progress import track
 from cclm.spec import Spec
@@ -41,9 +40,7 @@ class ScoredFolds:
             self._cases = [], []
             for fold, scores in zip(self.folds, self.scores):
                 examples = [self.examples[position] for position in fold.dev + fold.test]
-                with tempfile.TemporaryDirectory(prefix="cclm-") as folder:  # a worker may not see the cache
-                    (path := Path(folder, "scores.npz")).write_bytes(scores)
-                    cases = read_cases(path, self.recipe.spec, examples, self.recipe.task)
+                cases = read_cases(scores, self.recipe.spec, examples, self.recipe.task)
                 self._cases[0].extend(cases[: len(fold.dev)])
                 self._cases[1].extend(cases[len(fold.dev) :])
         return self._cases
@@ -78,8 +75,7 @@ class _Scorer:
             outcomes[CANDIDATES].add(task, case, case.candidates(), describe=False)
             for name, baseline in recipe.baselines.items():
                 outcomes[name].add(task, case, baseline(case))
-        write_cases(scores := io.BytesIO(), cases)
-        return scores.getvalue(), orjson.dumps(outcomes)
+        return write_cases(cases), orjson.dumps(outcomes)
 
 
 def score_folds(
@@ -91,7 +87,7 @@ def score_folds(
     scheduler: str | None,
 ) -> dict[str, tuple[ScoredFolds, dict[str, Outcome]]]:
     """Each setting's scored folds and its baselines' outcomes. Only what the cache lacks is trained."""
-    made_by = own_code("model", "potentials"), recipe.digest, code_beside(recipe.folder)
+    made_by = own_code("model", "potentials", "tasks"), recipe.digest, code_beside(recipe.folder)
     marks = [fingerprint(getattr(example, "sentence", example)) for example in examples]
     keys = {
         name: [fingerprint(made_by, [[marks[p] for p in part] for part in fold]) for fold in folds]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import orjson
 
-from cclm.errors import Error, did_you_mean
+from cclm.errors import Error, did_you_mean, naming
 from cclm.evaluation.cache import Cache, fingerprint, own_code
 from cclm.evaluation.outcome import Outcome
 from cclm.learning.tuning import tune
@@ -68,14 +68,12 @@ class _Solver:
         setting, title, (spec, params, grid) = job
         dev, test = self.settings[setting].cases(spec)
         outcome = Outcome(params=dict(params))
-        try:
+        with naming(title):
             if grid and dev:
                 tuned = tune(spec, dev, self.task, grid, params, **self.options)
                 outcome.params |= tuned.params
                 outcome.trials = list(tuned.trials)
             answers = spec.solve_many([case.instance for case in test], outcome.params, **self.options)
-        except Error as error:
-            raise Error(f"{title}: {error}") from None
         for case, answer in zip(test, answers):
             outcome.add(self.task, case, case.values(answer))
             outcome.unsolved += answer.objective is None

@@ -31,7 +31,7 @@ def report(place: Place, cause: str) -> str:
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def located(place: Place, seen_from: Place) -> str:

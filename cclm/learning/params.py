@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from cclm.analysis.gold import listed_gold
 from cclm.answer import Key
+from cclm.counts import exact, mean_f1, total
 from cclm.errors import Error, did_you_mean
 from cclm.instances import Instance
 from cclm.language.typed import Acyclic, Checked
 from cclm.learning.rewriting import declared, extended, name_penalties, params_in
-from cclm.model.task import mean_f1, total
 from cclm.progress import track
 from cclm.spec import Given, Spec
 
@@ -51,8 +51,7 @@ def learn(
         for answer, gold, instance in zip(answers, golds, read):
             for name, keys in gold.items():
                 found, missed = answer.values.get(name, ()), (instance.missed or {}).get(name, 0)
-                right = len(keys.intersection(found))
-                counts.append({name: (right, len(found), right, len(keys) + missed)})
+                counts.append({name: exact(keys, set(found), missed)})
         return mean_f1(total(counts))
 
     def score(point: Point) -> float:
@@ -126,7 +125,7 @@ def _uses(checked: Checked) -> tuple[set[str], set[str]]:
 
 def _gold(spec: Spec, instance: Instance) -> dict[str, set[Key]]:
     gold = listed_gold(instance, spec.checked)[0]
-    shown = [name for name in spec.plan.variables if not name.startswith("_")]
+    shown = spec.plan.shown
     for name in instance.gold or ():
         if name not in shown:
             raise Error(

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cclm.model.task import Counts, Task, mean_f1, total
+from cclm.counts import Counts, mean_f1, total
+from cclm.model.task import Task
 
 if TYPE_CHECKING:
     from cclm.model.case import Case

@@ -4,29 +4,21 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cclm.model.cache import read_cases as read_cases
-    from cclm.model.cache import write_cases as write_cases
     from cclm.model.case import Case as Case
     from cclm.model.case import Scores as Scores
     from cclm.model.case import Values as Values
     from cclm.model.estimator import Model as Model
     from cclm.model.recipe import Recipe as Recipe
-    from cclm.model.task import Counts as Counts
     from cclm.model.task import Task as Task
-    from cclm.model.task import mean_f1 as mean_f1
 
 # Imported on first use: potentials need Case, and Model needs potentials.
 _HOMES = {
     "Case": "case",
-    "Counts": "task",
     "Model": "estimator",
     "Recipe": "recipe",
     "Scores": "case",
     "Task": "task",
     "Values": "case",
-    "mean_f1": "task",
-    "read_cases": "cache",
-    "write_cases": "cache",
 }
 __all__ = list(_HOMES)
 

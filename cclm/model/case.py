@@ -126,9 +126,7 @@ class Case:
     def values(self, answer: Answer) -> dict[str, list[Key]]:
         """The answer's true keys, in members. A variable that the answer lacks has none."""
         tables = self.spec.checked.tables
-        values: dict[str, list[Key]] = {
-            name: [] for name in tables if tables[name].kind == "var" and name[0] != "_"
-        }
+        values: dict[str, list[Key]] = {name: [] for name in self.spec.plan.shown}
         for name, keys in answer.values.items():
             if name in tables:  # another specification may have variables of its own
                 sets: list[Any] = [self.sets.get(axis.name) for axis in tables[name].axes]
@@ -146,6 +144,16 @@ class Case:
         if table is None or table.default is None or table.label_axis is None:
             return None
         return table.label_axis, table.default
+
+    def with_defaults(self, variable: str, keys: np.ndarray) -> list[list[Any]]:
+        """Keys in positions as an instance's gold lists them. A candidate with no label gets the default."""
+        if default := self.default(variable):
+            (axis, symbol), spare = default, self._keys_of(variable)
+            spare = spare[spare[:, axis] == self._lookup(self._axes(variable)[axis])[symbol]]
+            keys = np.concatenate(
+                [keys, spare[~_rows_in(np.delete(spare, axis, 1), np.delete(keys, axis, 1))]]
+            )
+        return self._rows(variable, keys)
 
     @cached_property
     def instance(self) -> Instance:
@@ -262,7 +270,7 @@ class Case:
             known = [name for name in self.gold if self.spec.checked.tables[name].kind == "var"]
             reached = {name: self._reachable(name, self.gold[name]) for name in known}
             line["missed"] = {name: len(self.gold[name]) - len(reached[name]) for name in known}
-            line["gold"] = {name: self._rows(name, self._completed(name, reached[name])) for name in known}
+            line["gold"] = {name: self.with_defaults(name, reached[name]) for name in known}
         return line
 
     def _reachable(self, variable: str, gold: list[Key]) -> np.ndarray:
@@ -270,19 +278,10 @@ class Case:
         lookups = [self._lookup(axis) for axis in self._axes(variable)]
         rows = [[lookup.get(part, -1) for lookup, part in zip(lookups, key)] for key in gold]
         keys = np.array(rows, np.int64).reshape(len(rows), len(lookups))
-        return keys[rows_in(keys, self._keys_of(variable))]
-
-    def _completed(self, variable: str, gold: np.ndarray) -> np.ndarray:
-        """`gold` with the default label for each candidate that has none."""
-        if (default := self.default(variable)) is None:
-            return gold
-        axis, symbol = default
-        keys = self._keys_of(variable)
-        keys = keys[keys[:, axis] == self._lookup(self._axes(variable)[axis])[symbol]]
-        return np.concatenate([gold, keys[~rows_in(np.delete(keys, axis, 1), np.delete(gold, axis, 1))]])
+        return keys[_rows_in(keys, self._keys_of(variable))]
 
 
-def rows_in(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+def _rows_in(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Which of `rows` are among `others`."""
     if not len(rows) or not len(others) or not rows.shape[1]:
         return np.full(len(rows), len(others) > 0)

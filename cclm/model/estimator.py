@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from sklearn.base import BaseEstimator, clone
 
 import cclm
-from cclm.errors import Error, did_you_mean
+from cclm.counts import mean_f1
+from cclm.errors import Error, did_you_mean, naming
 from cclm.learning.tuning import measure, tune
 from cclm.model.case import Case, Values, layout
-from cclm.model.task import Task, mean_f1
+from cclm.model.task import Task
 from cclm.potentials.base import Function, Potential, deal
 from cclm.progress import track
 from cclm.spec import Spec
@@ -221,18 +221,6 @@ class Model(BaseEstimator):
                 if name not in cases[start].sets and name not in cases[start].tables:
                     raise Error(f"nothing supplies '{name}', which the specification needs")
         return cases
-
-
-@contextlib.contextmanager
-def naming(place: str | Path) -> Iterator[None]:
-    """Start any error's message with `place`."""
-    try:
-        yield
-    except Error as error:
-        raise (error if str(error).startswith(f"{place}:") else Error(f"{place}: {error}")) from None
-    except Exception as error:  # a fault in the user's own code keeps its traceback
-        error.add_note(f"in {place}")
-        raise
 
 
 def _as_list(examples: Iterable[Any]) -> list[Any]:

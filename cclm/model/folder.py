@@ -16,10 +16,10 @@ from sklearn.base import clone
 
 import cclm
 from cclm import files
-from cclm.errors import Error
+from cclm.errors import Error, naming
 from cclm.model.arrays import nested, read_arrays, within
 from cclm.model.case import layout
-from cclm.model.estimator import Model, naming
+from cclm.model.estimator import Model
 from cclm.model.parts import NeedsRecipe, Parts
 from cclm.model.recipe import Recipe
 from cclm.spec import Spec
@@ -45,14 +45,22 @@ def saving(model: Model, folder: str | Path) -> Iterator[None]:
     for step in model.bind():
         with naming(step.name_):
             step.check_storable()
-    with files.writing_folder(folder, MANIFEST) as draft:
+    with _writing(folder) as draft:
         yield
         _write(model, draft)
 
 
 def save(model: Model, folder: str | Path) -> None:
-    with files.writing_folder(folder, MANIFEST) as draft:
+    with _writing(folder) as draft:
         _write(model, draft)
+
+
+def _writing(folder: str | Path) -> contextlib.AbstractContextManager[Path]:
+    try:
+        earlier = list(map(_file_name, _manifest(Path(folder))["files"]))
+    except Error:
+        earlier = []
+    return files.writing_folder(folder, MANIFEST, earlier)
 
 
 def _write(model: Model, draft: Path) -> None:

@@ -15,9 +15,9 @@ import orjson
 
 import cclm
 from cclm import bundled, files
-from cclm.errors import Error, did_you_mean
+from cclm.errors import Error, did_you_mean, naming
 from cclm.model.case import Case, Values, layout
-from cclm.model.estimator import Model, naming
+from cclm.model.estimator import Model
 from cclm.model.parts import Parts, construct
 from cclm.model.task import Task
 from cclm.spec import Spec

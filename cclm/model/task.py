@@ -11,15 +11,13 @@ import numpy as np
 import orjson
 
 from cclm import files
+from cclm.counts import Counts, exact
 from cclm.errors import Error
 from cclm.language.typed import Set
 from cclm.model.case import Case, Key, Values, fields_of
 
 if TYPE_CHECKING:
     from cclm.spec import Spec
-
-# For each metric: right predictions, predictions, gold items found, gold items.
-Counts = Mapping[str, Sequence[int]]
 
 
 class Task:
@@ -57,11 +55,11 @@ class Task:
         """What `Model.predict` returns for the example."""
         return values
 
-    def record(self, case: Case, values: Values) -> Mapping[str, Any]:
-        """The JSON object that `cclm predict` writes."""
+    def record(self, case: Case, values: Values) -> Any:
+        """What `cclm predict` passes to `write`: by default, a JSON object."""
         return {"id": case.id, "values": {name: labelled(case, name, values[name]) for name in values}}
 
-    def write(self, records: Iterable[Mapping[str, Any]], path: str | Path | None) -> None:
+    def write(self, records: Iterable[Any], path: str | Path | None) -> None:
         """Write the records to a file, or to standard output for None."""
         options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
         with files.writing_json_lines(path) as file:
@@ -82,8 +80,7 @@ class Task:
         for name, keys in (case.gold or {}).items():
             if case.spec.checked.tables[name].kind == "var":
                 gold, predicted = (set(labelled(case, name, each)) for each in (keys, values.get(name, ())))
-                right = len(gold & predicted)
-                counts[name] = (right, len(predicted), right, len(gold))
+                counts[name] = exact(gold, predicted)
         return counts
 
     def local(self, case: Case) -> Values:
@@ -125,27 +122,6 @@ class Task:
 
     def __sklearn_clone__(self) -> Task:
         return self
-
-
-def total(counts: Iterable[Counts]) -> dict[str, list[int]]:
-    rows: dict[str, list[Sequence[int]]] = {}
-    for each in counts:
-        for metric, row in each.items():
-            rows.setdefault(metric, []).append(row)
-    return {metric: np.sum(each, axis=0).tolist() for metric, each in rows.items()}
-
-
-def mean_f1(counts: Counts, metrics: Sequence[str] = ()) -> float:
-    """The mean F1, from 0 to 1, of `metrics` or else of all."""
-    if not counts:
-        raise Error("there is nothing to measure: no example has a right answer")
-    if unknown := [metric for metric in metrics if metric not in counts]:
-        raise Error(f"the headline metric '{unknown[0]}' is not counted; there are: {', '.join(counts)}")
-    scores = []
-    for right, predicted, found, gold in (counts[metric] for metric in metrics or counts):
-        precision, recall = right / max(predicted, 1), found / max(gold, 1)
-        scores.append(2 * precision * recall / (precision + recall or 1))
-    return sum(scores) / len(scores)
 
 
 def plain(member: Any) -> Any:

@@ -1,7 +1,7 @@
 """What can supply a specification's sets and potentials. Nothing here knows of a particular task."""
 
 from cclm.potentials.base import Function, Potential
-from cclm.potentials.candidates import apart, pairs, spans_up_to
+from cclm.potentials.candidates import apart, overlaps, pairs, spans_up_to
 from cclm.potentials.classifier import Classifier
 from cclm.potentials.crf import CRF, SpanCRF
 from cclm.potentials.network import Network
@@ -18,6 +18,7 @@ __all__ = [
     "SpanCRF",
     "Transformer",
     "apart",
+    "overlaps",
     "pairs",
     "spans_up_to",
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from cclm.spec import Spec
 
 T = TypeVar("T")
+SEEDS, COUNTS, RATES = (0, 2**32 - 1), (1, 1_000_000), (0, 1_000_000)  # usual ranges
 Callback = Callable[..., Any] | str  # a function, or the name of one of the task's
 
 
@@ -31,6 +32,7 @@ class Potential(BaseEstimator):
     supplies: str | None = field(default=None, kw_only=True)  # the table, if not the supplier's own name
     jackknife: int = field(default=0, kw_only=True)  # later suppliers train on its scores from so many folds
     learns: ClassVar[bool] = True
+    ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}  # the least and the most of some settings
 
     def bind(self, name: str, spec: Spec, task: Task) -> Self:
         """Called before anything else. Extend it to check settings early."""
@@ -43,10 +45,14 @@ class Potential(BaseEstimator):
             raise Error(f"the specification needs no set or table called '{self.target_}'{hint}")
         for setting in fields(self):
             value, kind = getattr(self, setting.name), type(setting.default)
-            if kind in (int, float) and not isinstance(
-                value, Integral if kind is int else Real | list | tuple
-            ):
-                raise Error(f"{setting.name} must be a {'whole ' * (kind is int)}number, not {value!r:.40}")
+            fits = isinstance(value, Integral if kind is int else Real | list | tuple)
+            expected = f"a {'whole ' * (kind is int)}number"
+            if setting.name in self.ranges:
+                low, high = self.ranges[setting.name]
+                fits = fits and isinstance(value, Real) and low <= float(value) <= high
+                expected += f" from {low:,} to {high:,}"
+            if kind in (int, float) and not fits:
+                raise Error(f"{setting.name} must be {expected}, not {value!r:.40}")
         if self.jackknife < 0 or self.jackknife == 1:
             raise Error(f"jackknife must be 0, or 2 folds or more, not {self.jackknife!r}")
         return self
@@ -90,6 +96,10 @@ class Potential(BaseEstimator):
         if type(self).state is Potential.state:
             self.state()
 
+    def check_symbol(self, setting: str, symbol: str | None, known: Sequence[str]) -> None:
+        if symbol is not None and symbol not in known:
+            raise Error(f"{setting} is '{symbol}', which is not a label{did_you_mean(symbol, known)}")
+
     def put(self, case: Case, table: Scores) -> None:
         """Give the case its table, and note it, so that it can be read after a later step replaces it."""
         case.give(self.target_, table)
@@ -99,13 +109,14 @@ class Potential(BaseEstimator):
         """Each case's jackknife fold. All are 0 when there is no jackknife."""
         return deal(cases, self.task_, self.jackknife or 1)
 
-    def gold(self, case: Case) -> list[Key]:
-        """Gold's keys for this table, else for the variable over it, else for one shaped like it."""
-        table, tables, gold = self.table_, self.spec_.checked.tables, case.gold or {}
+    def gold(self, case: Case, name: str | None = None) -> list[Key]:
+        """Gold's keys for a table, by default its own; else for a variable over it or shaped like it."""
+        tables, gold = self.spec_.checked.tables, case.gold or {}
+        table = tables[name] if name else self.table_
         names = [name for name in gold if table.name in (name, tables[name].over)]
         names = names or [name for name in gold if tables[name].axes == table.axes and not tables[name].over]
         if not names:
-            raise Error(f"example {case.id}: gold has no keys for '{table.name}' or for a variable over it")
+            raise Error(f"gold has no keys for '{table.name}' or for a variable over it")
         return gold[table.name if table.name in gold else names[0]]
 
     def callback(self, function: Callback) -> Callable[..., Any]:

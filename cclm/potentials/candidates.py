@@ -22,10 +22,14 @@ def pairs(
     return [(a, b) for a, b in every if keep is None or keep(a, b)]
 
 
+def overlaps(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
+
+
 def apart(scores: Mapping[tuple[int, int], float], threshold: float) -> list[tuple[int, int]]:
     """Greedy decoding: from the best span down to the threshold, each that overlaps none before it."""
     chosen: list[tuple[int, int]] = []
-    for start, end in sorted(scores, key=lambda span: -scores[span]):
-        if scores[start, end] > threshold and all(end <= other[0] or other[1] <= start for other in chosen):
-            chosen.append((start, end))
+    for span in sorted(scores, key=lambda span: -scores[span]):
+        if scores[span] > threshold and not any(overlaps(span, other) for other in chosen):
+            chosen.append(span)
     return chosen

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from cclm.errors import Error, did_you_mean
+from cclm.errors import Error
 from cclm.language.typed import Set
 from cclm.model.arrays import State, nested, within
 from cclm.model.case import Case, Scores, every_key, hashable
@@ -23,7 +23,8 @@ from cclm.potentials.features import Features, Matrix
 if TYPE_CHECKING:
     from cclm.spec import Spec
 
-OUTPUTS = ("probability", "log_probability", "margin", "difference")
+# Each kind of output, and its score for a label that is as likely as not.
+EVEN_ODDS = {"probability": 0.5, "log_probability": math.log(0.5), "margin": 0.0, "difference": 0.0}
 UNSEEN = -30.0  # the logit of a label that training never saw, relative to the best label's
 
 
@@ -45,15 +46,12 @@ class Classifier(Potential):
 
     def bind(self, name: str, spec: Spec, task: Task) -> Self:
         super().bind(name, spec, task)
-        check_output(self.output, OUTPUTS)
+        check_output(self.output, EVEN_ODDS)
         for function in filter(None, (self.features, self.candidates)):
             self.callback(function)
         symbolic = [index for index, axis in enumerate(self.table_.axes) if not axis.given]
         self.label_axis_: int | None = symbolic[-1] if symbolic else None
-        if self.default is not None and self.default not in self.labels_:
-            raise Error(
-                f"default is '{self.default}', which is not a label{did_you_mean(self.default, self.labels_)}"
-            )
+        self.check_symbol("default", self.default, self.labels_)
         self.check_estimator()
         return self
 
@@ -148,8 +146,7 @@ class Classifier(Potential):
         count, axis = len(self.labels_), self.label_axis_
         optional = self.nothing_ in self.classes_
         scores = convert(logits, self.output, self.nothing_ if optional else None)[:, :count]
-        threshold = {"probability": 0.5, "log_probability": math.log(0.5)}.get(self.output, 0.0)
-        threshold = threshold if optional and self.default is None else -math.inf
+        threshold = EVEN_ODDS[self.output] if optional and self.default is None else -math.inf
         whole = np.concatenate(keys)
         if axis is not None:
             whole = np.insert(whole.repeat(count, 0), axis, np.tile(np.arange(count), len(whole)), axis=1)
@@ -175,7 +172,7 @@ class Classifier(Potential):
 
     def _fit(self, cases: Sequence[Case]) -> tuple[list[np.ndarray], Matrix, np.ndarray]:
         keys = list(map(self.fit_candidates, cases, self._keys(cases, learning=True)))
-        targets = np.concatenate([self.targets(case, each) for case, each in zip(cases, keys)])
+        targets = np.concatenate(each_case(self.targets, cases, keys))
         if not targets.any():
             raise Error("the training examples have no candidates")
         if type(self).targets is Classifier.targets and not np.delete(targets, self.nothing_, 1).any():
@@ -249,8 +246,8 @@ def _distinct(case: Case, candidates: Any) -> Any:
     )
 
 
-def check_output(output: str, known: Sequence[str]) -> None:
-    if output not in known:
+def check_output(output: str, known: Iterable[str]) -> None:
+    if output not in list(known):
         raise Error(f"output must be one of {', '.join(known)}, not {output!r}")
 
 

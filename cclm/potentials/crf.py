@@ -7,17 +7,17 @@ import itertools
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
-from cclm.errors import Error, did_you_mean
+from cclm.errors import Error
 from cclm.model.arrays import State, nested, within
 from cclm.model.case import Case, Scores, every_key
 from cclm.model.task import Task
 from cclm.potentials.base import Callback, Potential, each_case
-from cclm.potentials.classifier import UNSEEN, check_output
+from cclm.potentials.classifier import EVEN_ODDS, UNSEEN, check_output
 from cclm.potentials.features import Features, Matrix
 from cclm.potentials.lattice import Lattice
 from cclm.progress import track
@@ -171,8 +171,7 @@ class CRF(_Chain):
         super().bind(name, spec, task)
         check_output(self.output, ("probability", "log_probability", "margin"))
         token, tag = self.table_.axes
-        if self.default is not None and self.default not in self.symbols_:
-            raise Error(f"default is '{self.default}', which is not in {tag.name}")
+        self.check_symbol("default", self.default, self.symbols_)
         if self.transitions is not None:
             table = spec.checked.tables.get(self.transitions)
             if table is None or table.axes not in ((tag, tag), (token, tag, tag)):
@@ -227,14 +226,12 @@ class SpanCRF(_Chain):
     default: str | None = None  # the symbol that means "no label"
     candidates: Callback | None = None
 
+    ranges: ClassVar = {"n_best": (0, 1000)}
+
     def bind(self, name: str, spec: Spec, task: Task) -> Self:
         super().bind(name, spec, task)
-        check_output(self.output, ("probability", "log_probability", "margin", "difference"))
-        if self.default is not None and self.default not in self.symbols_:
-            hint = did_you_mean(self.default, self.symbols_)
-            raise Error(f"default is '{self.default}', which is not a label{hint}")
-        if not 0 <= self.n_best <= 1000:
-            raise Error(f"n_best must be from 0 to 1000, not {self.n_best!r}")
+        check_output(self.output, EVEN_ODDS)
+        self.check_symbol("default", self.default, self.symbols_)
         if self.candidates is not None:
             self.callback(self.candidates)
         self.labels_ = [symbol for symbol in self.symbols_ if symbol != self.default]
@@ -264,8 +261,7 @@ class SpanCRF(_Chain):
         scores = np.exp(scores) if self.output in ("probability", "difference") else scores
         scores = scores - scores[:, -1:] if self.output in ("margin", "difference") else scores
         scores = scores[:, [-1 if s == self.default else self.labels_.index(s) for s in self.symbols_]]
-        threshold = {"probability": 0.5, "log_probability": np.log(0.5)}.get(self.output, 0.0)
-        threshold = threshold if self.default is None else -np.inf
+        threshold = EVEN_ODDS[self.output] if self.default is None else -np.inf
         self.put(case, Scores(every_key(scores.shape), scores.ravel(), 1, self.default, threshold))
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
+from cclm.compiling import allocating
 from cclm.model.arrays import State
 from cclm.potentials.features import Matrix, dense
 
@@ -90,7 +90,7 @@ class Forest(NamedTuple):
         )
 
 
-@numba.njit(cache=True)
+@allocating
 def _sum_leaves(
     rows: np.ndarray,
     roots: np.ndarray,

@@ -2,8 +2,9 @@
 
 from functools import cache, cached_property
 
-import numba
 import numpy as np
+
+from cclm.compiling import allocating
 
 
 class Lattice:
@@ -50,7 +51,7 @@ def _barred(tags: int) -> np.ndarray:
     return np.where((after > 0) & (after % 2 == 0) & (before != after) & (before != after - 1), -np.inf, 0)
 
 
-@numba.njit(cache=True)
+@allocating
 def _forward_backward(emission: np.ndarray, transition: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     tokens = len(emission)
     forward, backward = emission.copy(), np.zeros_like(emission)
@@ -65,7 +66,7 @@ def _forward_backward(emission: np.ndarray, transition: np.ndarray) -> tuple[np.
     return forward, backward, top + np.log(np.exp(forward[-1] - top).sum())
 
 
-@numba.njit(cache=True)
+@allocating
 def _step(message: np.ndarray, factor: np.ndarray, into: np.ndarray) -> None:
     top = message.max()
     scaled = np.exp(message - top)
@@ -76,7 +77,7 @@ def _step(message: np.ndarray, factor: np.ndarray, into: np.ndarray) -> None:
         into[j] += top + np.log(total)
 
 
-@numba.njit(cache=True)
+@allocating
 def _closing(emission: np.ndarray, transition: np.ndarray, backward: np.ndarray) -> np.ndarray:
     """(tokens, tags): the backward message when the next token must not go on with this tag's span."""
     closing = np.zeros_like(backward)
@@ -93,7 +94,7 @@ def _closing(emission: np.ndarray, transition: np.ndarray, backward: np.ndarray)
     return closing
 
 
-@numba.njit(cache=True)
+@allocating
 def _span_log_marginals(
     emission: np.ndarray,
     transition: np.ndarray,
@@ -118,7 +119,7 @@ def _span_log_marginals(
     return result
 
 
-@numba.njit(cache=True)
+@allocating
 def _n_best(emission: np.ndarray, transition: np.ndarray, count: int) -> np.ndarray:
     """Viterbi that keeps each tag's `count` best prefixes, by merging its predecessors' sorted lists."""
     tokens, tags = emission.shape
@@ -155,7 +156,7 @@ def _n_best(emission: np.ndarray, transition: np.ndarray, count: int) -> np.ndar
     return paths
 
 
-@numba.njit(cache=True)
+@allocating
 def _spans_of(paths: np.ndarray) -> np.ndarray:
     seen, rows = {(0, 0, 0)}, []
     for rank, path in enumerate(paths):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from cclm.errors import Error
 from cclm.model.arrays import State
+from cclm.potentials.base import COUNTS, RATES, SEEDS
 from cclm.potentials.classifier import Classifier
 from cclm.potentials.features import Matrix, dense
 from cclm.progress import track
@@ -59,6 +60,8 @@ class Network(Classifier):
     batch_size: int = 64
     seed: int = 0
 
+    ranges: ClassVar = {"epochs": RATES, "learning_rate": RATES, "batch_size": COUNTS, "seed": SEEDS}
+
     def check_estimator(self) -> None:
         if not hasattr(self.estimator, "state_dict"):
             raise Error(f"expected a PyTorch module, not {self.estimator!r:.60}")
@@ -84,9 +87,8 @@ class Network(Classifier):
                             torch.as_tensor(a[rows], device=logits.device) for a in (classes, weights)
                         )
                         optimizer.zero_grad()
-                        (
-                            torch.nn.functional.cross_entropy(logits, right, reduction="none") * weight
-                        ).mean().backward()
+                        losses = torch.nn.functional.cross_entropy(logits, right, reduction="none")
+                        (losses * weight).mean().backward()
                         optimizer.step()
         return network, np.arange(width)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,7 @@ from cclm.learning.slopes import Problem
 from cclm.model.arrays import State, nested, within
 from cclm.model.case import Case, Scores, every_key, layout
 from cclm.model.task import Task
-from cclm.potentials.base import Callback, Potential, each_case
+from cclm.potentials.base import COUNTS, RATES, SEEDS, Callback, Potential, each_case
 from cclm.potentials.features import Features
 from cclm.progress import track
 
@@ -41,6 +41,15 @@ class Perceptron(Potential):
     batched: bool = False  # features(cases, keys) gives one matrix; each of keys is an array of positions
     seed: int = 0
 
+    ranges: ClassVar = {
+        "epochs": COUNTS,
+        "batch_size": COUNTS,
+        "margin": RATES,
+        "recall": RATES,
+        "rate": RATES,
+        "seed": SEEDS,
+    }
+
     def bind(self, name: str, spec: Spec, task: Task) -> Self:
         super().bind(name, spec, task)
         self.describe_, self.propose_ = (
@@ -54,12 +63,6 @@ class Perceptron(Potential):
             self.callback(function)
         if lacking := [table for table in (self.target_, *self.propose_) if table not in self.describe_]:
             raise Error(f"there are no features for '{lacking[0]}'")
-        if not all(isinstance(count, int) and count > 0 for count in (self.epochs, self.batch_size)):
-            raise Error("epochs and batch_size must be whole numbers, 1 or more")
-        if not all(
-            isinstance(x, int | float) and 0 <= x < 1e9 for x in (self.margin, self.recall, self.rate)
-        ):
-            raise Error("margin, recall and rate must be numbers, 0 or more")
         return self
 
     def fit(self, cases: Sequence[Case]) -> None:

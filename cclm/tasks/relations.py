@@ -9,10 +9,10 @@ import numpy as np
 
 from cclm import Error
 from cclm.corpora import tagged_spans
-from cclm.evaluation.metrics import exact
+from cclm.counts import Counts, exact
 from cclm.files import read_text
-from cclm.model import Case, Counts, Values
-from cclm.potentials import Classifier, pairs
+from cclm.model import Case, Values
+from cclm.potentials import Classifier, overlaps, pairs
 
 Span = tuple[int, int]
 
@@ -69,7 +69,7 @@ def word_features(sentence: Sentence) -> Iterator[list[str]]:
 
 
 def span_pairs(sentence: Sentence, case: Case) -> list[tuple[Span, Span]]:
-    return pairs(case["Span"], keep=lambda one, other: one[1] <= other[0] or other[1] <= one[0])
+    return pairs(case["Span"], keep=lambda one, other: not overlaps(one, other))
 
 
 def pair_features(sentence: Sentence, head: Span, tail: Span) -> list[str]:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from cclm import Error
 from cclm.corpora import Token, read_corpus
-from cclm.evaluation.metrics import exact
+from cclm.counts import Counts, exact
 from cclm.files import text_lines
-from cclm.model import Case, Counts, Values
+from cclm.model import Case, Values
 
 MAX_STEPS = 3  # in the tree, from a predicate to a candidate
 TOO_RARE = re.compile(r"[RC]-ARGM-.*|.*-DSP")  # never predicted, and counted as missed

@@ -3,16 +3,18 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
-from cclm.corpora import Sentence, Token, read_corpus
+from cclm.corpora import Sentence, Span, Token, read_corpus
 from cclm.corpora.neighbours import with_neighbours
+from cclm.corpora.semeval import parts
+from cclm.counts import Counts, exact
 from cclm.errors import Error
 from cclm.evaluation.graphs import graph_counts
-from cclm.evaluation.metrics import Item, exact, overlap
-from cclm.model import Case, Counts, Values
+from cclm.evaluation.metrics import Item, overlap
+from cclm.model import Case, Values
 from cclm.potentials import apart
 from cclm.tasks.opinion import reading
 from cclm.tasks.opinion import task as opinion
@@ -48,6 +50,9 @@ class SentimentTask(opinion.OpinionTask):
             each if isinstance(each, Passage) else Passage(_tokenized(reading.as_sentence(each, number)))
             for number, each in enumerate(examples, 1)
         ]
+
+    def gold(self, example: Passage) -> Values:
+        return super().gold(Passage(_continuous(example.sentence)))
 
     def cases(self, spec: Any, examples: Iterable[Any], gold: Any = None, first: int = 1) -> list[Case]:
         cases = super().cases(spec, examples, gold, first)
@@ -138,9 +143,23 @@ def _tokenized(sentence: Sentence) -> Sentence:
     return replace(sentence, tokens=tuple(tokens))
 
 
+def _continuous(sentence: Sentence) -> Sentence:
+    """A span is learned with its gaps filled. If another lies in one, only its longest part is."""
+
+    def learned(span: Span) -> Span:
+        own = parts(sentence, span)
+        gaps = [(before[1], after[0]) for before, after in pairwise(own)]
+        if not any(a <= other.start and other.end <= b for a, b in gaps for other in sentence.spans):
+            return span
+        start, end = max(own, key=lambda part: part[1] - part[0])
+        return replace(span, start=start, end=end)
+
+    return replace(sentence, spans=tuple(map(learned, sentence.spans)))
+
+
 def _polarities(passage: Passage, known: Sequence[str]) -> Iterator[Label]:
     """A polarity that the specification lacks, such as MPQA's "both", counts as unknown."""
-    for span in passage.sentence.spans:
+    for span in _continuous(passage.sentence).spans:
         if span.label == "opinion" and (polarity := str(span.extra.get("polarity")).lower()) in known:
             alone = Passage(replace(passage.sentence, spans=(span,), relations=()))
             yield from ((words, polarity) for words, _ in alone.gold[0])

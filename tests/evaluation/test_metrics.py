@@ -8,7 +8,8 @@ from click.testing import CliRunner
 from cclm import Error
 from cclm.cli import main
 from cclm.corpora import Relation, Sentence, Span, pieces, write_corpus
-from cclm.evaluation.metrics import Score, evaluate, exact, overlap
+from cclm.counts import Score, exact
+from cclm.evaluation.metrics import evaluate, overlap
 
 TEXT = "The old workers were irked by the long report."
 

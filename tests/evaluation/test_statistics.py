@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from cclm import Error
+from cclm.counts import Score, summed
 from cclm.evaluation import significance
 from cclm.evaluation.folds import make_folds
-from cclm.evaluation.metrics import Score, total
 
 DOCUMENTS = [f"d{k % 20}" for k in range(57)]
 
@@ -23,7 +23,7 @@ def test_permutation_test_agrees_with_every_swap():
 
     def gap(swaps):
         pairs = [(b, a) if swap else (a, b) for a, b, swap in zip(one, other, swaps)]
-        return abs(total(a for a, _ in pairs).f1 - total(b for _, b in pairs).f1)
+        return abs(summed(a for a, _ in pairs).f1 - summed(b for _, b in pairs).f1)
 
     gaps = np.array([gap(swaps) for swaps in itertools.product([0, 1], repeat=9)])
     exact = np.mean(gaps >= gaps[0] - 1e-12)

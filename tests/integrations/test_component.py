@@ -58,7 +58,7 @@ def test_it_predicts_as_the_model_does_from_the_docs_own_parse(folder, sentences
 def test_pipe_predicts_once_a_batch(folder, sentences):
     nlp, sizes = pipeline(folder), []
     alone = [links(nlp(parsed(nlp, [each]))) for each in sentences]
-    model = nlp.get_pipe("cclm").model
+    model = nlp.get_pipe("cclm").trained
     model.predict = lambda batch: sizes.append(len(batch)) or cclm.Model.predict(model, batch)
     docs = nlp.pipe((parsed(nlp, [each]) for each in sentences), batch_size=5)
     assert (list(map(links, docs)), sizes) == (alone, [5, 5, 2])

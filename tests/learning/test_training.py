@@ -122,3 +122,14 @@ def test_the_rules_teach_words_that_no_label_covers(without, taught):
     test = [example("dog", "pets"), example("bean", "food")]
     assert model.fit(labelled).score(test) == 0.5
     assert constraint_driven(model, labelled, unlabelled).score(test) == (1 if taught else 0.5)
+
+
+def test_each_of_the_top_answers_is_learned_from(monkeypatch):
+    about = Classifier(LogisticRegression(), lambda e, w: [e["words"][w]], output="log_probability")
+    model = cclm.Model(cclm.parse(SAME), {"Word": lambda e: len(e["words"]), "about": about})
+    labelled = [{"words": [w], "gold": {"topic": [(0, z)]}} for w, z in (("cat", "pets"), ("rice", "food"))]
+    taught, fit = [], model.fit
+    monkeypatch.setattr(model, "fit", lambda X, y, dev: (taught.append(y), fit(X, y, dev)))
+    constraint_driven(model, labelled, [{"words": ["cat", "dog"]}], rounds=1, top=3, weight=1)
+    # The rules allow two answers, and a labelled example counts as much as three.
+    assert taught[1][6:] == [{"topic": [(0, z), (1, z)]} for z in ("pets", "food")]

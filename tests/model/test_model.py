@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import cclm
-from cclm.model import read_cases, write_cases
+from cclm.evaluation.stored import read_cases, write_cases
 from cclm.potentials import Classifier, Function, Network, pairs, spans_up_to
 
 SPEC = cclm.parse("""
@@ -239,9 +239,7 @@ def test_cached_cases_are_the_same_instances(tmp_path):
         SPEC, {"Item": lambda e: list(map(item, e)), "score": lambda e: np.c_[e, e] - [0, 0.2]}
     )
     cases = model.cases([(), *X])
-    with (tmp_path / "cases").open("wb") as file:
-        write_cases(file, cases)
-    again = read_cases(tmp_path / "cases", SPEC, [(), *X], cclm.Task())
+    again = read_cases(write_cases(cases), SPEC, [(), *X], cclm.Task())
     assert [case.to_dict() for case in again] == [case.to_dict() for case in cases]
     assert again[1]["Item"][0].value == X[0][0]
 

@@ -10,9 +10,9 @@ from click.testing import CliRunner
 import cclm
 from cclm.cli import main
 from cclm.corpora import Sentence, Token, read_corpus
+from cclm.counts import mean_f1, total
 from cclm.evaluation import evaluate
-from cclm.model import Recipe, mean_f1
-from cclm.model.task import total
+from cclm.model import Recipe
 from cclm.tasks.opinion import parsing, resources
 from cclm.tasks.opinion.passage import RELATIONS
 

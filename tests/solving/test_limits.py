@@ -69,6 +69,24 @@ def test_an_explosion_is_found_before_the_outer_loops_fill_the_memory(rule):
     assert peak < 250 * 2**20
 
 
+def test_large_rules_before_an_explosion_are_not_kept():
+    large = "".join(f"    for s in Span, t in Span: x[s] or x[t + {k}]\n" for k in range(6))
+    spec = cclm.parse(f"{SPANS}{large}    for s in Span, t in Span, u in Span: x[s] or x[t] or x[u]")
+    spec.solve(spans(2))
+    tracemalloc.start()
+    with pytest.raises(cclm.Error, match=r"<string>:12:.* the constraint rule has more than"):
+        spec.solve(spans(900))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 350 * 2**20
+
+
+def test_variables_with_too_many_keys_are_refused_before_any_is_made():
+    spec = cclm.parse("set S\nvar x[S]\nvar y[S, S]")
+    with pytest.raises(cclm.Error, match=r"the variable y has 1,000,000 keys, and the limit .* is 1,000,000"):
+        spec.solve({"S": 1000})
+
+
 def test_a_trial_changes_no_answer(monkeypatch):
     spec = pairs(" if s < t and 1 / sum(u <= s for u in Span) > 0.1: x[s] + x[t] <= 1")
     expected = spec.solve(spans(20))

@@ -1,5 +1,8 @@
 import gzip
+import itertools
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -135,3 +138,24 @@ def test_replacing_a_folder_keeps_the_files_that_the_user_put_there(tmp_path):
             (tmp_path / "model" / "notes.txt").write_text("mine")
     found = {path.name: path.read_text() for path in (tmp_path / "model").iterdir()}
     assert found == {"marker": "new", "notes.txt": "mine"}
+
+
+@pytest.mark.parametrize("step", ["copyfile", "rename"])
+@pytest.mark.parametrize("calls", [0, 1])
+def test_ctrl_c_while_a_folder_is_replaced_loses_nothing(tmp_path, monkeypatch, step, calls):
+    before = {"marker": "old", "notes.txt": "mine", "more.txt": "mine too"}
+    (tmp_path / "model").mkdir()
+    for name, text in before.items():
+        (tmp_path / "model" / name).write_text(text)
+    module, count = (shutil if step == "copyfile" else Path), itertools.count()
+    real = getattr(module, step)
+
+    def interrupted(*arguments, **options):
+        if next(count) == calls:
+            raise KeyboardInterrupt
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(module, step, interrupted)
+    with pytest.raises(KeyboardInterrupt), files.writing_folder("model", "marker") as draft:
+        (draft / "marker").write_text("new")
+    assert {path.name: path.read_text() for path in tmp_path.glob("*/*")} == before

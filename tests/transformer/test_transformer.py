@@ -13,8 +13,8 @@ import cclm
 from cclm.cli import main
 from cclm.corpora import Sentence, Span, read_corpus, write_corpus
 from cclm.corpora.builder import Link, assemble
-from cclm.model import Recipe, mean_f1
-from cclm.model.task import total
+from cclm.counts import mean_f1, total
+from cclm.model import Recipe
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -149,10 +149,39 @@ def test_a_word_is_the_mean_of_its_pieces_as_the_library_encodes_them(real):
         words, is_split_into_words=True, return_tensors="pt"
     )
     with torch.no_grad():
-        pieces, (found, _) = real.model(**inputs).last_hidden_state[0], real([words, ["padding"] * 9])
+        pieces, ((found, _), _) = real.model(**inputs).last_hidden_state[0], real([words, ["padding"] * 9])
     for word in range(3):
         own = [position for position, each in enumerate(inputs.word_ids()) if each == word]
-        assert torch.allclose(found[word], pieces[own].mean(0), atol=1e-4)
+        assert torch.allclose(found[word, :384], pieces[own].mean(0), atol=1e-4)
+
+
+def test_attention_between_words_is_the_mean_over_their_pieces(real):
+    words = ["Unquestionably", "good", "hyperbolically", "!"]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMALLEST)
+    inputs = tokenizer(words, is_split_into_words=True, return_tensors="pt")
+    with torch.no_grad():
+        maps = torch.cat(real.model(**inputs, output_attentions=True).attentions, 1)[0]
+        grid = real.summary((30 * maps).log1p().permute(1, 2, 0))
+        found = real([["padding"] * 20, words])[1][1].around((0, 2), 4)
+    owners = inputs.word_ids()
+    head, half = [at for at, word in enumerate(owners) if word in (0, 1)], grid.shape[2] // 2
+    for word in range(4):
+        own = [at for at, each in enumerate(owners) if each == word]
+        expected = [grid[head][:, own, :half].mean((0, 1)), grid[own][:, head, half:].mean((0, 1))]
+        assert torch.allclose(found[word], torch.cat(expected), atol=1e-4)
+
+
+def test_a_late_span_is_read_in_a_window_that_holds_its_neighbours(real):
+    with torch.no_grad():
+        found = real([["word"] * 600])[1][0].around((590, 591), 600)
+    assert found.any(1).nonzero().ravel().tolist() == list(range(600 - real.window, 600))
+
+
+def test_frozen_layers_stay_as_they_were(real):
+    model = model_of("opinion-transformer", SMALLEST, frozen=0.5).fit(TRAIN[:2])
+    before, after = real.model.state_dict(), model.steps_[0].network_.encoder.model.state_dict()
+    changed = {name.split(".")[2] for name in before if not torch.equal(before[name], after[name].cpu())}
+    assert changed == {"3", "4", "5"}
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(encoder, tmp_path, monkeypatch):
@@ -227,7 +256,7 @@ def test_neither_code_nor_pickles_are_loaded(encoder, tmp_path):
     }
     (tmp_path / "config.json").write_text(json.dumps(config))
     loaded = Encoder.pretrained(str(tmp_path))
-    assert Encoder({**loaded.description, "config": config}).model.config._attn_implementation == "sdpa"
+    assert Encoder({**loaded.description, "config": config}).model.config._attn_implementation == "eager"
     for change, message in ({"model_type": "own"}, "own code"), ({"num_hidden_layers": 2}, "weights lack"):
         (tmp_path / "config.json").write_text(json.dumps(config | change))
         with pytest.raises(cclm.Error, match=message):
@@ -242,6 +271,13 @@ def test_neither_code_nor_pickles_are_loaded(encoder, tmp_path):
         Encoder.pretrained(str(tmp_path / "absent"))
 
 
+def test_another_kind_of_model_leaves_no_weights_behind(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "mine.safetensors").write_text("mine")
+    cclm.Model(cclm.parse("set S\nvar x[S]"), {"S": len}).save(tmp_path)
+    assert [path.name for path in tmp_path.glob("*.safetensors")] == ["mine.safetensors"]
+
+
 def test_damaged_weights_are_refused(folder, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     (path,) = tmp_path.glob("*.safetensors")
@@ -254,11 +290,11 @@ def test_damaged_weights_are_refused(folder, tmp_path):
     ("setting", "message"),
     [
         ({"epochs": 0}, "epochs must be a whole number"),
-        ({"learning_rate": 2.0}, "learning_rate must be from 0 to 1"),
+        ({"learning_rate": 2.0}, "learning_rate must be a number from 0 to 1"),
         ({"epoch": 3}, "epochs"),
         ({"links": "implicit"}, "'implicit' must be a table over"),
         ({"trait": "sentiments"}, "no table called 'sentiments'"),
-        ({"heads": ["opinions"]}, "no label 'opinions'"),
+        ({"heads": ["opinions"]}, "a head is 'opinions', which is not a label"),
     ],
 )
 def test_wrong_settings_are_named(setting, message):

@@ -20,7 +20,7 @@ from cclm.errors import Error
 from cclm.potentials.transformer.beliefs import Span
 
 MAX_WINDOW = 256  # word pieces
-WINDOWS_AT_ONCE = 16
+PIECES_AT_ONCE = 1024
 ATTENTION = 96  # the numbers that sum up every layer's attention between two words
 # These settings can name code for transformers to fetch and run, or weights in a pickle.
 _UNSAFE = ("implementation", "auto_map", "quantization", "transformers_weights")
@@ -39,6 +39,7 @@ class Encoder(torch.nn.Module):
         self.model = model.float()
         self.model.set_attn_implementation("eager")  # the others do not give their weights
         maps = model.config.num_hidden_layers * model.config.num_attention_heads
+        self.size = 2 * model.config.hidden_size
         self.summary = torch.nn.Linear(maps, ATTENTION)
         # Most words never occur in training, in other languages least of all; so all stay where they were.
         self.model.get_input_embeddings().requires_grad_(False)
@@ -72,10 +73,12 @@ class Encoder(torch.nn.Module):
                 "config": json.loads(config.to_json_string()),
                 "tokenizer": tokenizer.backend_tokenizer.to_str(),
             }
+            encoder = cls(description, model)
+            encoder([["a"]])  # one whose attention has another shape fails here
         except Exception as error:  # the hub, tokenizers and safetensors each have kinds of their own
             cause = str(error).strip().partition("\n")[0]
             raise Error(f"cannot load the encoder '{name}': {cause}") from None
-        return cls(description, model)
+        return encoder
 
     def freeze(self, share: float) -> None:
         """Keep the lowest layers as they are. No gradient then has to reach them."""
@@ -108,15 +111,20 @@ class Encoder(torch.nn.Module):
 
     def _read(self, contents: list[list[int]]) -> Iterator[tuple[Tensor, Tensor]]:
         """For each window, its pieces' vectors and a summary of their attention to each other."""
-        for at in range(0, len(contents), WINDOWS_AT_ONCE):
-            some = contents[at : at + WINDOWS_AT_ONCE]
+        step = PIECES_AT_ONCE // max(1, *map(len, contents))
+        for some in (contents[at : at + step] for at in range(0, len(contents), step)):
             rows = [torch.tensor(self.before + content + self.after) for content in some]
             ids = pad_sequence(rows, True, self.model.config.pad_token_id or 0).to(self.model.device)
             mask = pad_sequence([torch.ones_like(row) for row in rows], True).to(self.model.device)
-            output = self.model(input_ids=ids, attention_mask=mask, output_attentions=True)
+            output = self.model(
+                input_ids=ids, attention_mask=mask, output_attentions=True, output_hidden_states=True
+            )
+            # The last layer was pretrained to guess words. A lower one knows more of their syntax.
+            lower = output.hidden_states[2 * len(output.attentions) // 3]
+            vectors = torch.cat([output.last_hidden_state, lower], 2)
             # Most weights are tiny, and differ by factors.
             grids = self.summary(torch.cat(output.attentions, 1).mul(30).log1p().permute(0, 2, 3, 1))
-            for content, states, grid in zip(some, output.last_hidden_state, grids):
+            for content, states, grid in zip(some, vectors, grids):
                 own = slice(len(self.before), len(self.before) + len(content))
                 yield states[own], grid[own, own]
 

@@ -24,6 +24,7 @@ from cclm.potentials.transformer.beliefs import (
 from cclm.potentials.transformer.encoder import ATTENTION, Attention, Encoder
 
 SIZE = 192
+LENGTH = 10  # of a word's vector from the encoder, once it is standardised
 DISTANCES = [-32, -16, -8, -5, -3, -2, -1, 0, 1, 2, 3, 5, 8, 16, 32]
 WORDS_AT_ONCE = 16_384  # when the text is read again for each head
 
@@ -47,6 +48,7 @@ class Pointer(nn.Module):
 
 
 class Reading(NamedTuple):
+    vectors: Tensor  # (texts, words, size): the encoder's, standardised
     states: Tensor  # (texts, words, SIZE)
     lengths: Tensor
     attention: list[Attention]
@@ -56,7 +58,8 @@ class Network(nn.Module):
     def __init__(self, encoder: Encoder, labels: int, roles: int, traits: int) -> None:
         super().__init__()
         self.encoder = encoder
-        self.project = nn.Sequential(nn.Dropout(0.1), nn.Linear(encoder.model.config.hidden_size, SIZE))
+        self.project = nn.Sequential(nn.Dropout(0.1), nn.Linear(encoder.size, SIZE))
+        self.centre, self.scale = nn.Buffer(torch.zeros(encoder.size)), nn.Buffer(torch.ones(encoder.size))
         self.shape = nn.Embedding(8, SIZE)  # capitals, which an uncased encoder loses, and the focus
         self.spans = Pointer(labels)
         self.head = nn.Linear(3 * SIZE, 2 * SIZE)
@@ -65,12 +68,23 @@ class Network(nn.Module):
         self.distance = nn.Embedding(len(DISTANCES) + 1, SIZE)
         self.children_ = Pointer(max(roles, 1))
         self.trait = nn.Linear(3 * SIZE, max(traits, 1))
+        # The words' states keep little but where spans are, so a trait also reads the encoder itself.
+        self.meaning = nn.Linear(encoder.size, traits, bias=False) if traits else None
         nn.init.normal_(self.shape.weight, std=0.1)
         nn.init.normal_(self.distance.weight, std=0.5)
+
+    @torch.no_grad()
+    def standardise(self, texts: Sequence[Text]) -> None:
+        """A few of an encoder's dimensions are huge and nearly constant. They would drown the others."""
+        vectors = torch.cat([self.encoder.eval()([text.words])[0][0] for text in texts])
+        spread = vectors.std(0, correction=0).clamp(min=0.05)
+        self.centre.copy_(vectors.mean(0))
+        self.scale.copy_(LENGTH / self.encoder.size**0.5 / spread)
 
     def read(self, texts: Sequence[Text]) -> tuple[Reading, Tensor]:
         """What `follow` needs, and the words' logits for spans."""
         vectors, attention = self.encoder([text.words for text in texts])
+        vectors = (vectors - self.centre) * self.scale
         words = self.project(vectors)
         shapes = torch.zeros(words.shape[:2], dtype=torch.long)
         for row, (text, (start, end)) in zip(shapes, texts):
@@ -78,16 +92,17 @@ class Network(nn.Module):
             row[: len(text)] = torch.tensor(codes)
         lengths = torch.tensor([len(text.words) for text in texts])
         states, logits = self.spans(words + self.shape(shapes.to(words.device)), lengths)
-        return Reading(states, lengths, attention), logits
+        return Reading(vectors, states, lengths, attention), logits
 
     def follow(self, reading: Reading, heads: list[tuple[int, Span]]) -> tuple[Tensor, Tensor]:
         """For each head, which comes with its text's number: logits for its children, and for its trait."""
-        states, lengths, attention = reading
+        vectors, states, lengths, attention = reading
         numbers = [number for number, _ in heads]
         start, end = torch.tensor([span for _, span in heads], device=states.device).T
         words, at = states[numbers], torch.arange(states.shape[1], device=states.device)
         offset = (at - start[:, None]).clamp(max=0) + (at - end[:, None] + 1).clamp(min=0)
-        mean = (words * (offset == 0)[..., None]).sum(1) / (end - start)[:, None]
+        share = ((offset == 0) / (end - start)[:, None])[..., None]
+        mean = (words * share).sum(1)
         head = torch.cat([states[numbers, start], states[numbers, end - 1], mean], 1)
         (added, query), (own, key) = (
             self.head(head)[:, None].chunk(2, -1),
@@ -96,7 +111,10 @@ class Network(nn.Module):
         distance = self.distance(torch.bucketize(offset, offset.new_tensor(DISTANCES)))
         pair = distance + self.attention(torch.stack([attention[n].around(s, len(at)) for n, s in heads]))
         mixed = words / 2 + pair + gelu(added + own + query * key + pair)
-        return self.children_(mixed, lengths[numbers])[1], self.trait(head)
+        traits = self.trait(head)
+        if self.meaning is not None:
+            traits = traits + (self.meaning(vectors)[numbers] * share).sum(1)
+        return self.children_(mixed, lengths[numbers])[1], traits
 
     def loss(self, lessons: Sequence[Lesson]) -> Tensor:
         """Children are learned for the right heads, so their probabilities are conditional on the head."""
@@ -108,13 +126,13 @@ class Network(nn.Module):
             children = [lessons[number].links[head] for number, head in heads]
             loss += _pointing_loss(logits, [int(lengths[number]) for number, _ in heads], children)
             right = torch.tensor([lessons[number].traits.get(head, -1) for number, head in heads])
-            loss += cross_entropy(traits, right.to(traits.device), ignore_index=-1, reduction="sum")
+            loss += 2 * cross_entropy(traits, right.to(traits.device), ignore_index=-1, reduction="sum")
         return loss / len(lessons)
 
     @torch.inference_mode()
     def believe(self, texts: Sequence[Text], head_labels: list[int], floor: float) -> list[Beliefs]:
         reading, logits = self.eval().read(texts)
-        states, lengths, _ = reading
+        _, states, lengths, _ = reading
         beliefs = [Beliefs(Pointed(each[:n]), {}) for each, n in zip(logits.cpu().numpy(), lengths.tolist())]
         heads = [
             (number, span)

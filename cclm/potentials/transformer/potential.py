@@ -7,7 +7,7 @@ import importlib.util
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from scipy.special import logit
@@ -17,7 +17,9 @@ from cclm.errors import Error, did_you_mean
 from cclm.model.arrays import State, from_json, to_json
 from cclm.model.case import Case, Key, Scores, layout
 from cclm.model.task import Task
-from cclm.potentials.base import Callback, Potential, each_case
+from cclm.potentials.base import COUNTS, SEEDS, Callback, Potential, each_case
+from cclm.potentials.candidates import overlaps
+from cclm.potentials.classifier import check_output
 from cclm.potentials.transformer.beliefs import Beliefs, Lesson, Pointed, Span, Text
 
 if TYPE_CHECKING:
@@ -47,26 +49,38 @@ class Transformer(Potential):
     threshold: float = 0.3  # the probability at which a span or a link is worth as much as its absence
     floor: float = 0.02  # less likely spans and links are not candidates
     epochs: int = 6
-    learning_rate: float = 7e-5
+    learning_rate: float = 1e-4
     batch_size: int = 8
     dropout: float = 0.1
     frozen: float = 0.33  # the share of the encoder's layers, from the lowest, that are not trained
     seed: int = 0
     checkpoints: str | None = None  # a folder
 
+    ranges: ClassVar = {
+        **dict.fromkeys(("threshold", "learning_rate", "dropout", "frozen"), (0, 1)),
+        "floor": (0.001, 1),
+        "epochs": COUNTS,
+        "batch_size": COUNTS,
+        "seed": SEEDS,
+    }
+
     def bind(self, name: str, spec: Spec, task: Task) -> Self:
         super().bind(name, spec, task)
         if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
             raise Error("a Transformer needs PyTorch and transformers: pip install 'cclm[transformer]'")
-        self._check_settings()
+        check_output(self.output, ("probability", "margin"))
+        if not isinstance(self.encoder, str):
+            raise Error(f"encoder must be a name or a folder, not {self.encoder!r}")
+        if not isinstance(self.checkpoints, str | Path | None):
+            raise Error(f"checkpoints must be a folder, not {self.checkpoints!r}")
         self.set_ = self.table_.axes[0].name
         self.labels_ = [label for label in self._symbols(self.target_, 2) if label != self.default]
         self.roles_, self.traits_ = self._symbols(self.links, 3), self._symbols(self.trait, 2)
         if self.unlinked and self._symbols(self.unlinked, 2) != self.roles_:
             raise Error(f"unlinked needs links, and '{self.unlinked}' must have the same roles")
-        for label in [*(self.heads or ()), *filter(None, [self.default])]:
-            if label not in (known := self._symbols(self.target_, 2)):
-                raise Error(f"'{self.target_}' has no label '{label}'{did_you_mean(label, known)}")
+        self.check_symbol("default", self.default, self._symbols(self.target_, 2))
+        for label in self.heads or ():
+            self.check_symbol("a head", label, self.labels_)
         wanted = (self.heads or self.labels_) if self.links or self.trait else ()
         self.heads_ = [number for number, label in enumerate(self.labels_) if label in wanted]
         return self
@@ -119,26 +133,6 @@ class Transformer(Potential):
         except Exception as error:  # tokenizers raises nothing narrower
             raise Error(f"the model is damaged: {error!s:.200}") from None
 
-    def _check_settings(self) -> None:
-        def within(value: Any, low: float, high: float, kind: Any = int | float) -> bool:
-            return isinstance(value, kind) and low <= value <= high
-
-        for setting, holds, expected in [
-            ("encoder", isinstance(self.encoder, str), "a name or a folder"),
-            ("checkpoints", isinstance(self.checkpoints, str | Path | None), "a folder"),
-            ("output", self.output in ("probability", "margin"), '"probability" or "margin"'),
-            ("epochs", within(self.epochs, 1, 10_000, int), "a whole number from 1 to 10,000"),
-            ("batch_size", within(self.batch_size, 1, 10_000, int), "a whole number from 1 to 10,000"),
-            ("seed", within(self.seed, 0, 2**32, int), "a whole number from 0"),
-            ("floor", within(self.floor, 0.001, 1), "from 0.001 to 1"),
-            *(
-                (s, within(getattr(self, s), 0, 1), "from 0 to 1")
-                for s in ("threshold", "learning_rate", "dropout", "frozen")
-            ),
-        ]:
-            if not holds:
-                raise Error(f"{setting} must be {expected}, not {getattr(self, setting)!r}")
-
     def _symbols(self, name: str | None, axes: int) -> list[str]:
         """The middle axis of a table over the set of spans."""
         given = layout(self.spec_)
@@ -183,11 +177,7 @@ class Transformer(Potential):
         return Text(list(case.tokens), focus)
 
     def _gold(self, case: Case, table: str | None) -> list[Key]:
-        tables = self.spec_.checked.tables
-        known = [keys for name, keys in (case.gold or {}).items() if table in (name, tables[name].over)]
-        if table and not known:
-            raise Error(f"gold has no keys for '{table}' or for a variable over it")
-        keys = sorted(known[0]) if table else []
+        keys = sorted(self.gold(case, table)) if table else []
         for span in (span for key in keys for span in key[::2]):
             if not (
                 isinstance(span, tuple)
@@ -212,7 +202,7 @@ class Transformer(Potential):
             (span, self.roles_[role], child): head.children.probabilities(child)[role]
             for span, head in (heads.items() if self.links else ())
             for child, role in head.children.above(self.floor / head.probability)
-            if child[1] <= span[0] or span[1] <= child[0]
+            if not overlaps(span, child)
         }
         others = (span for span, label in beliefs.spans.above(self.floor) if label not in self.heads_)
         spans = sorted({*heads, *others, *(child for _, _, child in links)})

@@ -32,9 +32,11 @@ def train(
 ) -> None:
     weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
     groups = [
-        [w for name, w in weights.items() if name.startswith("encoder.model.") == part] for part in (True, False)
+        [w for name, w in weights.items() if name.startswith("encoder.model.") == part]
+        for part in (True, False)
     ]
     optimizer = torch.optim.AdamW([{"params": group} for group in groups], betas=(0.9, 0.98), fused=True)
+    network.standardise([lesson.text for lesson in lessons[:: len(lessons) // 64 + 1]])
     done = _resume(checkpoint, weights, optimizer) if checkpoint and checkpoint.exists() else 0
     lengths = np.array([len(network.encoder.split(lesson.text.words)) for lesson in lessons])
     network.train()

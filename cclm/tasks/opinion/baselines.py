@@ -1,8 +1,9 @@
 """Yang and Cardie's pipelines: the CRF chooses the spans, and only then are they linked."""
 
 from cclm.model import Case, Values
+from cclm.potentials import overlaps
 from cclm.tasks.opinion.candidates import patterned
-from cclm.tasks.opinion.passage import LABELS, ROLES, Bounds, Label, Link, overlaps
+from cclm.tasks.opinion.passage import LABELS, ROLES, Bounds, Label, Link
 
 
 def tagged(case: Case, n_best: int = 1) -> Values:

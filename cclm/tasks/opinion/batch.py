@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-import numba
 import numpy as np
 
+from cclm.arrays import ranges
+from cclm.compiling import allocating
 from cclm.model import Case
-from cclm.tasks.opinion.hashing import ranges
 from cclm.tasks.opinion.passage import Passage
 from cclm.tasks.opinion.vocabulary import code
 
@@ -112,7 +112,7 @@ class Paths:
         return up * 1_000_003 + down * 7919
 
 
-@numba.njit(cache=True)
+@allocating
 def _least(values: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
     least = start.copy()
     for row in range(len(start)):
@@ -122,7 +122,7 @@ def _least(values: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray
     return least
 
 
-@numba.njit(cache=True)
+@allocating
 def _meetings(head: np.ndarray, depth: np.ndarray, source: np.ndarray, goal: np.ndarray) -> np.ndarray:
     top = np.empty_like(source)
     for row in range(len(source)):
@@ -136,7 +136,7 @@ def _meetings(head: np.ndarray, depth: np.ndarray, source: np.ndarray, goal: np.
     return top
 
 
-@numba.njit(cache=True)
+@allocating
 def _climb(head: np.ndarray, values: np.ndarray, bottom: np.ndarray, top: np.ndarray) -> np.ndarray:
     hashes = np.zeros(len(bottom), np.int64)
     for row in range(len(bottom)):

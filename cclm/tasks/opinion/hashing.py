@@ -28,13 +28,6 @@ def hashed(templates: Mapping[str, Columns], bags: Mapping[str, Columns] | None 
     return sparse.csr_array((np.ones(len(column), np.float32), column, starts), matrix.shape)
 
 
-def ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every (row, i) with starts[row] <= i < ends[row]."""
-    lengths = np.maximum(ends - starts, 0)
-    rows = np.arange(len(starts)).repeat(lengths)
-    return rows, np.arange(len(rows)) + (starts - lengths.cumsum() + lengths)[rows]
-
-
 def _hash(name: str, parts: Columns) -> np.ndarray:
     value = np.full(len(parts[0]), code(name), np.int64)
     for part in parts:

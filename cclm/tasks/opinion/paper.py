@@ -7,14 +7,16 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
+from cclm.arrays import ranges
 from cclm.model import Case
+from cclm.potentials import overlaps
 from cclm.tasks.opinion import resources
 from cclm.tasks.opinion.batch import Paths, Spans, Tokens
 from cclm.tasks.opinion.candidates import constituent, patterned
 from cclm.tasks.opinion.classifiers import OpinionClassifier
 from cclm.tasks.opinion.features import gaps, scale
-from cclm.tasks.opinion.hashing import Columns, hashed, ranges
-from cclm.tasks.opinion.passage import LABELS, Bounds, Passage, overlaps
+from cclm.tasks.opinion.hashing import Columns, hashed
+from cclm.tasks.opinion.passage import LABELS, Bounds, Passage
 from cclm.tasks.opinion.proposals import proposed_labels
 from cclm.tasks.opinion.vocabulary import code
 

@@ -115,7 +115,3 @@ def items(labels: Iterable[Label], links: Iterable[Link]) -> dict[str, set[Item]
     for opinion, role, argument in links:
         found[RELATIONS[role]].add(opinion + argument)
     return found
-
-
-def overlaps(one: Bounds, other: Bounds) -> bool:
-    return one[0] < other[1] and other[0] < one[1]

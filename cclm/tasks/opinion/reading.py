@@ -2,15 +2,12 @@
 
 import itertools
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import nullcontext
-from fileinput import hook_compressed
 from pathlib import Path
 from typing import Any
 
 from cclm import files
-from cclm.corpora import Sentence, from_dict, pieces, read_corpus, write_corpus
+from cclm.corpora import Sentence, from_dict, pieces, read_corpus
 from cclm.errors import Error
 
 SEVERAL_SENTENCES = 400  # characters; a longer text in a corpus is cut into sentences
@@ -45,14 +42,10 @@ def unannotated(path: str | Path) -> Iterator[Sentence]:
     return _cut(read_corpus(path))
 
 
-def write(records: Iterable[Mapping[str, Any]], path: str | Path | None) -> None:
-    write_corpus(map(from_dict, records), path)
-
-
 def _streamed(path: str | Path) -> Iterator[Sentence]:
     """Plain text or JSON Lines, a piece at a time."""
-    name = "<stdin>" if path == "-" else str(path)
-    lines = _lines(name, path)
+    name = files.display_name(path)
+    lines: Iterator[str] = (files.decode(line, name, number) for number, line in files.every_line(path))
     start: list[str] = []
     for line in lines:
         start.append(line)
@@ -76,19 +69,6 @@ def _is_own_format(place: str, line: str) -> bool:
     except Error:
         return False
     return "text" in record and set(record) <= {"id", "doc", "text", "spans", "relations", "tokens", "offset"}
-
-
-def _lines(name: str, path: str | Path) -> Iterator[str]:
-    """Every line as it is, blank ones too, so that offsets add up."""
-    with (
-        files.reporting(name),
-        nullcontext(sys.stdin.buffer) if path == "-" else hook_compressed(path, "rb") as file,
-    ):
-        for number, line in enumerate(file, 1):
-            try:
-                yield line.decode("utf-8-sig" if number == 1 else "utf-8")
-            except UnicodeDecodeError:
-                raise Error(f"{name}:{number}: this is not UTF-8 text; save the file as UTF-8") from None
 
 
 def _sentences(name: str, lines: Iterable[str]) -> Iterator[Sentence]:

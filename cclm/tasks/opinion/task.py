@@ -1,13 +1,14 @@
 """Opinion extraction as a `Task`: corpora and plain text in, annotated sentences out."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cclm.corpora import Relation, Sentence, Span
-from cclm.evaluation import metrics
-from cclm.model import Case, Counts, Task, Values
+from cclm.corpora import Relation, Sentence, Span, write_corpus
+from cclm.counts import Counts, Score, exact
+from cclm.evaluation.metrics import overlap
+from cclm.model import Case, Task, Values
 from cclm.tasks.opinion import parsing, reading
 from cclm.tasks.opinion.paper import PaperFeatures
 from cclm.tasks.opinion.passage import LABELS, RELATIONS, Label, Link, Passage, items
@@ -63,12 +64,12 @@ class OpinionTask(Task):
         ]
         return replace(passage.sentence, spans=tuple(spans), relations=tuple(relations))
 
-    def record(self, case: Case, values: Values) -> Mapping[str, Any]:
+    def record(self, case: Case, values: Values) -> Sentence:
         """It has tokens only if the example brought them."""
-        return replace(self.decode(case, values), tokens=case.example.own_tokens).to_dict()
+        return replace(self.decode(case, values), tokens=case.example.own_tokens)
 
-    def write(self, records: Iterable[Mapping[str, Any]], path: str | Path | None) -> None:
-        reading.write(records, path)
+    def write(self, records: Iterable[Sentence], path: str | Path | None) -> None:
+        write_corpus(records, path)
 
     def show(self, case: Case, values: Values) -> Any:
         from cclm.tasks.opinion.view import marked
@@ -87,10 +88,10 @@ class OpinionTask(Task):
         }
 
 
-_NOTHING = metrics.Score()
+_NOTHING = Score()
 _METRICS = [
     (f"{match.__name__} {kind}", match, kind)
-    for match in (metrics.overlap, metrics.exact)
+    for match in (overlap, exact)
     for kind in (*LABELS, *RELATIONS.values())
 ]
 

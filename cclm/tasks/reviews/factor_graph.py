@@ -3,16 +3,16 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from cclm.errors import Error
+from cclm.arrays import ranges
 from cclm.model import Case, Task, Values
 from cclm.model.arrays import State, nested, within
 from cclm.potentials import Potential
+from cclm.potentials.base import COUNTS, SEEDS
 from cclm.potentials.features import Features
-from cclm.tasks.opinion.hashing import ranges
 from cclm.tasks.reviews.sampler import FACTORS, NONE, Graph, Schedule, sample, sample_rank
 from cclm.tasks.reviews.spans import CONTEXTS, KINDS, Spans, every_span
 
@@ -59,12 +59,13 @@ class FactorGraph(Potential):
     ablate: bool = False  # also train the second stages without each context
     seed: int = 0
 
+    ranges: ClassVar = {
+        **dict.fromkeys(("max_length", "epochs", "training_sweeps", "sweeps"), COUNTS),
+        **dict.fromkeys(("rate", "temperature"), (1e-6, 1_000_000)),
+        "seed": SEEDS,
+    }
+
     def bind(self, name: str, spec: "Spec", task: Task) -> Self:
-        counts = self.max_length, self.epochs, self.training_sweeps, self.sweeps
-        if not all(isinstance(count, int) and count > 0 for count in counts):
-            raise Error("max_length, epochs and sweeps must be whole numbers, 1 or more")
-        if not all(isinstance(x, int | float) and 0 < x < 1e9 for x in (self.rate, self.temperature)):
-            raise Error("rate and temperature must be numbers above 0")
         ablated = {f"without {c}": ALL ^ 1 << k for k, c in enumerate(CONTEXTS) if self.ablate}
         self.stages_ = {"alone": 0, "second": ALL, **ablated}
         return super().bind(name, spec, task)

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from cclm.model import Case, Scores, Values
-from cclm.potentials import SpanCRF
+from cclm.potentials import SpanCRF, overlaps
 from cclm.potentials.lattice import Lattice
-from cclm.tasks.opinion.passage import Passage, overlaps
+from cclm.tasks.opinion.passage import Passage
 from cclm.tasks.reviews.factor_graph import graph_of, values_of
 from cclm.tasks.reviews.sampler import FACTORS, NONE, Schedule, contexts_between, sample
 from cclm.tasks.reviews.spans import CONTEXTS, KINDS, Spans, bounds_of, every_span

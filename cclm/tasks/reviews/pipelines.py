@@ -10,9 +10,8 @@ from sklearn.base import clone
 import cclm
 from cclm.model import Case, Scores, Values
 from cclm.model.arrays import State
-from cclm.potentials import Perceptron, Potential
+from cclm.potentials import Perceptron, Potential, apart
 from cclm.spec import Spec
-from cclm.tasks.opinion.passage import overlaps
 from cclm.tasks.reviews.joint import related
 from cclm.tasks.reviews.spans import KINDS
 
@@ -62,13 +61,9 @@ def _solved(stage: Potential, cases: list[Case]) -> list[Values]:
 
 def _guessed(scores: Scores, case: Case, kind: int, threshold: float) -> np.ndarray:
     """The likely spans of a kind, less those that overlap a likelier one."""
-    spans, kept = case["Span"], list[int]()
-    for row in np.argsort(-scores.values).tolist():
-        span, label = scores.keys[row]
-        likely = label == kind and scores.values[row] > threshold
-        if likely and not any(overlaps(spans[span], spans[scores.keys[other, 0]]) for other in kept):
-            kept.append(row)
-    return scores.keys[kept]
+    rows = {case["Span"][span]: row for row, (span, label) in enumerate(scores.keys) if label == kind}
+    kept = apart({span: scores.values[row] for span, row in rows.items()}, threshold)
+    return scores.keys[[rows[span] for span in kept]]
 
 
 def _candidates(case: Case, kind: int) -> np.ndarray:

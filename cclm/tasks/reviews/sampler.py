@@ -7,17 +7,15 @@ single-span template, `1 + c` is the context `c`, and `4 + c` is its negation.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from cclm.arrays import Floats, Ints
+from cclm.compiling import allocating, compiled, inlined
 
 FACTORS = 7
 ALPHA = 0.01
 NONE = -1
 _MOVES = 7
 _STAY = 4  # moves in a row at one token, so that a new span can grow before its neighbour is born
-# Helpers allocate nothing, so they can do without reference counts.
-_helper = njit(cache=True, _nrt=False, forceinline=True)  # type: ignore[call-overload]
 
 
 class Graph(NamedTuple):
@@ -44,7 +42,7 @@ class Teacher(NamedTuple):
     lag: Floats  # how far the mean of the weights is behind them
 
 
-@_helper
+@compiled
 def contexts_between(spans: Ints, heads: Ints, opinion: int, target: int) -> int:
     """A bit for each context that two spans of one sentence give each other."""
     edge = False
@@ -55,7 +53,7 @@ def contexts_between(spans: Ints, heads: Ints, opinion: int, target: int) -> int
     return (spans[target, 0] <= spans[opinion, 2] < spans[target, 1]) + 2 + 4 * edge
 
 
-@_helper
+@inlined
 def _contexts(graph: Graph, state: Ints, own: int, old: int, new: int) -> int:
     """The contexts of `own`, once `new` has replaced `old`."""
     bits = 0
@@ -67,18 +65,18 @@ def _contexts(graph: Graph, state: Ints, own: int, old: int, new: int) -> int:
     return bits & graph.contexts
 
 
-@_helper
+@inlined
 def _factor(bits: int, context: int) -> int:
     return 1 + context if bits >> context & 1 else 4 + context
 
 
-@_helper
+@inlined
 def _add(changes: Ints, count: int, own: int, factor: int, sign: int) -> int:
     changes[count, 0], changes[count, 1], changes[count, 2] = own, factor, sign
     return count + 1
 
 
-@_helper
+@inlined
 def _unroll(graph: Graph, state: Ints, old: int, new: int, changes: Ints) -> int:
     """List the factors that a move adds and removes, as rows of labelled span, factor and sign."""
     count = 0
@@ -103,7 +101,7 @@ def _unroll(graph: Graph, state: Ints, old: int, new: int, changes: Ints) -> int
     return count
 
 
-@_helper
+@inlined
 def _score(graph: Graph, changes: Ints, weights: Floats) -> float:
     total = 0.0
     for row in range(len(changes)):
@@ -114,7 +112,7 @@ def _score(graph: Graph, changes: Ints, weights: Floats) -> float:
     return total
 
 
-@_helper
+@inlined
 def _update(graph: Graph, changes: Ints, weights: Floats, step: float) -> None:
     for row in range(len(changes)):
         own = changes[row, 0]
@@ -122,7 +120,7 @@ def _update(graph: Graph, changes: Ints, weights: Floats, step: float) -> None:
             weights[graph.features[k], own & 1, changes[row, 1]] += step * changes[row, 2]
 
 
-@_helper
+@compiled
 def objective(spans: Ints, own: int, gold: Ints) -> float:
     """The paper's f: the best share of a gold span (start, end, kind) covered, less ALPHA a token outside."""
     if own == NONE:
@@ -136,7 +134,7 @@ def objective(spans: Ints, own: int, gold: Ints) -> float:
     return best
 
 
-@_helper
+@inlined
 def _resized(graph: Graph, owner: Ints, old: int, start: int, end: int, kind: int, way: int) -> int:
     """The first candidate reached by moving the start (ways 0, 1) or the end (2, 3), left or right."""
     while True:
@@ -150,7 +148,7 @@ def _resized(graph: Graph, owner: Ints, old: int, start: int, end: int, kind: in
             return graph.lookup[start, end - start, kind]
 
 
-@_helper
+@inlined
 def _propose(graph: Graph, owner: Ints, token: int, moves: Ints) -> int:
     """List what may replace the span at this token: first itself, then the paper's moves."""
     old = moves[0] = owner[token]
@@ -171,7 +169,7 @@ def _propose(graph: Graph, owner: Ints, token: int, moves: Ints) -> int:
     return count + 1
 
 
-@_helper
+@inlined
 def _listed(graph: Graph, owner: Ints, first: int, last: int, state: Ints) -> int:
     count = 0
     for token in range(first, last):
@@ -181,7 +179,7 @@ def _listed(graph: Graph, owner: Ints, first: int, last: int, state: Ints) -> in
     return count
 
 
-@njit(cache=True)
+@allocating
 def _run_chains(
     graph: Graph, weights: Floats, given: Ints, order: Ints, schedule: Schedule, teacher: Teacher
 ) -> tuple[Ints, Floats]:
@@ -243,13 +241,13 @@ def sample_rank(
     return weights - lag
 
 
-@_helper
+@inlined
 def _copy(source: Ints, target: Ints, first: int, last: int) -> None:
     for token in range(first, last):
         target[token] = source[token]
 
 
-@_helper
+@inlined
 def _misranked(scores: Floats, values: Floats) -> tuple[int, int]:
     """The best move by the objective, and the model's favourite among worse ones unless it trails by 1."""
     better, worse = 0, NONE
@@ -264,7 +262,7 @@ def _misranked(scores: Floats, values: Floats) -> tuple[int, int]:
     return better, worse
 
 
-@_helper
+@inlined
 def _draw(scores: Floats, temperature: float) -> int:
     """A move, with probability proportional to exp(score / temperature)."""
     top, total, drawn = 0.0, 0.0, 0

@@ -7,9 +7,10 @@ from functools import cache, cached_property
 import numpy as np
 from scipy import sparse
 
+from cclm.arrays import ranges
 from cclm.model import Case
 from cclm.potentials import spans_up_to
-from cclm.tasks.opinion.hashing import hashed, ranges
+from cclm.tasks.opinion.hashing import hashed
 from cclm.tasks.opinion.vocabulary import ATTRIBUTES, code
 
 KINDS = ("opinion", "target")

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from cclm.evaluation import metrics
-from cclm.model import Case, Counts, Values
+from cclm.counts import Counts, exact
+from cclm.evaluation.metrics import overlap
+from cclm.model import Case, Values
 from cclm.tasks.opinion.passage import Passage
 from cclm.tasks.opinion.task import OpinionTask
 from cclm.tasks.reviews.joint import sample_jointly
@@ -22,14 +23,14 @@ class ReviewTask(OpinionTask):
 
     def counts(self, case: Case, values: Values) -> Counts:
         """In a partial match, as in the paper, all the predictions that touch one gold span count as one."""
-        exact, partial = {}, {}
+        whole, partial = {}, {}
         for kind in KINDS:
             gold = case.example.gold_items[kind]
             found = {case.example.in_characters(span) for span, label in values["label"] if label == kind}
-            exact[f"exact {kind}"] = metrics.exact(gold, found)
-            right, predicted, touched, total = metrics.overlap(gold, found)
+            whole[f"exact {kind}"] = exact(gold, found)
+            right, predicted, touched, total = overlap(gold, found)
             partial[f"partial {kind}"] = touched, touched + predicted - right, touched, total
-        return {**exact, **partial}
+        return {**whole, **partial}
 
     def pipeline(self, case: Case, first: str) -> Values:
         """A baseline of `FactorGraph`: one kind of span is predicted, and then the other."""

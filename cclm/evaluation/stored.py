@@ -1,21 +1,21 @@
 """Scored cases as plain arrays, so that they can be solved again without their classifiers."""
 
+import io
 from collections import namedtuple
 from collections.abc import Sequence
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import orjson
 
 from cclm.errors import Error
-from cclm.model.arrays import from_json, read_arrays, to_json
+from cclm.model.arrays import from_json, to_json
 from cclm.model.case import Case, Scores, hashable
 from cclm.model.task import Task
 from cclm.spec import Spec
 
 
-def write_cases(file: IO[bytes], cases: Sequence[Case]) -> None:
+def write_cases(cases: Sequence[Case]) -> bytes:
     tables = {name: table for case in cases for name, table in case.tables.items()}
     sets = [{name: len(m) if isinstance(m, range) else m for name, m in case.sets.items()} for case in cases]
     try:
@@ -33,12 +33,13 @@ def write_cases(file: IO[bytes], cases: Sequence[Case]) -> None:
         arrays[f"{name}/keys"] = np.concatenate([case.tables[name].keys for case in cases]).astype(np.int32)
         arrays[f"{name}/values"] = np.concatenate([case.tables[name].values for case in cases])
         arrays[f"{name}/ends"] = np.cumsum([len(case.tables[name].values) for case in cases])
-    np.savez(file, allow_pickle=False, **arrays)
+    np.savez(file := io.BytesIO(), allow_pickle=False, **arrays)
+    return file.getvalue()
 
 
-def read_cases(path: str | Path, spec: Spec, examples: Sequence[Any], task: Task) -> list[Case]:
+def read_cases(content: bytes, spec: Spec, examples: Sequence[Any], task: Task) -> list[Case]:
     """The cases that `write_cases` stored for these prepared examples."""
-    arrays, cases = read_arrays(Path(path)), task.cases(spec, examples)
+    arrays, cases = dict(np.load(io.BytesIO(content))), task.cases(spec, examples)
     records: dict[str, Any] = {
         name: namedtuple(name, fields, rename=True) for name, fields in from_json(arrays["fields"]).items()
     }
