@@ -159,6 +159,28 @@ def test_opinions_and_only_opinions_have_one_polarity():
     assert answer["polarity"] == [(0, "negative")]
 
 
+@pytest.mark.parametrize(
+    ("linked", "alone", "expected"), [(0.4, 0.1, "linked"), (0.1, 0.4, "alone"), (0.25, 0.25, "dropped")]
+)
+def test_with_polarity_only_a_likely_whole_tuple_pays(linked, alone, expected):
+    found, answer = solve(
+        "opinion-polarity",
+        {(0, 1): "opinion", (1, 2): "target"},
+        {((0, 1), (1, 2)): linked},
+        implicit=[[0, "target", alone], [0, "holder", 0.4]],
+        sentiment=[[0, "positive", 1]],
+    )
+    assert ("linked" if found else "alone" if answer["polarity"] else "dropped") == expected
+
+
+@pytest.mark.parametrize(("between", "learned"), [("target", (0, 2)), (None, (0, 4))])
+def test_a_discontinuous_span_is_learned_without_an_argument_in_its_gap(between, learned):
+    spans = [Span(0, 17, "opinion", {"gaps": [[9, 16]]}), *([Span(10, 15, between)] if between else [])]
+    task = SentimentTask()
+    (passage,) = task.prepare([Sentence("1", "Very nice hotel !", tuple(spans))])
+    assert task.gold(passage)["label"][0] == (learned, "opinion")
+
+
 def test_an_argument_lies_outside_only_if_none_lies_inside():
     far, o, near = (0, 1), (5, 6), (6, 7)
     labels = {far: "target", o: "opinion", near: "target", (1, 2): "opinion"}

@@ -102,7 +102,7 @@ def test_it_learns_spans_links_and_polarity(folder, tmp_path):
 
 
 def test_greedy_decoding_agrees_where_the_scores_are_clear(model):
-    greedy = model.recipe_.baselines["Greedy"]
+    greedy = model.recipe_.baselines["Greedy 0.3"]
     assert mean_f1(total(model.task_.counts(case, greedy(case)) for case in model.cases(TEST))) > 0.9
 
 
@@ -220,7 +220,8 @@ def test_the_same_potential_finds_entities_and_relations(encoder):
     examples = list(recipe.task.read(Path(__file__).parents[2] / "examples/tasks/relations-train.json"))[:12]
     model = recipe.fit(examples)
     greedy = total(
-        model.task_.counts(case, model.recipe_.baselines["Greedy"](case)) for case in model.cases(examples)
+        model.task_.counts(case, model.recipe_.baselines["Greedy 0.3"](case))
+        for case in model.cases(examples)
     )
     assert model.score(examples) > 0.7
     assert mean_f1(greedy) > 0.6

@@ -45,10 +45,10 @@ class Transformer(Potential):
     heads: Sequence[str] | None = None  # the labels of spans that can be heads; all by default
     default: str | None = None  # the label that means "no label"
     focus: Callback | None = None  # focus(example) -> (start, end): the words among which heads lie
-    output: str = "probability"  # or "margin"
-    threshold: float = 0.3  # the probability at which a span or a link is worth as much as its absence
+    output: str = "difference"  # or "probability" or "margin"
+    threshold: float = 0.3  # for "difference": the probability at which a span or a link starts to pay
     floor: float = 0.02  # less likely spans and links are not candidates
-    epochs: int = 6
+    epochs: int = 5
     learning_rate: float = 1e-4
     batch_size: int = 8
     dropout: float = 0.1
@@ -68,7 +68,7 @@ class Transformer(Potential):
         super().bind(name, spec, task)
         if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
             raise Error("a Transformer needs PyTorch and transformers: pip install 'cclm[transformer]'")
-        check_output(self.output, ("probability", "margin"))
+        check_output(self.output, ("difference", "probability", "margin"))
         if not isinstance(self.encoder, str):
             raise Error(f"encoder must be a name or a folder, not {self.encoder!r}")
         if not isinstance(self.checkpoints, str | Path | None):
@@ -197,7 +197,7 @@ class Transformer(Potential):
 
     def _give(self, case: Case, beliefs: Beliefs) -> None:
         heads, margin = beliefs.heads, self.output == "margin"
-        neutral = 0 if margin else self.threshold
+        neutral = self.threshold if self.output == "difference" else 0
         links = {
             (span, self.roles_[role], child): head.children.probabilities(child)[role]
             for span, head in (heads.items() if self.links else ())
@@ -223,7 +223,7 @@ class Transformer(Potential):
             case.notes["threshold", self.links] = neutral
         if self.unlinked:
             absent = {
-                (span, role): _margin(p) if margin else head.probability * (2 * p - 1) * neutral
+                (span, role): _margin(p) if margin else head.probability * self._absence(p)
                 for span, head in heads.items()
                 for role, p in zip(self.roles_, head.children.absent())
             }
@@ -231,6 +231,9 @@ class Transformer(Potential):
         if self.trait:
             case.give(self.trait, {(s, z): p for s in heads for z, p in zip(self.traits_, heads[s].traits)})
         case.notes[self.name_] = beliefs
+
+    def _absence(self, probability: float) -> float:
+        return (2 * probability - 1) * self.threshold if self.output == "difference" else probability
 
 
 def _margin(probability: float) -> float:
