@@ -12,7 +12,7 @@ import orjson
 
 from cclm import files
 from cclm.counts import Counts, exact
-from cclm.errors import Error
+from cclm.errors import Error, naming
 from cclm.language.typed import Set
 from cclm.model.case import Case, Key, Values, fields_of
 
@@ -104,7 +104,7 @@ class Task:
         cases = []
         for index, example in enumerate(examples):
             id = first + index if (name := self.identify(example)) is None else name
-            try:
+            with naming(f"example {id}"):
                 cases.append(Case(spec, example, id, self.gold(example) if gold is None else gold[index]))
                 tokens = cases[-1].tokens = self.tokens(example)
                 if tokens is not None and not (
@@ -113,11 +113,6 @@ class Task:
                     raise Error(
                         f"the task's `tokens` must give its words, not {tokens!r:.40}; rename that function"
                     )
-            except Error as error:
-                raise Error(f"example {id}: {error}") from None
-            except Exception as error:
-                error.add_note(f"in example {id}")
-                raise
         return cases
 
     def __sklearn_clone__(self) -> Task:

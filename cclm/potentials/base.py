@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from cclm.errors import Error, did_you_mean
+from cclm.errors import Error, did_you_mean, naming
 from cclm.language.typed import Table
 from cclm.model.arrays import State
 from cclm.model.case import Case, Key, Scores, layout
@@ -181,13 +181,8 @@ def each_case(function: Callable[..., T], cases: Sequence[Case], *others: Any) -
     """Like `map`, but an error names its example."""
     results = []
     for arguments in zip(cases, *others):
-        try:
+        with naming(f"example {arguments[0].id}"):
             results.append(function(*arguments))
-        except Error as error:
-            raise Error(f"example {arguments[0].id}: {error}") from None
-        except Exception as error:
-            error.add_note(f"in example {arguments[0].id}")
-            raise
     return results
 
 

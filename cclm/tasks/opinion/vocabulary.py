@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from importlib import resources
 
 ATTRIBUTES = ("word", "lemma", "tag", "pos", "dep", "stem", "suffix", "shape", "kind", "family")
-EXPRESSION, COLOUR, HOLDER = 1, 2, 3  # the values of `family`; `kind` counts the classes in words.toml from 1
+EXPRESSION, COLOUR = 1, 2  # values of `family`; `kind` counts the classes in words.toml from 1
 _QUOTES = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
 
 
