@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Any
 
 from cclm.corpora.semeval import Parts, opinions
@@ -10,6 +11,7 @@ from cclm.counts import Score, summed
 from cclm.evaluation.metrics import pair_up
 
 _Tuple = tuple[list[set[int]], str | None]  # the words of holder, target and expression; the polarity
+_UNSTATED = {-1}  # an argument that is not stated matches another such
 
 
 def graph_score(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> Score:
@@ -18,15 +20,7 @@ def graph_score(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> Scor
 
 def graph_counts(gold: Sentence, predicted: Sentence) -> Score:
     """Counts of tuples, in which `right` and `found` have fractions."""
-    words = [match.span() for match in re.finditer(r"\S+", gold.text)]
-
-    def covered(parts: Parts) -> set[int]:
-        """An argument that is not stated matches another such."""
-        return {n for n, (start, end) in enumerate(words) for a, b in parts if a < end and start < b} or {-1}
-
-    truth, guess = (
-        [([*map(covered, o[:3])], o.polarity) for o in opinions(each)] for each in (gold, predicted)
-    )
+    truth, guess = _tuples(gold), _tuples(predicted)
     counts: Any = (
         sum(_credit(each, truth) for each in guess),
         len(guess),
@@ -34,6 +28,27 @@ def graph_counts(gold: Sentence, predicted: Sentence) -> Score:
         len(truth),
     )
     return Score(*counts)
+
+
+def graph_ceiling(gold: Sentence, candidates: Sentence) -> Score:
+    """The most that a choice among the candidates could find. It may leave arguments unstated."""
+    truth = _tuples(gold)
+    choices = [
+        [holder, target, spans[2]]
+        for spans, _ in _tuples(candidates)
+        for holder, target in product((spans[0], _UNSTATED), (spans[1], _UNSTATED))
+    ]
+    found: Any = sum(_credit(each, [(spans, each[1]) for spans in choices]) for each in truth)
+    return Score(found=found, gold=len(truth))
+
+
+def _tuples(sentence: Sentence) -> list[_Tuple]:
+    words = [match.span() for match in re.finditer(r"\S+", sentence.text)]
+
+    def covered(parts: Parts) -> set[int]:
+        return {n for n, (start, end) in enumerate(words) for a, b in parts if a < end and start < b}
+
+    return [([covered(parts) or _UNSTATED for parts in o[:3]], o.polarity) for o in opinions(sentence)]
 
 
 def _credit(one: _Tuple, others: Sequence[_Tuple]) -> float:

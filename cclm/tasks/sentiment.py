@@ -12,7 +12,7 @@ from cclm.corpora.neighbours import with_neighbours
 from cclm.corpora.semeval import parts
 from cclm.counts import Counts, exact
 from cclm.errors import Error
-from cclm.evaluation.graphs import graph_counts
+from cclm.evaluation.graphs import graph_ceiling, graph_counts
 from cclm.evaluation.metrics import Item, overlap
 from cclm.model import Case, Values
 from cclm.potentials import apart
@@ -76,8 +76,11 @@ class SentimentTask(opinion.OpinionTask):
         counts = dict(super().counts(case, values))
         gold = case.example.sentence
         if "polarity" in case.spec.checked.tables:
+            # For candidate recall, `values` holds every polarity at once.
+            polarities = list(values.get("polarity", ()))
+            count = graph_counts if len(dict(polarities)) == len(polarities) else graph_ceiling
             # Counts are whole numbers, so partial credit goes in thousandths.
-            graph = graph_counts(gold, self.decode(case, _one_answer(case, values)))
+            graph = count(gold, self.decode(case, values))
             counts["sentiment graph"] = [round(1000 * n) for n in graph]
         for name in self.report:
             truth, guess = _links(gold), _links(self.decode(case, values))
@@ -116,14 +119,6 @@ def greedy(case: Case, threshold: float, step: str = "transformer") -> Values:
     if "sentiment" in case.tables:
         values["polarity"] = [(o, case["Polarity"][heads[o].traits.argmax()]) for o in opinions]
     return values
-
-
-def _one_answer(case: Case, values: Values) -> Values:
-    """For candidate recall, `values` holds every polarity at once. It then stands for its right keys."""
-    polarities = list(values.get("polarity", ()))
-    if len(dict(polarities)) == len(polarities):
-        return values
-    return {name: set(keys) & set(values.get(name, ())) for name, keys in (case.gold or {}).items()}
 
 
 def _tokenized(sentence: Sentence) -> Sentence:

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import cclm
-from cclm.corpora import Sentence, Span, pieces, read_corpus, write_corpus
-from cclm.evaluation.graphs import graph_score
+from cclm.corpora import Relation, Sentence, Span, pieces, read_corpus, write_corpus
+from cclm.evaluation.graphs import graph_ceiling, graph_score
 from cclm.model import Recipe
 from cclm.potentials import apart
 from cclm.potentials.transformer.beliefs import START, STOP, Pointed
@@ -93,6 +93,15 @@ def test_wrong_gaps_are_named(gaps, tmp_path):
 def test_sentiment_graph_scores(semeval, guess, precision, recall):
     score = graph_score(semeval(opinion(["really", "not like"], ["the old room"], ["I"])), semeval(*guess))
     assert (score.precision, score.recall) == pytest.approx((precision, recall))
+
+
+def test_the_ceiling_of_a_graph_gives_part_credit_and_may_drop_an_argument():
+    text = "I found it very nice"
+    gold = Sentence("1", text, (Span(11, 20, "opinion", {"polarity": "positive"}),))
+    candidates = Sentence(
+        "1", text, (Span(0, 1, "holder"), Span(16, 20, "opinion")), (Relation(1, 0, "holder"),)
+    )
+    assert graph_ceiling(gold, candidates).recall == pytest.approx((1 + 1 + 0.5) / 3)
 
 
 def test_mpqa_keeps_what_the_paper_discards(tmp_path):
