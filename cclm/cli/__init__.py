@@ -1,6 +1,7 @@
 """The `cclm` command. Each subcommand is the function `command` in the module of its name."""
 
 import importlib
+import io
 import sys
 
 import click
@@ -59,3 +60,5 @@ class _Commands(click.Group):
 def main() -> None:
     """Constrained conditional models: scores and rules in, the best consistent answer out."""
     collect_less_often()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack some of the user's characters
+        sys.stdout.reconfigure(errors="backslashreplace")

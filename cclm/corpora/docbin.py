@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import IO, Any
 
+import orjson
 import spacy
 from spacy.parts_of_speech import IDS as UNIVERSAL_TAGS
 from spacy.tokens import Doc, DocBin
@@ -28,12 +29,18 @@ def read(name: str, content: bytes, prefix: str) -> Iterator[Sentence]:
     try:
         if len(zlib.decompressobj().decompress(content, MAX_BYTES + 1)) > MAX_BYTES:
             raise Error(f"{name}: unpacks to more than the limit of {MAX_BYTES:,} bytes")
-        records = [_record(doc) for doc in DocBin(store_user_data=True).from_bytes(content).get_docs(Vocab())]
+        docs = DocBin(store_user_data=True).from_bytes(content).get_docs(Vocab())
+        # User data may hold what a corpus cannot: arrays, bytes, and keys that are not text.
+        records = [orjson.loads(orjson.dumps(_record(doc), _plain, orjson.OPT_NON_STR_KEYS)) for doc in docs]
     except Error:
         raise
     except Exception:  # a damaged file fails anywhere in zlib, msgpack, NumPy or spaCy
         raise Error(f"{name}: this is not a spaCy DocBin file, or it is damaged") from None
     return (from_dict(each, f"{name}: doc {n}", f"{prefix}{n}") for n, each in enumerate(records, 1))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _record(doc: Doc) -> dict[str, Any]:

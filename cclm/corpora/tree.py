@@ -1,6 +1,5 @@
 """Reads the files of a folder or an archive into memory. Nothing is ever extracted to disk."""
 
-import lzma
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
@@ -35,7 +34,9 @@ def read_tree(path: Path, wanted: Callable[[str], bool]) -> dict[str, bytes]:
                     raise Error(f"{path}: holds more than the limit of {MAX_BYTES:,} bytes")
                 if keep:
                     contents[member.as_posix()] = read()
-    except (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, RuntimeError, ValueError) as error:
+    except Error:
+        raise
+    except Exception as error:  # a damaged archive fails anywhere in tarfile, zipfile or a decompressor
         raise Error(f"{path}: cannot read this archive: {str(error).partition(':')[0]}") from None
     return dict(sorted(contents.items()))
 

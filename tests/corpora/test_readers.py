@@ -5,8 +5,12 @@ import json
 import tarfile
 import zipfile
 
+import numpy as np
 import pytest
+import spacy
+from spacy.tokens import DocBin
 
+import cclm
 from cclm import Error
 from cclm.corpora import Token, from_dict, read_corpus, tree
 
@@ -253,3 +257,19 @@ def test_archives_are_read_in_memory_up_to_a_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(tree, "MAX_BYTES", 10)
     with pytest.raises(Error, match="more than the limit"):
         read_corpus(tmp_path / "a.tgz")
+
+
+def test_an_archive_with_an_absurd_header_is_named(tmp_path):
+    record = b"99999999999999999999999 a=b\n"
+    header = tarfile.TarInfo("a")
+    header.type, header.size = tarfile.XHDTYPE, len(record)
+    (tmp_path / "a.tar").write_bytes(header.tobuf() + record.ljust(2048, b"\0"))
+    with pytest.raises(cclm.Error, match=r"a\.tar: cannot read this archive"):
+        read_corpus(tmp_path / "a.tar")
+
+
+def test_user_data_of_a_docbin_becomes_plain_json(tmp_path):
+    doc = spacy.blank("en")("a b")
+    doc.user_data["cclm"] = {"by number": {1: np.float32(0.5)}, "vector": np.arange(2)}
+    DocBin(docs=[doc], store_user_data=True).to_disk(tmp_path / "a.spacy")
+    assert read_corpus(tmp_path / "a.spacy")[0].extra == {"by number": {"1": 0.5}, "vector": [0, 1]}

@@ -1,7 +1,10 @@
 import gzip
 import itertools
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -159,3 +162,9 @@ def test_ctrl_c_while_a_folder_is_replaced_loses_nothing(tmp_path, monkeypatch, 
     with pytest.raises(KeyboardInterrupt), files.writing_folder("model", "marker") as draft:
         (draft / "marker").write_text("new")
     assert {path.name: path.read_text() for path in tmp_path.glob("*/*")} == before
+
+
+def test_a_terminal_that_lacks_a_character_gets_it_spelled_out(tmp_path):
+    (tmp_path / "a.cclm").write_text("set \u0416", "utf-8")
+    command = [sys.executable, "-m", "cclm", "check", "a.cclm"]
+    assert b"\\u0416" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
