@@ -168,7 +168,8 @@ def test_a_script_without_a_guard_leaves_no_process_behind(tmp_path, ending):
             process.kill()
         # The pipe closes only when every worker has gone too.
         output, _ = process.communicate(timeout=60)
-    assert ending == "kill" or output == b"stopped\n"
+    # On a busy machine, loky may go on to warn of a semaphore that it has removed already.
+    assert ending == "kill" or (output.startswith(b"stopped\n") and b"Traceback" not in output)
 
 
 def test_a_cluster_survives_a_worker_killed_midway(cluster):

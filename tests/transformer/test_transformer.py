@@ -126,6 +126,12 @@ def test_scores_depend_neither_on_the_batch_nor_on_the_process(model):
     assert model.predict([""])[0].spans == ()
 
 
+def test_workers_predict_the_same(folder, tmp_path):
+    write_corpus(TEST, tmp_path / "gold.jsonl")
+    one, two = (run("predict", folder, tmp_path / "gold.jsonl", "--jobs", n).stdout for n in (1, 2))
+    assert one == two != ""
+
+
 def test_the_end_of_a_long_text_is_read_and_a_longer_one_is_refused(model):
     text = "0x1f2e3d4c5b6a79880x1f2e3d4c5b6a7988 " * 30 + ". Ann loves tea."
     assert len(model.steps_[0].network_.encoder.tokenizer.encode(text)) > 600

@@ -46,6 +46,7 @@ class Encoder(torch.nn.Module):
         self.tokenizer = tokenizers.Tokenizer.from_str(description["tokenizer"])
         self.tokenizer.no_truncation()
         self.tokenizer.no_padding()
+        self.tokenizer.encode_special_tokens = True  # a user's "<s>" is text
         probe = self.tokenizer.encode(["a"], is_pretokenized=True)
         inside = [position for position, word in enumerate(probe.word_ids) if word is not None]
         self.before, self.after = probe.ids[: inside[0]], probe.ids[inside[-1] + 1 :]
@@ -89,7 +90,6 @@ class Encoder(torch.nn.Module):
                 weight.requires_grad_(False)
 
     def split(self, words: Sequence[str]) -> tokenizers.Encoding:
-        self.tokenizer.encode_special_tokens = True  # a user's "<s>" is text; pickling would forget this
         return self.tokenizer.encode(list(words), None, True, add_special_tokens=False)
 
     def forward(self, texts: Sequence[Sequence[str]]) -> tuple[Tensor, list[Attention]]:

@@ -7,7 +7,7 @@ import importlib.util
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import logit
@@ -132,6 +132,15 @@ class Transformer(Potential):
             self.network_.load_state_dict(safetensors.torch.load(state["weights.safetensors"].tobytes()))
         except Exception as error:  # tokenizers raises nothing narrower
             raise Error(f"the model is damaged: {error!s:.200}") from None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """transformers leaves hooks in an encoder that cannot be pickled, so it travels as it is saved."""
+        return {**vars(self), **({"network_": self.state()} if hasattr(self, "network_") else {})}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "network_" in state:
+            self.restore(state["network_"])
 
     def _symbols(self, name: str | None, axes: int) -> list[str]:
         """The middle axis of a table over the set of spans."""
