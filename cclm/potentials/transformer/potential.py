@@ -138,7 +138,7 @@ class Transformer(Potential):
         return {**vars(self), **({"network_": self.state()} if hasattr(self, "network_") else {})}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "network_" in state:
             self.restore(state["network_"])
 
