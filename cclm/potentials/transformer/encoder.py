@@ -104,8 +104,7 @@ class Encoder(torch.nn.Module):
             states, grids = zip(*islice(read, len(cut)))
             pieces = torch.cat([s[first - at : last - at] for s, (at, first, last) in zip(states, cut)])
             owners = torch.tensor([word or 0 for word in each.word_ids], dtype=torch.long).to(pieces.device)
-            sums = pieces.new_zeros(len(words), pieces.shape[1]).index_add(0, owners, pieces)
-            vectors.append(sums / owners.bincount(minlength=len(words)).clamp(min=1)[:, None])
+            vectors.append(_by_word(pieces, owners, len(words)))
             attention.append(Attention(owners, cut, grids))
         return pad_sequence(vectors, True), attention
 
@@ -144,9 +143,13 @@ class Attention(NamedTuple):
         own = slice(first - start, last - start)
         half = ATTENTION // 2
         both = torch.cat([grid[own, :, :half].sum(0), grid[:, own, half:].sum(1)], 1) / max(last - first, 1)
-        owners = self.owners[start : start + len(grid)]
-        sums = both.new_zeros(words, ATTENTION).index_add(0, owners, both)
-        return sums / owners.bincount(minlength=words).clamp(min=1)[:, None]
+        return _by_word(both, self.owners[start : start + len(grid)], words)
+
+
+def _by_word(pieces: Tensor, owners: Tensor, words: int) -> Tensor:
+    """The mean of each word's pieces, or zeros if it has none."""
+    sums = pieces.new_zeros(words, pieces.shape[1]).index_add(0, owners, pieces)
+    return sums / owners.bincount(minlength=words).clamp(min=1)[:, None]
 
 
 def windows(length: int, size: int) -> list[tuple[int, int, int]]:
