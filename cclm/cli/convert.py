@@ -41,11 +41,12 @@ def command(
     CORPUS is JSON Lines, an export of Label Studio, doccano or Prodigy, brat, DocBin, CoNLL columns,
     MPQA 2.0, ASTE triplets or SemEval 2022: a file, a folder or an archive.
     """
-    from cclm.corpora import pieces, read_corpus, write_corpus
+    from cclm.corpora import pieces, write_corpus
     from cclm.corpora.documents import read_names
+    from cclm.corpora.formats import read_corpora
 
     files.refuse_to_replace(output, [*corpora, *only, *excepted])
-    sentences = [sentence for corpus in corpora for sentence in read_corpus(corpus, keep)]
+    sentences = read_corpora(corpora, keep)
     known = {sentence.doc or str(sentence.id) for sentence in sentences}
     kept = set().union(*(read_names(path, known) for path in only)) if only else known
     kept = kept.difference(*(read_names(path, known) for path in excepted))

@@ -2,9 +2,9 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -40,9 +40,28 @@ def read_corpus(path: str | Path, keep: Collection[str] = ()) -> list[Sentence]:
 
     `keep` names links of MPQA that are otherwise left out: "nested" ones, and those into "neighbours".
     """
+    return _read_one(path, "", keep)
+
+
+def read_corpora(paths: Sequence[str | Path], keep: Collection[str] = ()) -> list[Sentence]:
+    """As `read_corpus`, for corpora whose sentences and documents must not share a number."""
+    names = [Path(path).name for path in paths]
+    prefixes = _prefixes(names if len({*names}) == len(names) else [Path(path).as_posix() for path in paths])
+    return [sentence for path, prefix in zip(paths, prefixes) for sentence in _read_one(path, prefix, keep)]
+
+
+def _prefixes(names: Sequence[str]) -> list[str]:
+    """Among several files, what is known only by its number takes its file's name too."""
+    if len(names) == 1:
+        return [""]
+    stems = [name.removesuffix(Path(name).suffix) for name in names]
+    return [f"{each}-" for each in (stems if len({*stems}) == len(stems) else names)]
+
+
+def _read_one(path: str | Path, prefix: str, keep: Collection[str]) -> list[Sentence]:
     skipped = Skipped()
     with files.reporting(path):
-        sentences = list(_read(path, skipped, keep))
+        sentences = list(_read(path, prefix, skipped, keep))
     if not sentences:
         logging.getLogger("cclm").warning(f"{path}: holds no sentences")
     if counts := [f"  {count:,} {what}" for what, count in skipped.most_common() if count]:
@@ -50,16 +69,16 @@ def read_corpus(path: str | Path, keep: Collection[str] = ()) -> list[Sentence]:
     return sentences
 
 
-def _read(path: str | Path, skipped: Skipped, keep: Collection[str]) -> Iterable[Sentence]:
+def _read(path: str | Path, prefix: str, skipped: Skipped, keep: Collection[str]) -> Iterable[Sentence]:
     file, name = Path(path), files.display_name(path)
     if tree.is_tree(file):
-        return _read_tree(file, skipped, keep)
+        return _read_tree(file, prefix, skipped, keep)
     if file.suffix == ".ann":
         annotations = files.read_text(file)
         return [brat.read(name, file.stem, files.read_text(file.with_suffix(".txt")), annotations, skipped)]
     if file.suffix == ".spacy":
-        return _read_docbin(name, file.read_bytes(), "")
-    return parse(name, files.read_text(path), "", skipped)
+        return _read_docbin(name, file.read_bytes(), prefix)
+    return parse(name, files.read_text(path), prefix, skipped)
 
 
 def _read_docbin(name: str, content: bytes, prefix: str) -> Iterable[Sentence]:
@@ -68,7 +87,7 @@ def _read_docbin(name: str, content: bytes, prefix: str) -> Iterable[Sentence]:
     return docbin.read(name, content, prefix)
 
 
-def _read_tree(path: Path, skipped: Skipped, keep: Collection[str]) -> Iterator[Sentence]:
+def _read_tree(path: Path, prefix: str, skipped: Skipped, keep: Collection[str]) -> Iterator[Sentence]:
     contents = tree.read_tree(
         path, lambda name: name.endswith((*_SUFFIXES, ".ann", ".txt")) or mpqa.belongs(name)
     )
@@ -87,13 +106,11 @@ def _read_tree(path: Path, skipped: Skipped, keep: Collection[str]) -> Iterator[
                 f"{path}/{stem}.ann", stem, text_of(f"{stem}.txt"), text_of(f"{stem}.ann"), skipped
             )
     elif names := [name for name in contents if name.endswith(_SUFFIXES)]:
-        for name in names:
-            # Sentences that are known only by their number take their file's name too.
-            prefix = f"{PurePosixPath(name).with_suffix('')}-" if len(names) > 1 else ""
+        for name, own in zip(names, _prefixes(names)):
             if name.endswith(".spacy"):
-                yield from _read_docbin(f"{path}/{name}", contents[name], prefix)
+                yield from _read_docbin(f"{path}/{name}", contents[name], prefix + own)
             else:
-                yield from parse(f"{path}/{name}", text_of(name), prefix, skipped)
+                yield from parse(f"{path}/{name}", text_of(name), prefix + own, skipped)
     else:
         raise Error(f"{path}: holds no corpus; expected {_KNOWN}")
 

@@ -138,6 +138,22 @@ def convert(*arguments):
     return CliRunner().invoke(main, ["convert", *arguments], catch_exceptions=False)
 
 
+@pytest.mark.parametrize(
+    "names, ids",
+    [
+        (["a.jsonl"], ["1"]),
+        (["in/a.jsonl", "in/b.jsonl"], ["a-1", "b-1"]),
+        (["en/a.jsonl", "es/a.jsonl"], ["en/a-1", "es/a-1"]),
+        (["a.jsonl", "a.json"], ["a.jsonl-1", "a.json-1"]),
+    ],
+)
+def test_convert_keeps_apart_the_numbers_of_several_corpora(names, ids):
+    for path in map(Path, names):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text('{"text": "Fine."}')
+    assert [json.loads(line)["id"] for line in convert(*names).stdout.splitlines()] == ids
+
+
 def test_convert_picks_documents_and_renames():
     write_corpus([replace(SENTENCE, id=doc, doc=doc) for doc in ("news/1", "news/2", "news/3")], "a.jsonl")
     Path("one").write_text("news/1\n")
