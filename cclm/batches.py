@@ -47,19 +47,19 @@ def answer_batch(plan: Plan, batch: Sequence[Instance], settings: Settings) -> l
         outcome = optimise(grounding.program, grounding.cuts, settings.solver, settings.time_limit)
         return answers_of(grounding, outcome)
 
-    return on_grounding(answer, plan, batch, settings)
+    return [each for answers in on_grounding(answer, plan, batch, settings) for each in answers]
 
 
 def on_grounding(
-    work: Callable[[Grounding], list[T]], plan: Plan, batch: Sequence[Instance], settings: Settings
+    work: Callable[[Grounding], T], plan: Plan, batch: Sequence[Instance], settings: Settings
 ) -> list[T]:
     """Limits are for one instance, so a batch that passes one is taken an instance at a time."""
     try:
-        return work(Grounding(plan, batch, settings.params))
+        return [work(Grounding(plan, batch, settings.params))]
     except TooLarge:
         if len(batch) == 1:
             raise
-    return [result for instance in batch for result in on_grounding(work, plan, [instance], settings)]
+    return [work(Grounding(plan, [instance], settings.params)) for instance in batch]
 
 
 def answers_of(grounding: Grounding, outcome: Outcome) -> list[Answer]:

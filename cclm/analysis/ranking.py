@@ -50,7 +50,8 @@ def rank_all(
     """For each instance its answers, best first. Where time ran out, the last is "unknown"."""
     batches = ([one] for one in instances) if settings.time_limit else in_batches(instances, plan.rows_in)
     rank = partial(_rank, settings=settings, want=want)
-    return [answers for batch in batches for answers in on_grounding(rank, plan, batch, settings)]
+    ranked = (some for batch in batches for some in on_grounding(rank, plan, batch, settings))
+    return [answers for some in ranked for answers in some]
 
 
 def _rank(grounding: Grounding, settings: Settings, want: Wanted) -> list[list[Answer]]:

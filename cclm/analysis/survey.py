@@ -38,7 +38,7 @@ class _Surveyor:
                 rule.lines.append(Tally(statement.place.file, statement.place.line))
                 self._tallies[id(statement)] = rule.lines[-1]
 
-    def add(self, grounding: Grounding) -> list[None]:
+    def add(self, grounding: Grounding) -> None:
         """All that can prove too large comes first, so that nothing is counted twice."""
         batch = grounding.batch.instances
         sizes = [self._sizes(grounding, *pair) for pair in zip(self.plan.statements, self._counts)]
@@ -51,7 +51,6 @@ class _Surveyor:
                 tally.fallible = _plus(tally.fallible, fallible)
         if found:
             self._add_breaches(found)
-        return []
 
     def _sizes(
         self, grounding: Grounding, planned: StatementPlan, count: Callable
