@@ -79,7 +79,7 @@ def experiment(
             key = fingerprint([line.content for line in examples], each, model.source)
             scored[setting], candidates = GivenFolds(task, examples, each, key), Outcome()
             for case in scored[setting].cases(model)[1]:
-                candidates.add(task, case, case.candidates(), describe=False)
+                candidates.add_counts(task.count_candidates(case))
             fixed[setting] = {scoring.CANDIDATES: candidates}
     options = {"solver": solver, "time_limit": time_limit}
     solved = solve_systems(task, scored, systems, options, cache, n_jobs, scheduler)

@@ -8,6 +8,7 @@ import numpy as np
 import orjson
 
 from cclm.corpora.types import Sentence
+from cclm.counts import Counts
 from cclm.errors import Error
 from cclm.model.case import Case, Values
 from cclm.model.task import Task
@@ -29,14 +30,17 @@ class Outcome:
     outputs: list[str] = field(default_factory=list)  # in positions, where they have them
     verdicts: list[str] = field(default_factory=list)  # whether each keeps the rules, if that was asked
 
-    def add(self, task: Task, case: Case, values: Values, describe: bool = True) -> None:
-        self.outputs.append(_in_positions(case, values) if describe else "")
+    def add(self, task: Task, case: Case, values: Values) -> None:
+        output = _in_positions(case, values)
         # A baseline, a variant or an instance with no answer may leave variables out.
         values = {name: [] for name in case.spec.plan.variables} | dict(values)
-        counts = task.counts(case, values)
+        self.add_counts(task.counts(case, values), output, items_of(task, case, values))
+
+    def add_counts(self, counts: Counts, output: str = "", items: Sequence[Item] = ()) -> None:
         self.metrics += [metric for metric in counts if metric not in self.metrics]
         self.counts.append([int(n) for metric in self.metrics for n in counts.get(metric, (0, 0, 0, 0))])
-        self.items.append(items_of(task, case, values) if describe else [])
+        self.outputs.append(output)
+        self.items.append(list(items))
 
     def array(self, metrics: Sequence[str]) -> np.ndarray:
         """The counts as (examples, metrics, 4)."""

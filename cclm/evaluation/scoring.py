@@ -72,7 +72,7 @@ class _Scorer:
         cases = model.cases([self.examples[position] for position in fold.dev + fold.test])
         outcomes = {name: Outcome() for name in (CANDIDATES, *recipe.baselines)}
         for case in cases[len(fold.dev) :]:
-            outcomes[CANDIDATES].add(task, case, case.candidates(), describe=False)
+            outcomes[CANDIDATES].add_counts(task.count_candidates(case))
             for name, baseline in recipe.baselines.items():
                 outcomes[name].add(task, case, baseline(case))
         return write_cases(cases), orjson.dumps(outcomes)

@@ -83,6 +83,10 @@ class Task:
                 counts[name] = exact(gold, predicted)
         return counts
 
+    def count_candidates(self, case: Case) -> Counts:
+        """For candidate recall: the counts of accepting every candidate at once."""
+        return self.counts(case, case.candidates())
+
     def local(self, case: Case) -> Values:
         """The baseline with no constraints: each classifier's own choice for each candidate."""
         values = {}

@@ -10,7 +10,7 @@ from typing import Any
 from cclm.corpora import Sentence, Span, Token, read_corpus
 from cclm.corpora.neighbours import with_neighbours
 from cclm.corpora.semeval import parts
-from cclm.counts import Counts, exact
+from cclm.counts import Counts, Score, exact
 from cclm.errors import Error
 from cclm.evaluation.graphs import graph_ceiling, graph_counts
 from cclm.evaluation.metrics import Item, overlap
@@ -20,6 +20,7 @@ from cclm.tasks.opinion import reading
 from cclm.tasks.opinion import task as opinion
 from cclm.tasks.opinion.passage import ROLES, Bounds, Label, Passage
 
+GRAPH = "sentiment graph"
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO ", "KHMER", "MYANMAR", "TIBETAN")
 
 
@@ -76,12 +77,7 @@ class SentimentTask(opinion.OpinionTask):
         counts = dict(super().counts(case, values))
         gold = case.example.sentence
         if "polarity" in case.spec.checked.tables:
-            # For candidate recall, `values` holds every polarity at once.
-            polarities = list(values.get("polarity", ()))
-            count = graph_counts if len(dict(polarities)) == len(polarities) else graph_ceiling
-            # Counts are whole numbers, so partial credit goes in thousandths.
-            graph = count(gold, self.decode(case, values))
-            counts["sentiment graph"] = [round(1000 * n) for n in graph]
+            counts[GRAPH] = _in_thousandths(graph_counts(gold, self.decode(case, values)))
         for name in self.report:
             truth, guess = _links(gold), _links(self.decode(case, values))
             wanted, predicted = (_REPORTS[name](gold, each) for each in (truth, guess))
@@ -91,6 +87,19 @@ class SentimentTask(opinion.OpinionTask):
                 sizes = [sum(map(len, each.values())) for each in (predicted, wanted)]
                 counts[f"{match.__name__} {name}"] = right, sizes[0], found, sizes[1]
         return counts
+
+    def count_candidates(self, case: Case) -> Counts:
+        """An opinion has one polarity and may lack arguments, so all candidates at once are no ceiling."""
+        counts = dict(super().count_candidates(case))
+        if GRAPH in counts:
+            candidates = self.decode(case, case.candidates())
+            counts[GRAPH] = _in_thousandths(graph_ceiling(case.example.sentence, candidates))
+        return counts
+
+
+def _in_thousandths(score: Score) -> list[int]:
+    """Counts are whole numbers, but a graph gives partial credit."""
+    return [round(1000 * n) for n in score]
 
 
 def focus(passage: Passage) -> Bounds:
