@@ -24,7 +24,7 @@ class Clock:
         """An outcome in which each instance is optimal or infeasible."""
         seconds = self._deadline and self._deadline - time.monotonic()
         if seconds is None or seconds > 0:
-            outcome = optimise(program, cuts, self.solver, seconds)
+            outcome = optimise(program, cuts, self.solver, seconds, overtime=0)
             if not ((outcome.statuses == FEASIBLE) | (outcome.statuses == UNKNOWN)).any():
                 return outcome
         raise OutOfTime(f"{self._place}: the time limit passed before the explanation was proven")

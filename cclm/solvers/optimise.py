@@ -16,8 +16,11 @@ from cclm.compiler.program import Program, Rows, stack, truth_of
 from cclm.compiler.propagation import FREE
 from cclm.errors import Error, did_you_mean
 from cclm.solvers import highs
+from cclm.solvers.greedy import best_greedy
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome
 from cclm.solvers.tiers import narrow
+
+OVERTIME = 0.25  # the share of its time limit that an instance with no answer gets on top, to find one
 
 # Takes the seconds that each instance has left, and lowers them by what it spends on one alone.
 Solver = Callable[[Parts, Floats], Outcome]
@@ -42,10 +45,16 @@ def optimise(
     cuts: Callable[[Bools], list[Rows]],
     solver: Solver = highs.solve,
     time_limit: float | None = None,
+    overtime: float = OVERTIME,
 ) -> Outcome:
     """Solve each instance. `cuts` gives the rows, beyond the program's, that some values break."""
     program, ways_back = narrow(program)
-    outcome = _in_rounds(program, cuts, solver, time_limit or np.inf)
+    outcome, ceilings = _in_rounds(program, cuts, solver, time_limit or np.inf)
+    if time_limit and overtime and (unknown := outcome.statuses == UNKNOWN).any():
+        values, reached = best_greedy(program, cuts, unknown, overtime * time_limit * unknown.sum())
+        found = reached > -np.inf
+        np.copyto(outcome.values, values, where=found[program.instance])
+        outcome.statuses[found], outcome.gaps[found] = FEASIBLE, (ceilings - reached)[found].clip(0)
     for instance, widen in ways_back.items():
         outcome.gaps[instance] = widen(outcome.gaps[instance])
     return outcome
@@ -53,10 +62,12 @@ def optimise(
 
 def _in_rounds(
     program: Program, cuts: Callable[[Bools], list[Rows]], solver: Solver, limit: float
-) -> Outcome:
+) -> tuple[Outcome, Floats]:
+    """Also a score that each instance cannot beat, even if every answer so far broke a rule."""
     count = program.instances
     values, statuses, gaps = np.zeros(len(program.scores), bool), np.zeros(count, np.int64), np.zeros(count)
     seconds, unsolved = np.full(count, limit, float), np.ones(count, bool)
+    ceilings = totals(program.instance, program.scores.clip(0), count)
     for earlier_rounds in itertools.count():
         started, allowed = time.monotonic(), seconds.copy()
         latest = _solve_once(program, solver, seconds)
@@ -76,13 +87,15 @@ def _in_rounds(
         if limit < np.inf:
             if earlier_rounds:  # the first also loads libraries and loops, which is not searching
                 seconds -= (time.monotonic() - started - (allowed - seconds).sum()) / max(answered.sum(), 1)
+            relaxed = totals(program.instance, program.scores * values, count) + gaps
+            np.minimum(ceilings, relaxed, out=ceilings, where=unsolved)
             statuses[unsolved] = UNKNOWN
             unsolved &= seconds > 0
         if not unsolved.any():
             break
         rows = stack([program.rows, added])
         program = program._replace(rows=rows.select(unsolved[rows.instance]))
-    return Outcome(values, statuses, gaps)
+    return Outcome(values, statuses, gaps), ceilings
 
 
 def _solve_once(program: Program, solver: Solver, seconds: Floats) -> Outcome:

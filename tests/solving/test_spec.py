@@ -90,11 +90,10 @@ def test_a_hard_limit_holds_within_1e_9_whatever_the_solver_tolerates(solver, ov
 def test_at_a_time_limit_an_answer_is_feasible_and_bounded(solver):
     instance = knapsack(150, 20)
     answer = KNAPSACK.solve(instance, solver=solver, time_limit=0.3)
-    assert answer.status == "feasible" or (answer.status, solver[:5]) == ("unknown", "cvxpy")
-    if answer.status == "feasible":
-        taken = [item for (item,) in answer["take"]]
-        assert (instance["weight"][:, taken].sum(axis=1) <= [one["size"] for one in instance["Limit"]]).all()
-        assert answer.bound >= answer.objective == pytest.approx(instance["worth"][taken].sum())
+    taken = [item for (item,) in answer["take"]]
+    assert answer.status == "feasible"
+    assert (instance["weight"][:, taken].sum(axis=1) <= [one["size"] for one in instance["Limit"]]).all()
+    assert answer.bound >= answer.objective == pytest.approx(instance["worth"][taken].sum())
 
 
 def test_values_that_break_the_rows_are_never_returned(monkeypatch):
