@@ -278,6 +278,16 @@ def test_neither_code_nor_pickles_are_loaded(encoder, tmp_path):
         Encoder.pretrained(str(tmp_path / "absent"))
 
 
+def test_words_get_the_pieces_that_they_have_in_running_text(real):
+    from tokenizers import ByteLevelBPETokenizer
+
+    tokenizer, text = ByteLevelBPETokenizer(), " Ann loves old films"  # as ModernBERT's, it adds no space
+    tokenizer.train_from_iterator([text], min_frequency=1, show_progress=False)
+    encoder = Encoder({**real.description, "tokenizer": tokenizer.to_str()}, real.model)
+    pieces = encoder.split(text.split())
+    assert (pieces.ids, pieces.word_ids) == (tokenizer.encode(text).ids, [0, 1, 2, 3])
+
+
 def test_another_kind_of_model_leaves_no_weights_behind(folder, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     (tmp_path / "mine.safetensors").write_text("mine")

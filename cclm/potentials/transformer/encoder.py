@@ -64,7 +64,7 @@ class Encoder(torch.nn.Module):
         try:
             config = _config(transformers.PretrainedConfig.get_config_dict(name)[0])
             safely: dict[str, Any] = {"config": config, "trust_remote_code": False}
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True, **safely)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, **safely)
             model, report = transformers.AutoModel.from_pretrained(
                 name, use_safetensors=True, output_loading_info=True, **safely
             )
@@ -90,7 +90,8 @@ class Encoder(torch.nn.Module):
                 weight.requires_grad_(False)
 
     def split(self, words: Sequence[str]) -> tokenizers.Encoding:
-        return self.tokenizer.encode(list(words), None, True, add_special_tokens=False)
+        # Many tokenizers take a word with no space before it for the rest of another word.
+        return self.tokenizer.encode([f" {word}" for word in words], None, True, add_special_tokens=False)
 
     def forward(self, texts: Sequence[Sequence[str]]) -> tuple[Tensor, list[Attention]]:
         """(texts, words, size): the mean of each word's pieces; and each text's attention."""
