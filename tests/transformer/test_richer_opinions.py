@@ -182,6 +182,20 @@ def test_with_polarity_only_a_likely_whole_tuple_pays(linked, alone, expected):
     assert ("linked" if found else "alone" if answer["polarity"] else "dropped") == expected
 
 
+@pytest.mark.parametrize(("linked", "alone", "kept"), [(0.1, 0.32, True), (0.1, 0.2, False), (0, 0.4, False)])
+def test_a_needed_target_inherits_the_chance_of_having_none(linked, alone, kept):
+    """The opinion's probability is 0.4, so the tuple's is 0.4 * linked / (0.4 - alone), against 0.3."""
+    found, answer = solve(
+        "opinion-polarity",
+        {(0, 1): "opinion", (1, 2): "target"},
+        {((0, 1), (1, 2)): linked},
+        {"needs_target": 1},
+        implicit=[[0, "target", alone], [0, "holder", 0.4]],
+        sentiment=[[0, "positive", 1]],
+    )
+    assert len(found) == len(answer["polarity"]) == kept
+
+
 @pytest.mark.parametrize(("between", "learned"), [("target", (0, 2)), (None, (0, 4))])
 def test_a_discontinuous_span_is_learned_without_an_argument_in_its_gap(between, learned):
     spans = [Span(0, 17, "opinion", {"gaps": [[9, 16]]}), *([Span(10, 15, between)] if between else [])]
@@ -203,12 +217,15 @@ def test_an_argument_lies_outside_only_if_none_lies_inside():
     assert (found(0.6), found(0.4), found(0.4, penalty=0.1)) == ({(o, near)}, {(o, far)}, {(o, near)})
 
 
-def test_span_probabilities_follow_their_definition():
-    logits = np.random.default_rng(0).normal(size=(6, 2, 3))
-    p, pointed, expected = 1 / (1 + np.exp(-logits)), Pointed(logits), {}
+@pytest.mark.parametrize("trust", [[1], [0.1, 0.3]])
+def test_span_probabilities_follow_their_definition(trust):
+    logits = np.random.default_rng(0).normal(size=(6, 2, len(trust), 3))
+    p, pointed, expected = 1 / (1 + np.exp(-logits)), Pointed(logits, np.array(trust)), {}
     for (start, end), z in itertools.product(itertools.combinations(range(7), 2), range(2)):
-        stops = p[end - 1, z, STOP] if end < 6 else 1
-        expected[(start, end), z] = p[start, z, START] * math.prod(1 - p[start : end - 1, z, STOP]) * stops
+        stops = p[end - 1, z, :, STOP] if end < 6 else 1
+        each = p[start, z, :, START] * math.prod(1 - p[start : end - 1, z, :, STOP]) * stops
+        expected[(start, end), z] = np.average(each, weights=trust)
+    assert pointed.absent() == pytest.approx(np.average(math.prod(1 - p[..., START]), 1, trust))
     assert {(s, z): pointed.probabilities(s)[z] for s, z in expected} == pytest.approx(expected)
     assert set(pointed.above(0.1)) == {key for key, value in expected.items() if value > 0.1}
     assert apart({(0, 2): 0.8, (1, 3): 0.9, (3, 4): 0.5, (5, 6): 0.2}, 0.3) == [(1, 3), (3, 4)]

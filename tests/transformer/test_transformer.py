@@ -134,7 +134,7 @@ def test_workers_predict_the_same(folder, tmp_path):
 
 def test_the_end_of_a_long_text_is_read_and_a_longer_one_is_refused(model):
     text = "0x1f2e3d4c5b6a79880x1f2e3d4c5b6a7988 " * 30 + ". Ann loves tea."
-    assert len(model.steps_[0].network_.encoder.tokenizer.encode(text)) > 600
+    assert len(model.steps_[0].networks_[0].encoder.tokenizer.encode(text)) > 600
     (found,) = model.predict([text])
     assert "loves" in [found.text_of(span) for span in found.spans if span.label == "opinion"]
     with pytest.raises(cclm.Error, match="example 1: it has 5,001 words, over the limit"):
@@ -185,7 +185,7 @@ def test_a_late_span_is_read_in_a_window_that_holds_its_neighbours(real):
 
 def test_frozen_layers_stay_as_they_were(real):
     model = model_of("opinion-transformer", SMALLEST, frozen=0.5).fit(TRAIN[:2])
-    before, after = real.model.state_dict(), model.steps_[0].network_.encoder.model.state_dict()
+    before, after = real.model.state_dict(), model.steps_[0].networks_[0].encoder.model.state_dict()
     changed = {name.split(".")[2] for name in before if not torch.equal(before[name], after[name].cpu())}
     assert changed == {"3", "4", "5"}
 
@@ -196,7 +196,8 @@ def test_a_stopped_run_resumes_to_the_same_weights(encoder, tmp_path, monkeypatc
             model_of("opinion-transformer", encoder, epochs=2, **settings)
             .fit(examples)
             .steps_[0]
-            .network_.state_dict()
+            .networks_[0]
+            .state_dict()
         )
 
     def save_and_stop(path, *arguments, save=training._save):
@@ -219,6 +220,36 @@ def test_a_stopped_run_resumes_to_the_same_weights(encoder, tmp_path, monkeypatc
         weights(checkpoints=str(tmp_path))
     weights(TRAIN[:2], checkpoints=str(tmp_path))  # other data starts afresh
     assert saved == [1, 2, 1, 2]
+
+
+def test_an_ensemble_averages_what_its_networks_believe_alone(encoder, tmp_path):
+    def trained(**settings):
+        return model_of("opinion-polarity-transformer", encoder, floor=0.001, **settings).fit(TRAIN[:16])
+
+    alone = [each.cases(TEST[:1])[0] for each in (trained(seed=3), trained(seed=4, epochs=2))]
+    trained(seed=3, ensemble=[{}, {"epochs": 2}]).save(tmp_path)
+    (both,) = cclm.Model.load(tmp_path).cases(TEST[:1])
+    for table in "entity", "relation", "implicit":
+        shared = [key for key in both[table] if all(key in case[table] for case in alone)]
+        scores = np.array([[case[table][key] for key in shared] for case in (both, *alone)])
+        assert scores[0] == pytest.approx(scores[1:].mean(0), abs=1e-5)
+        assert scores[1] != pytest.approx(scores[2], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("ensemble", "message"),
+    [
+        (3, "ensemble must be a list of tables"),
+        ([{}, {"epoch": 2}], "network 2 of the ensemble: 'epoch' is not .* did you mean 'epochs'"),
+        ([{"links": "x"}], "'links' is not a setting of one network; it may set encoder"),
+        ([{"frozen": 2}], "network 1 of the ensemble: frozen must be a number from 0 to 1"),
+        ([{}, {"encoder": "./absent"}], "no such folder"),
+    ],
+)
+def test_a_wrong_ensemble_is_refused_before_any_training(encoder, ensemble, message, monkeypatch):
+    monkeypatch.setattr(training, "train", None)
+    with pytest.raises(cclm.Error, match=message):
+        model_of("opinion-transformer", encoder, ensemble=ensemble).fit(TRAIN[:2])
 
 
 def test_the_same_potential_finds_entities_and_relations(encoder):

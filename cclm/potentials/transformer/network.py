@@ -10,23 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, gelu
 
-from cclm.potentials.transformer.beliefs import (
-    INSIDE,
-    START,
-    STOP,
-    Beliefs,
-    Head,
-    Lesson,
-    Pointed,
-    Span,
-    Text,
-)
+from cclm.potentials.transformer.beliefs import INSIDE, START, STOP, Lesson, Span, Text
 from cclm.potentials.transformer.encoder import ATTENTION, Attention, Encoder
 
 SIZE = 192
 LENGTH = 10  # of a word's vector from the encoder, once it is standardised
 DISTANCES = [-32, -16, -8, -5, -3, -2, -1, 0, 1, 2, 3, 5, 8, 16, 32]
-WORDS_AT_ONCE = 16_384  # when the text is read again for each head
 
 
 class Pointer(nn.Module):
@@ -128,27 +117,6 @@ class Network(nn.Module):
             right = torch.tensor([lessons[number].traits.get(head, -1) for number, head in heads])
             loss += 2 * cross_entropy(traits, right.to(traits.device), ignore_index=-1, reduction="sum")
         return loss / len(lessons)
-
-    @torch.inference_mode()
-    def believe(self, texts: Sequence[Text], head_labels: list[int], floor: float) -> list[Beliefs]:
-        reading, logits = self.eval().read(texts)
-        _, states, lengths, _ = reading
-        beliefs = [Beliefs(Pointed(each[:n]), {}) for each, n in zip(logits.cpu().numpy(), lengths.tolist())]
-        heads = [
-            (number, span)
-            for number, (each, (_, (start, end))) in enumerate(zip(beliefs, texts))
-            for span in sorted({span for span, label in each.spans.above(floor) if label in head_labels})
-            if start <= span[0] and span[1] <= end
-        ]
-        step = max(WORDS_AT_ONCE // states.shape[1], 1)
-        for some in (heads[at : at + step] for at in range(0, len(heads), step)):
-            logits, traits = self.follow(reading, some)
-            for (number, span), children, trait in zip(
-                some, logits.cpu().numpy(), traits.softmax(1).cpu().numpy()
-            ):
-                probability = min(beliefs[number].spans.probabilities(span)[head_labels].sum(), 1)
-                beliefs[number].heads[span] = Head(probability, Pointed(children[: lengths[number]]), trait)
-        return beliefs
 
 
 def _pointing_loss(logits: Tensor, lengths: list[int], answers: list[list[tuple[Span, int]]]) -> Tensor:

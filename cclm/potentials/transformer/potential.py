@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import importlib.util
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import logit
+from sklearn.base import clone
 
 from cclm import files
-from cclm.errors import Error, did_you_mean
+from cclm.errors import Error, did_you_mean, naming
 from cclm.model.arrays import State, from_json, to_json
 from cclm.model.case import Case, Key, Scores, layout
 from cclm.model.task import Task
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 
 MAX_WORDS = 5000
 WORDS_AT_ONCE = 512
+_TRAINING = ("encoder", "epochs", "learning_rate", "batch_size", "dropout", "frozen", "seed")
 
 
 @dataclass(eq=False, repr=False)
@@ -54,6 +57,7 @@ class Transformer(Potential):
     dropout: float = 0.1
     frozen: float = 0.33  # the share of the encoder's layers, from the lowest, that are not trained
     seed: int = 0
+    ensemble: Sequence[Mapping[str, Any]] = ()  # several networks, each with its changes to the settings
     checkpoints: str | None = None  # a folder
 
     ranges: ClassVar = {
@@ -83,6 +87,9 @@ class Transformer(Potential):
             self.check_symbol("a head", label, self.labels_)
         wanted = (self.heads or self.labels_) if self.links or self.trait else ()
         self.heads_ = [number for number, label in enumerate(self.labels_) if label in wanted]
+        if not (isinstance(self.ensemble, list | tuple) and all(isinstance(m, dict) for m in self.ensemble)):
+            raise Error(f"ensemble must be a list of tables, one for each network, not {self.ensemble!r:.40}")
+        self.members_ = [self._member(number, changes) for number, changes in enumerate(self.ensemble)]
         return self
 
     def fit(self, cases: Sequence[Case]) -> None:
@@ -95,52 +102,65 @@ class Transformer(Potential):
             raise Error("no example has any words to learn from")
         if self.trait and not any(lesson.traits for lesson in lessons):
             raise Error(f"no example says which of {', '.join(self.traits_)} a span is, for '{self.trait}'")
-        settings = self.epochs, self.batch_size, self.learning_rate, self.seed, self._checkpoint(lessons)
+        members, self.networks_ = self.members_ or [self], []
         with torch.random.fork_rng():
-            torch.manual_seed(self.seed)
-            self.network_ = self._network(Encoder.pretrained(self.encoder))
-            train(self.network_, lessons, *settings)
+            for each in members:  # all are loaded first, so that a wrong name costs no training
+                torch.manual_seed(each.seed)
+                self.networks_.append(each._network(Encoder.pretrained(each.encoder)))
+            for number, (each, network) in enumerate(zip(members, self.networks_), 1):
+                if self.members_:
+                    logging.getLogger("cclm").info(f"network {number} of {len(members)}")
+                settings = each.epochs, each.batch_size, each.learning_rate, each.seed
+                train(network, lessons, *settings, each._checkpoint(lessons))
 
     def supply(self, cases: Sequence[Case]) -> None:
+        from cclm.potentials.transformer.inference import believe
+
         texts = each_case(self._text, cases)
         order = sorted(range(len(cases)), key=lambda each: -len(texts[each].words))
         beliefs: dict[int, Beliefs] = {}
         while (at := len(beliefs)) < len(order) and (longest := len(texts[order[at]].words)):
             some = [each for each in order[at : at + max(WORDS_AT_ONCE // longest, 1)] if texts[each].words]
             beliefs |= zip(
-                some, self.network_.believe([texts[each] for each in some], self.heads_, self.floor)
+                some, believe(self.networks_, [texts[each] for each in some], self.heads_, self.floor)
             )
         for number, case in enumerate(cases):
-            self._give(case, beliefs.get(number) or Beliefs(Pointed(np.zeros((0, 0, 3))), {}))
+            self._give(case, beliefs.get(number) or Beliefs(Pointed(np.zeros((0, 0, 1, 3))), {}))
 
     def state(self) -> State:
         import safetensors.torch
 
-        weights = {name: tensor.cpu().contiguous() for name, tensor in self.network_.state_dict().items()}
+        weights = {
+            f"{number}.{name}": tensor.cpu().contiguous()
+            for number, network in enumerate(self.networks_)
+            for name, tensor in network.state_dict().items()
+        }
         return {
-            "encoder": to_json(self.network_.encoder.description),
+            "encoders": to_json([network.encoder.description for network in self.networks_]),
             "weights.safetensors": np.frombuffer(safetensors.torch.save(weights), np.uint8),
         }
 
     def restore(self, state: State) -> None:
         import safetensors.torch
+        import torch
 
         from cclm.potentials.transformer.encoder import Encoder
 
         try:
-            self.network_ = self._network(Encoder(from_json(state["encoder"])))
-            self.network_.load_state_dict(safetensors.torch.load(state["weights.safetensors"].tobytes()))
+            self.networks_ = [self._network(Encoder(each)) for each in from_json(state["encoders"])]
+            weights = safetensors.torch.load(state["weights.safetensors"].tobytes())
+            torch.nn.ModuleList(self.networks_).load_state_dict(weights)
         except Exception as error:  # tokenizers raises nothing narrower
             raise Error(f"the model is damaged: {error!s:.200}") from None
 
     def __getstate__(self) -> dict[str, Any]:
         """transformers leaves hooks in an encoder that cannot be pickled, so it travels as it is saved."""
-        return {**vars(self), **({"network_": self.state()} if hasattr(self, "network_") else {})}
+        return {**vars(self), **({"networks_": self.state()} if hasattr(self, "networks_") else {})}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        if "network_" in state:
-            self.restore(state["network_"])
+        if "networks_" in state:
+            self.restore(state["networks_"])
 
     def _symbols(self, name: str | None, axes: int) -> list[str]:
         """The middle axis of a table over the set of spans."""
@@ -154,6 +174,14 @@ class Transformer(Potential):
             expected = ["a set of spans", "symbols", "the same spans"][:axes]
             raise Error(f"'{name}' must be a table over [{', '.join(expected)}]")
         return list(shape[1])
+
+    def _member(self, number: int, changes: Mapping[str, Any]) -> Self:
+        with naming(f"network {number + 1} of the ensemble"):
+            for name in changes.keys() - _TRAINING:
+                hint = did_you_mean(name, _TRAINING) or f"; it may set {', '.join(_TRAINING)}"
+                raise Error(f"'{name}' is not a setting of one network{hint}")
+            settings = {"ensemble": (), "seed": self.seed + number, **changes}
+            return clone(self).set_params(**settings).bind(self.name_, self.spec_, self.task_)
 
     def _network(self, encoder: Encoder) -> Network:
         import torch

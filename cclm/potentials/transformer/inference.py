@@ -1,0 +1,43 @@
+"""What trained networks believe of some texts. Where there are several, their probabilities are averaged."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from torch import Tensor
+
+from cclm.potentials.transformer.beliefs import Beliefs, Head, Pointed, Text
+from cclm.potentials.transformer.network import Network
+
+WORDS_AT_ONCE = 16_384  # when the text is read again for each head
+
+
+@torch.inference_mode()
+def believe(
+    networks: Sequence[Network], texts: Sequence[Text], head_labels: list[int], floor: float
+) -> list[Beliefs]:
+    readings, logits = zip(*(network.eval().read(texts) for network in networks))
+    lengths = [len(text.words) for text in texts]
+    beliefs = [Beliefs(Pointed(each[:length]), {}) for each, length in zip(_stacked(logits), lengths)]
+    heads = [
+        (number, span)
+        for number, (each, (_, (start, end))) in enumerate(zip(beliefs, texts))
+        for span in sorted({span for span, label in each.spans.above(floor) if label in head_labels})
+        if start <= span[0] and span[1] <= end
+    ]
+    step = max(WORDS_AT_ONCE // max(lengths), 1)
+    for some in (heads[at : at + step] for at in range(0, len(heads), step)):
+        logits, traits = zip(*(network.follow(reading, some) for network, reading in zip(networks, readings)))
+        for (number, span), children, trait in zip(some, _stacked(logits), softmax(_stacked(traits), -1)):
+            spans = beliefs[number].spans
+            # A network that doubts the head knows little of its children.
+            pointed = Pointed(children[: lengths[number]], spans.by_network(span)[head_labels].sum(0))
+            probability = min(spans.probabilities(span)[head_labels].sum(), 1)
+            beliefs[number].heads[span] = Head(probability, pointed, pointed.shares @ trait)
+    return beliefs
+
+
+def _stacked(logits: Sequence[Tensor]) -> np.ndarray:
+    """The networks become the last axis but one."""
+    return torch.stack(list(logits), -2).cpu().numpy()
