@@ -147,8 +147,9 @@ class Transformer(Potential):
         from cclm.potentials.transformer.encoder import Encoder
 
         try:
-            self.networks_ = [self._network(Encoder(each)) for each in from_json(state["encoders"])]
+            # First, so that the copy of the bytes is gone before the networks take their memory.
             weights = safetensors.torch.load(state["weights.safetensors"].tobytes())
+            self.networks_ = [self._network(Encoder(each)) for each in from_json(state["encoders"])]
             torch.nn.ModuleList(self.networks_).load_state_dict(weights)
         except Exception as error:  # tokenizers raises nothing narrower
             raise Error(f"the model is damaged: {error!s:.200}") from None
