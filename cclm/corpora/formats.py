@@ -45,8 +45,9 @@ def read_corpus(path: str | Path, keep: Collection[str] = ()) -> list[Sentence]:
 
 def read_corpora(paths: Sequence[str | Path], keep: Collection[str] = ()) -> list[Sentence]:
     """As `read_corpus`, for corpora whose sentences and documents must not share a number."""
-    names = [Path(path).name for path in paths]
-    prefixes = _prefixes(names if len({*names}) == len(names) else [Path(path).as_posix() for path in paths])
+    names = [Path(path) for path in paths]
+    shared = [folder for folder in names[0].parents if all(folder in name.parents for name in names)]
+    prefixes = _prefixes([(name.relative_to(shared[0]) if shared else name).as_posix() for name in names])
     return [sentence for path, prefix in zip(paths, prefixes) for sentence in _read_one(path, prefix, keep)]
 
 

@@ -143,13 +143,13 @@ def convert(*arguments):
     [
         (["a.jsonl"], ["1"]),
         (["in/a.jsonl", "in/b.jsonl"], ["a-1", "b-1"]),
-        (["en/a.jsonl", "es/a.jsonl"], ["en/a-1", "es/a-1"]),
+        (["in/en/a.jsonl", "in/es/a.jsonl"], ["en/a-1", "es/a-1"]),
         (["a.jsonl", "a.json"], ["a.jsonl-1", "a.json-1"]),
     ],
 )
 def test_convert_keeps_apart_the_numbers_of_several_corpora(names, ids):
     for path in map(Path, names):
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text('{"text": "Fine."}')
     assert [json.loads(line)["id"] for line in convert(*names).stdout.splitlines()] == ids
 
