@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, ints, places, starts_of
+from cclm.arrays import Bools, Floats, Ints, ints, places, starts_of, totals
 from cclm.compiling import compiled_for
 
 FALSE, TRUE = 0, 1
@@ -83,6 +83,10 @@ class Program(NamedTuple):
     instance: Ints  # of each column
     instances: int
     rows: Rows
+
+    def worth(self, values: Bools) -> Floats:
+        """The score of each instance."""
+        return totals(self.instance, self.scores * values, self.instances)
 
     def with_rows(self, *more: Rows) -> "Program":
         return self._replace(rows=stack([self.rows, *more]))

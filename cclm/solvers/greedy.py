@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, totals
+from cclm.arrays import Bools, Floats, Ints
 from cclm.compiler import propagation
 from cclm.compiler.program import Program, Rows, stack
 from cclm.compiler.propagation import FREE, Propagation, assume, propagate
@@ -39,7 +39,7 @@ def best_greedy(
     deadline = time.monotonic() + seconds
     for tactic in _tactics(program.scores):
         for values, answered in _rounds(program, cuts, wanted, tactic):
-            score = totals(program.instance, program.scores * values, program.instances)
+            score = program.worth(values)
             better = answered & (score > reached)
             np.copyto(best, values, where=better[program.instance])
             np.copyto(reached, score, where=better)

@@ -52,7 +52,7 @@ def optimise(
     outcome, ceilings = _in_rounds(program, cuts, solver, time_limit or np.inf)
     if time_limit and overtime and (unknown := outcome.statuses == UNKNOWN).any():
         values, reached = best_greedy(program, cuts, unknown, overtime * time_limit * unknown.sum())
-        found = reached > -np.inf
+        found, ceilings = reached > -np.inf, np.minimum(ceilings, program.worth(program.scores > 0))
         np.copyto(outcome.values, values, where=found[program.instance])
         outcome.statuses[found], outcome.gaps[found] = FEASIBLE, (ceilings - reached)[found].clip(0)
     for instance, widen in ways_back.items():
@@ -67,7 +67,7 @@ def _in_rounds(
     count = program.instances
     values, statuses, gaps = np.zeros(len(program.scores), bool), np.zeros(count, np.int64), np.zeros(count)
     seconds, unsolved = np.full(count, limit, float), np.ones(count, bool)
-    ceilings = totals(program.instance, program.scores.clip(0), count)
+    ceilings = np.full(count, np.inf)
     for earlier_rounds in itertools.count():
         started, allowed = time.monotonic(), seconds.copy()
         latest = _solve_once(program, solver, seconds)
@@ -87,8 +87,7 @@ def _in_rounds(
         if limit < np.inf:
             if earlier_rounds:  # the first also loads libraries and loops, which is not searching
                 seconds -= (time.monotonic() - started - (allowed - seconds).sum()) / max(answered.sum(), 1)
-            relaxed = totals(program.instance, program.scores * values, count) + gaps
-            np.minimum(ceilings, relaxed, out=ceilings, where=unsolved)
+            np.minimum(ceilings, program.worth(values) + gaps, out=ceilings, where=unsolved)
             statuses[unsolved] = UNKNOWN
             unsolved &= seconds > 0
         if not unsolved.any():
