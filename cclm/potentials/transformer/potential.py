@@ -129,12 +129,10 @@ class Transformer(Potential):
 
     def state(self) -> State:
         import safetensors.torch
+        import torch
 
-        weights = {
-            f"{number}.{name}": tensor.cpu().contiguous()
-            for number, network in enumerate(self.networks_)
-            for name, tensor in network.state_dict().items()
-        }
+        tensors = torch.nn.ModuleList(self.networks_).state_dict()
+        weights = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
         return {
             "encoders": to_json([network.encoder.description for network in self.networks_]),
             "weights.safetensors": np.frombuffer(safetensors.torch.save(weights), np.uint8),
