@@ -3,7 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
-from cclm import bundled, files
+from cclm import files
+from cclm.support import bundled
 
 NEW_NAMES = {
     **{"entity_weight": "mix", "max_targets": "fan_out", "max_opinions": "fan_in", "Label": "Sort"},

@@ -6,27 +6,27 @@ from typing import TYPE_CHECKING
 from cclm.errors import Error as Error
 
 if TYPE_CHECKING:
-    from cclm.answer import Answer as Answer
-    from cclm.instances import Instance as Instance
-    from cclm.instances import read_instances as read_instances
+    from cclm.cases import Task as Task
+    from cclm.instances.answer import Answer as Answer
+    from cclm.instances.instance import Instance as Instance
+    from cclm.instances.instance import read_instances as read_instances
+    from cclm.instances.tables import Columns as Columns
     from cclm.model import Model as Model
-    from cclm.model import Task as Task
     from cclm.spec import Spec as Spec
     from cclm.spec import load as load
     from cclm.spec import parse as parse
-    from cclm.tables import Columns as Columns
 
 # Imported on first use: checking a file must not wait for NumPy or scikit-learn.
 _HOMES = {
-    "Answer": "cclm.answer",
-    "Columns": "cclm.tables",
-    "Instance": "cclm.instances",
+    "Answer": "cclm.instances.answer",
+    "Columns": "cclm.instances.tables",
+    "Instance": "cclm.instances.instance",
     "Model": "cclm.model",
     "Spec": "cclm.spec",
-    "Task": "cclm.model",
+    "Task": "cclm.cases",
     "load": "cclm.spec",
     "parse": "cclm.spec",
-    "read_instances": "cclm.instances",
+    "read_instances": "cclm.instances.instance",
 }
 __all__ = ["Error", *_HOMES]
 

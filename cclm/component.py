@@ -56,7 +56,7 @@ class Component(Pipe):
                 yield from docs
 
     def _annotate(self, docs: list[Doc]) -> None:
-        from cclm.corpora.pieces import concatenate
+        from cclm.corpora.segmentation import concatenate
 
         groups = [_sentences(doc) for doc in docs]
         predictions = iter(self.trained.predict([sentence for group in groups for sentence in group]))
@@ -105,12 +105,12 @@ def _load(folder: Path) -> "Model":
 
 def _sentences(doc: Doc) -> "list[Sentence]":
     """On the Doc's own tokens. If the pipeline has not parsed them, the model will."""
-    from cclm.corpora import Sentence, Token, pieces
+    from cclm.corpora import Sentence, Token, segmentation
 
     if len(doc) and all(map(doc.has_annotation, ("TAG", "POS", "LEMMA", "DEP"))):
         return [_parsed(each) for each in doc.sents]
     tokens = tuple(Token(word.idx, word.idx + len(word)) for word in doc if not word.is_space)
-    return list(pieces.split([Sentence("text", doc.text, tokens=tokens)]))
+    return list(segmentation.split([Sentence("text", doc.text, tokens=tokens)]))
 
 
 def _parsed(sentence: Span) -> "Sentence":

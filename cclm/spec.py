@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cclm import language
-from cclm.answer import Answer
-from cclm.batches import BATCH_ROWS, Settings, answer_all, answer_batch, in_batches
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Plan
 from cclm.errors import Error, did_you_mean, naming
-from cclm.instances import Instance, InstanceReader
+from cclm.inference.solving import BATCH_ROWS, Settings, answer_all, answer_batch, in_batches
+from cclm.instances.answer import Answer
+from cclm.instances.instance import Instance, InstanceReader
+from cclm.instances.tables import brief, number, rough_size
 from cclm.language.typed import Checked
 from cclm.parallel import ordered_map
 from cclm.solvers.optimise import choose_solver
-from cclm.tables import brief, number, rough_size
 
 if TYPE_CHECKING:
     import cvxpy
@@ -55,7 +55,7 @@ class Spec:
         )
 
     def _repr_html_(self) -> str:
-        from cclm.analysis.display import source_html
+        from cclm.support.display import source_html
 
         return source_html(self.source)
 
@@ -218,7 +218,7 @@ class Spec:
 
     def to_cvxpy(self, instance: Given, params: Params = None) -> cvxpy.Problem:
         """The instance's whole program. `problem.var_dict[name].keys` names a variable's entries."""
-        from cclm.solvers.cvxpy_problem import cvxpy_problem
+        from cclm.analysis.cvxpy_problem import cvxpy_problem
 
         return cvxpy_problem(
             Grounding(self.plan, [self.instance(instance)], self.params_with(params), eager=True)

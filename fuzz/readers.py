@@ -20,9 +20,19 @@ import orjson
 
 with atheris.instrument_imports(include=["cclm"]):
     import cclm
-    from cclm import instances
-    from cclm.corpora import brat, docbin, formats, from_dict, jsonl, mpqa, pieces, read_corpus, spreadsheet
+    from cclm.corpora import (
+        brat,
+        docbin,
+        formats,
+        from_dict,
+        jsonl,
+        mpqa,
+        read_corpus,
+        segmentation,
+        spreadsheet,
+    )
     from cclm.corpora.builder import Skipped
+    from cclm.instances import instance as instances
     from cclm.spec import parse
     from cclm.tasks import citations, dependencies, events, relations, roles
     from cclm.tasks.opinion import reading
@@ -166,7 +176,7 @@ READERS = {
 def run(data: bytes) -> None:
     try:
         sentences = read(data)
-        pieces.join(sentences)
+        segmentation.join(sentences)
     except cclm.Error:
         return
     spreadsheet.write(sentences, io.BytesIO())

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.analysis.pieces import Limit
-from cclm.arrays import Bools, Floats, Ints, joined
+from cclm.support.arrays import Bools, Floats, Ints, joined
 
 # Yields limits, and is sent the best values within them, or None.
 Questions = Generator[list[Limit], Bools | None, None]

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable
 
-from cclm.arrays import Bools
-from cclm.batches import Settings
-from cclm.compiler.program import Program, Rows
 from cclm.errors import Error
+from cclm.ilp.program import Program, Rows
+from cclm.inference.solving import Settings
 from cclm.solvers.optimise import optimise
 from cclm.solvers.outcome import FEASIBLE, UNKNOWN, Outcome
+from cclm.support.arrays import Bools
 
 
 class OutOfTime(Error):

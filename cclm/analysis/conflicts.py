@@ -6,9 +6,9 @@ import numpy as np
 
 from cclm.analysis.clock import Clock
 from cclm.analysis.ledger import Ledger
-from cclm.arrays import Bools, Floats, Ints, joined
-from cclm.compiler.program import NO_ROWS, Rows, stack, truth_of
+from cclm.ilp.program import NO_ROWS, Rows, stack, truth_of
 from cclm.solvers.outcome import INFEASIBLE, Outcome
+from cclm.support.arrays import Bools, Floats, Ints, joined
 
 _FAR = 8  # steps between statements, beyond which distances are not told apart
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from cclm.analysis.words import spell_key, words_of
-from cclm.answer import Key
-from cclm.arrays import Bools, Ints
 from cclm.compiler.grounding import Grounding
+from cclm.instances.answer import Key
+from cclm.support.arrays import Bools, Ints
 
 
 @dataclass(frozen=True)

@@ -13,16 +13,16 @@ from cclm.analysis.ledger import GroundStatement, Ledger
 from cclm.analysis.overrulings import overrulings_of
 from cclm.analysis.shares import shares_of
 from cclm.analysis.words import spell_key, words_of
-from cclm.answer import Answer
-from cclm.arrays import Bools
-from cclm.batches import Settings, answers_of
 from cclm.compiler.frames import Frame
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Grounded, Plan
-from cclm.compiler.program import Rows, truth_of
 from cclm.errors import Error
-from cclm.instances import Instance
+from cclm.ilp.program import Rows, truth_of
+from cclm.inference.solving import Settings, answers_of
+from cclm.instances.answer import Answer
+from cclm.instances.instance import Instance
 from cclm.language import check_formula, typed
+from cclm.support.arrays import Bools
 
 _ASKED = "why not"  # the constraint that holds the formula; no file can give one this name
 

@@ -6,12 +6,12 @@ from itertools import groupby
 from typing import Any
 
 from cclm.analysis.decisions import Decision
-from cclm.analysis.display import Block, Item, Report, figure, table
 from cclm.analysis.ledger import GroundStatement
 from cclm.analysis.overrulings import Overruling
 from cclm.analysis.shares import Share
-from cclm.answer import Answer
+from cclm.instances.answer import Answer
 from cclm.language.problems import counted
+from cclm.support.display import Block, Item, Report, figure, table
 
 SHOWN = 20  # of a list that may be long; the data holds all of it
 RULES_SHOWN = 4

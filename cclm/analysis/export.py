@@ -13,12 +13,12 @@ from scipy import sparse
 
 from cclm import files
 from cclm.analysis.naming import ONE, column_names, row_names
-from cclm.arrays import Floats
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Plan
 from cclm.compiler.whole import whole_program
 from cclm.errors import Error
-from cclm.instances import Instance
+from cclm.instances.instance import Instance
+from cclm.support.arrays import Floats
 
 _OBJECTIVE = "cclm.objective"
 _LINE = 100  # characters after which a row goes on in the next line

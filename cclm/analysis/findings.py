@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from cclm.analysis.display import Block, Item, Report, table
 from cclm.analysis.ledger import GroundStatement
 from cclm.errors import did_you_mean
 from cclm.language.problems import counted
+from cclm.support.display import Block, Item, Report, table
 
 EXAMPLES = 3  # for each line of the file
 

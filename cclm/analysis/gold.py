@@ -8,16 +8,16 @@ import numpy as np
 from cclm.analysis.clock import Clock
 from cclm.analysis.conflicts import minimal_conflict, solve_under
 from cclm.analysis.ledger import Ledger, forbidding
-from cclm.answer import Key
-from cclm.arrays import Bools, Ints, joined, totals
 from cclm.compiler.grounding import Grounding
-from cclm.compiler.program import truth_of
 from cclm.errors import Error, did_you_mean, naming
-from cclm.instances import Instance
+from cclm.ilp.program import truth_of
+from cclm.instances.answer import Key
+from cclm.instances.instance import Instance
+from cclm.instances.tables import brief, position
 from cclm.language.names import shape
 from cclm.language.typed import Checked, Table
 from cclm.solvers.outcome import INFEASIBLE
-from cclm.tables import brief, position
+from cclm.support.arrays import Bools, Ints, joined, totals
 
 
 class Gold(NamedTuple):

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from cclm.analysis.words import with_words, words_of
-from cclm.arrays import Bools, Ints, joined, starts_of
-from cclm.compiler.acyclic import Graph
 from cclm.compiler.frames import INSTANCE, slot
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Grounded
-from cclm.compiler.program import FALSE, Rows, stack, truth_of
+from cclm.ilp.acyclic import Graph
+from cclm.ilp.program import FALSE, Rows, stack, truth_of
 from cclm.language.typed import Local, Statement
+from cclm.support.arrays import Bools, Ints, joined, starts_of
 
 
 @dataclass(frozen=True)

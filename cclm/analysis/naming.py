@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from cclm.analysis.ledger import loop_variables
-from cclm.arrays import Ints
 from cclm.compiler.frames import slot
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Grounded
+from cclm.support.arrays import Ints
 
 MAX_LENGTH = 200  # readers stop at 255
 ONE = "cclm.one"

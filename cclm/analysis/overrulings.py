@@ -12,10 +12,10 @@ from cclm.analysis.decisions import Decision, decisions_at, variable_numbers
 from cclm.analysis.ledger import GroundStatement, Ledger
 from cclm.analysis.pieces import pieces_of
 from cclm.analysis.shares import own_scores
-from cclm.arrays import Bools, Floats, Ints
 from cclm.compiler.grounding import Grounding
-from cclm.compiler.program import truth_of
+from cclm.ilp.program import truth_of
 from cclm.language.typed import Acyclic, Aggregate, Operation, walk
+from cclm.support.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from cclm.analysis.clock import Clock
-from cclm.arrays import Bools, Ints, joined, starts_of
 from cclm.compiler.grounding import Grounding
-from cclm.compiler.program import Rows, stack
+from cclm.ilp.program import Rows, stack
 from cclm.solvers.outcome import OPTIMAL
+from cclm.support.arrays import Bools, Ints, joined, starts_of
 
 Limit = tuple[Ints, int]  # at most so many of these literals are true
 

@@ -15,15 +15,15 @@ from cclm.analysis.alternatives import Alternatives
 from cclm.analysis.clock import Clock, OutOfTime
 from cclm.analysis.decisions import variable_numbers
 from cclm.analysis.pieces import Limit, Pieces
-from cclm.answer import Answer, Key
-from cclm.arrays import Bools
-from cclm.batches import Settings, answers_of, in_batches, on_grounding
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Plan
 from cclm.errors import Error
-from cclm.instances import Instance
+from cclm.inference.solving import Settings, answers_of, in_batches, on_grounding
+from cclm.instances.answer import Answer, Key
+from cclm.instances.instance import Instance
 from cclm.solvers.optimise import optimise
 from cclm.solvers.outcome import OPTIMAL, Outcome
+from cclm.support.arrays import Bools
 
 MAX_TOP = 100_000
 

@@ -8,13 +8,13 @@ from typing import Literal
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats
 from cclm.compiler.builder import Builder
 from cclm.compiler.frames import Frame
 from cclm.compiler.grounding import Grounding
-from cclm.compiler.program import truth_of
-from cclm.compiler.terms import Terms
+from cclm.ilp.program import truth_of
+from cclm.ilp.terms import Terms
 from cclm.language.typed import Access, Aggregate, Expr, Operation, holds_variables, walk
+from cclm.support.arrays import Bools, Floats
 
 Kind = Literal["potential", "data", "var", "constant", "penalty"]
 

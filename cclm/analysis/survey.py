@@ -9,13 +9,13 @@ from cclm.analysis.counting import plan_count
 from cclm.analysis.findings import EXAMPLES, Example, Rule, Survey, Tally
 from cclm.analysis.gold import Breaches, breaches
 from cclm.analysis.ledger import Ledger
-from cclm.arrays import joined
-from cclm.batches import Settings, in_batches, on_grounding
 from cclm.compiler.grounding import Grounding
-from cclm.compiler.joins import TooLarge
 from cclm.compiler.plan import Plan, StatementPlan
-from cclm.instances import Instance
+from cclm.inference.solving import Settings, in_batches, on_grounding
+from cclm.instances.instance import Instance
 from cclm.language.typed import Checked
+from cclm.support.arrays import joined
+from cclm.support.joins import TooLarge
 
 
 def survey(checked: Checked, instances: Iterable[Instance], settings: Settings) -> Survey:

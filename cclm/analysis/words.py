@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cclm.instances import Instance
+from cclm.instances.instance import Instance
 from cclm.language.typed import Set
 
 MAX_CHARACTERS = 60

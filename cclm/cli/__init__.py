@@ -8,7 +8,7 @@ import click
 
 from cclm.errors import Error, did_you_mean
 from cclm.parallel import collect_less_often
-from cclm.terminal import printable
+from cclm.support.terminal import printable
 
 COMMANDS = (
     "check",

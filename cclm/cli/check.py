@@ -6,7 +6,7 @@ import click
 
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import set_option, without_option
-from cclm.terminal import printable
+from cclm.support.terminal import printable
 
 if TYPE_CHECKING:
     from cclm.language import Checked
@@ -37,9 +37,9 @@ def command(
     import orjson
 
     from cclm import files
-    from cclm.analysis.display import text_of
-    from cclm.progress import track
     from cclm.spec import Spec
+    from cclm.support.display import text_of
+    from cclm.support.progress import track
 
     chosen = Spec(checked).without(*without)
     read = (chosen.instance(given, place) for place, given in track(files.json_lines(instances), "instances"))

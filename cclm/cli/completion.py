@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from click.shell_completion import CompletionItem
 
-from cclm import bundled
+from cclm.support import bundled
 
 
 def path_or_bundled(*folders: bundled.Folder) -> Callable[..., list[CompletionItem]]:

@@ -41,7 +41,7 @@ def command(
     CORPUS is JSON Lines, an export of Label Studio, doccano or Prodigy, brat, DocBin, CoNLL columns,
     MPQA 2.0, ASTE triplets or SemEval 2022: a file, a folder or an archive.
     """
-    from cclm.corpora import pieces, write_corpus
+    from cclm.corpora import segmentation, write_corpus
     from cclm.corpora.documents import read_names
     from cclm.corpora.formats import read_corpora
 
@@ -63,7 +63,7 @@ def command(
         if (sentence.doc or str(sentence.id)) in kept
     ]
     if split:
-        sentences = list(pieces.split(sentences))
+        sentences = list(segmentation.split(sentences))
     write_corpus(sentences, output, to)
     if output not in (None, "-"):
         spans, relations = sum(len(s.spans) for s in sentences), sum(len(s.relations) for s in sentences)

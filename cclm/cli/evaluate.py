@@ -22,7 +22,7 @@ def command(gold: str, predicted: str, as_json: bool, graph: bool) -> None:
     from cclm.corpora import read_corpus
     from cclm.evaluation.graphs import graph_score
     from cclm.evaluation.metrics import MATCHES, evaluate
-    from cclm.tabulating import Table, percent
+    from cclm.support.text_tables import Table, percent
 
     truth, guess = read_corpus(gold), read_corpus(predicted)
     if not any(sentence.spans for sentence in truth):

@@ -7,11 +7,12 @@ from typing import Any
 import click
 
 import cclm
-from cclm import bundled, files
+from cclm import files
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import named_values, parallel_options, set_option, solver_option, task_option
 from cclm.errors import Error
-from cclm.terminal import printable
+from cclm.support import bundled
+from cclm.support.terminal import printable
 
 _PATH = click.Path(readable=False)
 _GRID = named_values(lambda values: [*map(float, values.split(","))], "NAME=NUMBERS, such as weight=0.3,0.5")
@@ -119,7 +120,7 @@ def _means_spec(model: str, corpus: str) -> bool:
         bundled.locate(model, "models")
     except Error:
         return True
-    from cclm.model.case import layout
+    from cclm.cases.case import layout
 
     try:
         # Standard input and pipes cannot be read twice.

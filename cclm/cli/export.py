@@ -4,7 +4,7 @@ import click
 
 from cclm.cli.options import set_option, spec_argument, without_option
 from cclm.cli.picking import pick, picking_options
-from cclm.terminal import printable
+from cclm.support.terminal import printable
 
 
 @click.command()

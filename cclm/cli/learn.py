@@ -8,10 +8,11 @@ from typing import Any
 import click
 
 import cclm
-from cclm import bundled, files
+from cclm import files
 from cclm.cli.options import set_option, solver_option, spec_argument
 from cclm.errors import Error
-from cclm.terminal import printable
+from cclm.support import bundled
+from cclm.support.terminal import printable
 
 
 @click.command()

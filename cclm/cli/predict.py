@@ -13,7 +13,7 @@ import click
 
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import parallel_options, set_option, task_option, without_option
-from cclm.terminal import printable
+from cclm.support.terminal import printable
 
 if TYPE_CHECKING:
     from cclm.model import Model
@@ -59,15 +59,16 @@ def command(
     For opinions, an input is a corpus, a plain text file, a folder of .txt files, or - for standard
     input. The exit status is 1 if the rules allow some example no answer.
     """
-    from cclm import bundled, files
+    from cclm import files
+    from cclm.cases import Task
+    from cclm.cases.marking import marked
     from cclm.corpora import write_corpus
-    from cclm.model import Task
     from cclm.model.estimator import BATCH
     from cclm.model.folder import load as load_model
-    from cclm.model.marking import marked
     from cclm.parallel import ordered_map
-    from cclm.progress import track
     from cclm.spec import load
+    from cclm.support import bundled
+    from cclm.support.progress import track
 
     if show and output not in (None, "-"):
         raise click.UsageError("--show prints to standard output, so it does not go with -o")

@@ -11,12 +11,12 @@ import click
 
 from cclm.cli.options import parallel_options, set_option, solver_option, spec_argument, without_option
 from cclm.cli.picking import explain_command
-from cclm.terminal import printable
+from cclm.support.terminal import printable
 
 if TYPE_CHECKING:
     from cclm.analysis.ranking import Wanted
-    from cclm.answer import Answer
-    from cclm.batches import Settings
+    from cclm.inference.solving import Settings
+    from cclm.instances.answer import Answer
     from cclm.spec import Spec
 
 _BYTES_PER_ROW = 20  # of a table, roughly
@@ -66,10 +66,10 @@ def command(
     standard input. The exit status is 1 if some instance has no answer.
     """
     from cclm import files
-    from cclm.batches import in_batches
+    from cclm.inference.solving import in_batches
     from cclm.parallel import ordered_map
-    from cclm.progress import track
     from cclm.spec import CHUNK_ROWS, load
+    from cclm.support.progress import track
 
     spec = load(spec_name).without(*without)
     settings = spec.settings(params, solver, time_limit)
@@ -108,8 +108,8 @@ def _solve_lines(
 ) -> list[_Solved]:
     import orjson
 
-    from cclm.batches import answer_all
     from cclm.files import json_object
+    from cclm.inference.solving import answer_all
 
     def line_of(answer: Answer) -> bytes:
         return (printable(str(answer)).encode() if for_people else orjson.dumps(answer.to_dict())) + b"\n"

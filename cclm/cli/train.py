@@ -4,7 +4,7 @@ import click
 
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import set_option, task_option
-from cclm.terminal import printable
+from cclm.support.terminal import printable
 
 
 @click.command()
@@ -33,9 +33,10 @@ def command(
     MODEL is a recipe: a .toml file, or a bundled name such as opinion. A param that is given with --set
     is not tuned. With --unlabelled, params are tuned only if there is --dev.
     """
-    from cclm import bundled, files
+    from cclm import files
     from cclm.learning import constraint_driven
     from cclm.model import Recipe, folder
+    from cclm.support import bundled
 
     recipe = Recipe.load(recipe_name, options)
     recipe.spec.params_with(params)

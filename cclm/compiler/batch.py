@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, starts_of
-from cclm.compiler.joins import Index
-from cclm.instances import Instance
+from cclm.instances.instance import Instance
+from cclm.instances.tables import Entries, TableReader
 from cclm.language.typed import Checked, Set, Table
-from cclm.tables import Entries, TableReader
+from cclm.support.arrays import Bools, Floats, Ints, starts_of
+from cclm.support.joins import Index
 
 
 class Relation:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Ints
 from cclm.compiler.frames import INSTANCE, Frame
-from cclm.compiler.program import FALSE, TRUE, Rows
-from cclm.compiler.terms import Inequality, rows_of
+from cclm.ilp.program import FALSE, TRUE, Rows
+from cclm.ilp.terms import Inequality, rows_of
+from cclm.support.arrays import Ints
 
 
 class Block(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cclm.arrays import Ints
 from cclm.compiler.batch import Batch
 from cclm.errors import Error
 from cclm.language import report
 from cclm.language.typed import Local, Place
+from cclm.support.arrays import Ints
 
 INSTANCE = "instance"
 

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from cclm.answer import Key
-from cclm.arrays import Bools, Floats, Ints, totals
 from cclm.compiler.batch import Batch
 from cclm.compiler.builder import Builder
 from cclm.compiler.frames import Frame
-from cclm.compiler.joins import TooLarge
 from cclm.compiler.plan import Grounded, Plan, StatementPlan
-from cclm.compiler.program import Program, Rows, stack, truth_of
-from cclm.compiler.terms import Terms, merge
-from cclm.instances import Instance
+from cclm.ilp.program import Program, Rows, stack, truth_of
+from cclm.ilp.terms import Terms, merge
+from cclm.instances.answer import Key
+from cclm.instances.instance import Instance
 from cclm.language import report
 from cclm.language.typed import Place
+from cclm.support.arrays import Bools, Floats, Ints, totals
+from cclm.support.joins import TooLarge
 
 # Grounding first stops each join at this many bindings. Most never get there. For the rest it is a
 # trial, which finds a loop that explodes before the loops ahead of it have filled the memory.

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from cclm.arrays import Ints, totals
 from cclm.compiler import logic
 from cclm.compiler.batch import Batch, Facts, Relation
 from cclm.compiler.frames import INSTANCE, Frame, once_per_frame, slot
-from cclm.compiler.joins import range_join
 from cclm.compiler.loops import Filter, Join, Pairs, RangeJoin, Step, plan_loops
 from cclm.compiler.sparsity import stored_in
 from cclm.language import typed
 from cclm.language.typed import Access, Aggregate, Expr, Field, Has, Local, Loop, Operation, Set
+from cclm.support.arrays import Ints, totals
+from cclm.support.joins import range_join
 
 Reader = Callable[[Frame], Any]  # gives an array with a value for each binding, or one value for all
 Enter = Callable[[Frame], Frame]

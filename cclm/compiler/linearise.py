@@ -5,16 +5,16 @@ from functools import cache
 
 import numpy as np
 
-from cclm.arrays import Floats, Ints, totals
 from cclm.compiler import logic
 from cclm.compiler.builder import Builder
 from cclm.compiler.frames import INSTANCE, Frame, once_per_frame, slot
 from cclm.compiler.inputs import Inputs
-from cclm.compiler.joins import Index
 from cclm.compiler.logic import Member, flatten, is_literal, negate, operation
-from cclm.compiler.program import TRUE
-from cclm.compiler.terms import Inequality, Terms, merge
+from cclm.ilp.program import TRUE
+from cclm.ilp.terms import Inequality, Terms, merge
 from cclm.language.typed import Access, Aggregate, Expr, Loop, Operation, Place, holds_variables
+from cclm.support.arrays import Floats, Ints, totals
+from cclm.support.joins import Index
 
 Sum = Callable[[Frame, Builder], Terms]
 Literals = Callable[[Frame, Builder], Ints]

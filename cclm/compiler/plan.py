@@ -7,18 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Ints
 from cclm.compiler import logic
-from cclm.compiler.acyclic import Graph
 from cclm.compiler.batch import Facts, Relation
 from cclm.compiler.builder import Block, Builder
 from cclm.compiler.frames import INSTANCE, Frame, slot
 from cclm.compiler.inputs import Inputs
 from cclm.compiler.linearise import Lineariser
 from cclm.compiler.loops import Join, plan_loops
-from cclm.compiler.terms import Terms
 from cclm.errors import Error
-from cclm.instances import Instance
+from cclm.ilp.acyclic import Graph
+from cclm.ilp.terms import Terms
+from cclm.instances.instance import Instance
 from cclm.language import typed
 from cclm.language.typed import (
     Access,
@@ -31,6 +30,7 @@ from cclm.language.typed import (
     Operation,
     Statement,
 )
+from cclm.support.arrays import Ints
 
 MAX_DENSE_KEYS = 1_000_000  # of the variables that are over no table
 

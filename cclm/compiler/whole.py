@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cclm.arrays import Floats
 from cclm.compiler.grounding import Grounding
-from cclm.compiler.matrix import matrix_of
+from cclm.ilp.matrix import matrix_of
+from cclm.support.arrays import Floats
 
 
 class Whole(NamedTuple):

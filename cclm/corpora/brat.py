@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cclm import files
-from cclm.corpora import pieces
+from cclm.corpora import segmentation
 from cclm.corpora.builder import Link, Skipped, assemble, hull
 from cclm.corpora.offsets import Locator
 from cclm.corpora.types import Sentence, Span
@@ -74,7 +74,7 @@ def write_folder(sentences: Iterable[Sentence], path: str | Path) -> None:
             raise Error(
                 f"{path}: exists and may hold corrections, so it is not replaced; choose another name"
             )
-    texts, taken = pieces.join(sentences), set()
+    texts, taken = segmentation.join(sentences), set()
     with files.writing_folder(path, "annotation.conf") as folder:
         for number, text in enumerate(texts, 1):
             name = re.sub(r"[^\w-]", "_", str(text.id).removesuffix(".txt"))[-60:] or "text"
@@ -88,15 +88,17 @@ def write_folder(sentences: Iterable[Sentence], path: str | Path) -> None:
 
 def write_pair(sentences: Iterable[Sentence], path: Path) -> None:
     """All the texts in one pair of files. A text that is already there is kept, if it is the same."""
-    texts = pieces.join(sentences)
+    texts = segmentation.join(sentences)
     offsets = accumulate((len(text.text) + 1 for text in texts), initial=0)
-    whole = pieces.concatenate(path.stem, list(zip(offsets, texts))) if texts else Sentence(path.stem, "")
+    whole = (
+        segmentation.concatenate(path.stem, list(zip(offsets, texts))) if texts else Sentence(path.stem, "")
+    )
     beside = path.with_suffix(".txt")
     with files.writing(path) as annotations:
         if not beside.exists():
             with files.writing(beside) as file:
                 file.write(whole.text.encode())
-        elif not pieces.same_text(files.read_text(beside), whole.text):
+        elif not segmentation.same_text(files.read_text(beside), whole.text):
             raise Error(f"{beside}: exists with another text, so it is not replaced; choose another name")
         annotations.write("".join(_annotations(whole)).encode())
 

@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 
 import orjson
 
-from cclm.corpora import pieces
+from cclm.corpora import segmentation
 from cclm.corpora.builder import Link, Skipped, assemble
 from cclm.corpora.fields import objects, take
 from cclm.corpora.offsets import Locator
@@ -143,7 +143,9 @@ def _uncut(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
         if name in ("", some[0].doc):
             yield from some
         else:
-            yield from (replace(whole, text=whole.text.replace("\n", " ")) for whole in pieces.join(some))
+            yield from (
+                replace(whole, text=whole.text.replace("\n", " ")) for whole in segmentation.join(some)
+            )
 
 
 def _record(text: str, opinion: Opinion) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable
 from typing import IO
 
-from cclm.corpora.pieces import origin
+from cclm.corpora.segmentation import origin
 from cclm.corpora.types import Sentence
 
 _ROLES = ("holder", "target")

@@ -4,11 +4,11 @@ import itertools
 import json
 import re
 
-from cclm import bundled
 from cclm.editing.document import Document
 from cclm.language.names import FIELD_TYPES, FUNCTIONS, Names
 from cclm.language.tokens import LINKS, OPENERS, RESERVED, Token, open_brackets
 from cclm.language.typed import Place, Set
+from cclm.support import bundled
 
 Choices = dict[str, str]  # the text to insert, and what it is
 

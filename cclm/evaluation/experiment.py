@@ -11,7 +11,7 @@ from cclm.evaluation import scoring
 from cclm.evaluation.cache import Cache, fingerprint
 from cclm.evaluation.folds import Fold, make_folds
 from cclm.evaluation.given import GivenFolds, GivenTask, lacking
-from cclm.evaluation.outcome import Outcome, sentence_of
+from cclm.evaluation.predictions import Outcome, sentence_of
 from cclm.evaluation.results import Comparison, Results
 from cclm.evaluation.rules import verdicts
 from cclm.evaluation.systems import Grid, Params, Scored, System, configure, solve_systems

@@ -7,11 +7,11 @@ from typing import Any
 
 from cclm import files
 from cclm.analysis.gold import checked_missed
+from cclm.cases.case import Case, Scores, Values, layout
+from cclm.cases.task import Task
 from cclm.counts import Counts
 from cclm.errors import Error, naming
 from cclm.evaluation.folds import Fold
-from cclm.model.case import Case, Scores, Values, layout
-from cclm.model.task import Task
 from cclm.spec import Spec
 
 

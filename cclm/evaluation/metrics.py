@@ -7,7 +7,7 @@ it. Under overlap those are different counts. An item that is listed twice count
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 
-from cclm.corpora import pieces
+from cclm.corpora import segmentation
 from cclm.corpora.types import Sentence
 from cclm.counts import Score, exact, summed
 from cclm.errors import Error
@@ -60,9 +60,9 @@ def pair_up(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> list[tup
     gold, predicted = list(gold), list(predicted)
     if {str(each.id): each.text for each in gold} != {str(each.id): each.text for each in predicted}:
         # One side may have been cut into sentences, or both in different places.
-        whole_gold, whole_predicted = pieces.join(gold), pieces.join(predicted)
+        whole_gold, whole_predicted = segmentation.join(gold), segmentation.join(predicted)
         texts = {str(each.id): each.text for each in whole_gold}
-        if all(pieces.same_text(each.text, texts.get(str(each.id), "")) for each in whole_predicted):
+        if all(segmentation.same_text(each.text, texts.get(str(each.id), "")) for each in whole_predicted):
             gold, predicted = whole_gold, whole_predicted
     waiting: dict[str, list[Sentence]] = defaultdict(list)
     for sentence in reversed(predicted):
@@ -72,7 +72,7 @@ def pair_up(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> list[tup
         if not waiting[str(truth.id)]:
             raise Error(f"sentence '{truth.id}' has no prediction")
         guess = waiting[str(truth.id)].pop()
-        if not pieces.same_text(guess.text, truth.text):
+        if not segmentation.same_text(guess.text, truth.text):
             raise Error(
                 f"sentence '{truth.id}' has another text in the predictions, so offsets do not compare"
             )

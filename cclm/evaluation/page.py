@@ -8,13 +8,13 @@ from typing import Any
 
 import orjson
 
+from cclm.cases.task import Task
 from cclm.evaluation import report
 from cclm.evaluation.metrics import overlap
-from cclm.evaluation.outcome import Item, gold_items, sentence_of
 from cclm.evaluation.plots import plots
+from cclm.evaluation.predictions import Item, gold_items, sentence_of
 from cclm.evaluation.results import Results
-from cclm.model.task import Task
-from cclm.tabulating import Table
+from cclm.support.text_tables import Table
 
 EXAMPLES_FOR_EACH_SYSTEM = 100
 

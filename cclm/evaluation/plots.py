@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from cclm.evaluation.report import Figures, families
-from cclm.tabulating import one_line
+from cclm.support.text_tables import one_line
 
 COLOURS = {"baseline": "#7a8591", "variant": "#c77700", "main": "#1660b8"}
 _PANELS_ACROSS = 5

@@ -10,7 +10,7 @@ import orjson
 from cclm import files
 from cclm.errors import Error
 from cclm.evaluation.results import Results
-from cclm.tabulating import Table, markdown_text, one_line, percent
+from cclm.support.text_tables import Table, markdown_text, one_line, percent
 
 Figures = Mapping[str, Any]  # a part of `Results.summary`
 FILES = ("results.json", "results.md", "results.tex", "report.html")

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cclm.cases.task import Task
 from cclm.counts import Score
 from cclm.errors import Error
 from cclm.evaluation import significance
 from cclm.evaluation.folds import Fold
-from cclm.evaluation.outcome import Outcome, sentence_of
-from cclm.model.task import Task
+from cclm.evaluation.predictions import Outcome, sentence_of
 from cclm.spec import Spec
 
 FORMAT = 1

@@ -9,12 +9,12 @@ import orjson
 
 from cclm.analysis.clock import Clock
 from cclm.analysis.gold import breaches
-from cclm.arrays import joined
-from cclm.batches import in_batches
+from cclm.cases.case import Case
 from cclm.compiler.grounding import Grounding
-from cclm.evaluation.outcome import Outcome
-from cclm.model.case import Case
+from cclm.evaluation.predictions import Outcome
+from cclm.inference.solving import in_batches
 from cclm.spec import Spec
+from cclm.support.arrays import joined
 
 
 def verdicts(spec: Spec, cases: Sequence[Case], outcome: Outcome, params: Mapping[str, float]) -> list[str]:

@@ -11,12 +11,12 @@ from cclm.corpora import jsonl
 from cclm.errors import Error
 from cclm.evaluation.cache import Cache, code_beside, fingerprint, own_code
 from cclm.evaluation.folds import Fold
-from cclm.evaluation.outcome import Outcome, concatenate, sentence_of
+from cclm.evaluation.predictions import Outcome, concatenate, sentence_of
 from cclm.evaluation.stored import read_cases, write_cases
 from cclm.model import Case, Recipe
 from cclm.parallel import ordered_map
-from cclm.progress import track
 from cclm.spec import Spec
+from cclm.support.progress import track
 
 CANDIDATES = ""  # among the baselines' outcomes, that of accepting every candidate
 
@@ -87,7 +87,7 @@ def score_folds(
     scheduler: str | None,
 ) -> dict[str, tuple[ScoredFolds, dict[str, Outcome]]]:
     """Each setting's scored folds and its baselines' outcomes. Only what the cache lacks is trained."""
-    made_by = own_code("model", "potentials", "tasks"), recipe.digest, code_beside(recipe.folder)
+    made_by = own_code("cases", "model", "potentials", "tasks"), recipe.digest, code_beside(recipe.folder)
     marks = [fingerprint(getattr(example, "sentence", example)) for example in examples]
     keys = {
         name: [fingerprint(made_by, [[marks[p] for p in part] for part in fold]) for fold in folds]

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import orjson
 
+from cclm.cases.case import Case, Scores, hashable
+from cclm.cases.state import from_json, to_json
+from cclm.cases.task import Task
 from cclm.errors import Error
-from cclm.model.arrays import from_json, to_json
-from cclm.model.case import Case, Scores, hashable
-from cclm.model.task import Task
 from cclm.spec import Spec
 
 

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, Protocol
 
 import orjson
 
+from cclm.cases.case import Case
+from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
 from cclm.evaluation.cache import Cache, fingerprint, own_code
-from cclm.evaluation.outcome import Outcome
-from cclm.learning.tuning import tune
-from cclm.model.case import Case
-from cclm.model.task import Task
+from cclm.evaluation.predictions import Outcome
+from cclm.model.tuning import tune
 from cclm.parallel import ordered_map
-from cclm.progress import track
 from cclm.spec import Spec
+from cclm.support.progress import track
 
 Params = Mapping[str, float]
 Grid = Mapping[str, Sequence[float]]
@@ -90,7 +90,7 @@ def solve_systems(
     scheduler: str | None,
 ) -> dict[tuple[str, str], Outcome]:
     """The outcome of each system in each setting. `options` go to `solve_many`."""
-    code = own_code("compiler", "solvers", "learning")
+    code = own_code("ilp", "compiler", "solvers", "inference", "model")
     names = {
         (setting, title): fingerprint(code, scored.key, spec.source, params, grid, options) + ".outcome"
         for setting, scored in settings.items()

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from cclm import bundled, files
+from cclm import files
 from cclm.language import layout
 from cclm.language.checker import Checker
 from cclm.language.inheritance import Reader
@@ -13,6 +13,7 @@ from cclm.language.parser import parse
 from cclm.language.problems import Problem, Problems, Refusal, SpecError, report
 from cclm.language.tokens import split_lines
 from cclm.language.typed import Checked, Expr, Place
+from cclm.support import bundled
 
 __all__ = [
     "Checked",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cclm import bundled, files
+from cclm import files
 from cclm.errors import Error, did_you_mean
 from cclm.language import layout, syntax
 from cclm.language.limits import MAX_BYTES, MAX_FILES, MAX_TOKENS
@@ -12,6 +12,7 @@ from cclm.language.parser import parse
 from cclm.language.problems import Problems, Refusal, located
 from cclm.language.tokens import Token, scan, split_lines
 from cclm.language.typed import Place
+from cclm.support import bundled
 
 Kept = syntax.Named | syntax.Objective | syntax.Constraint
 Key = tuple[str, str]  # a namespace, and a name in it

@@ -5,14 +5,14 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from cclm.analysis.gold import listed_gold
-from cclm.answer import Key
 from cclm.counts import exact, mean_f1, total
 from cclm.errors import Error, did_you_mean
-from cclm.instances import Instance
+from cclm.instances.answer import Key
+from cclm.instances.instance import Instance
 from cclm.language.typed import Acyclic, Checked
 from cclm.learning.rewriting import declared, extended, name_penalties, params_in
-from cclm.progress import track
 from cclm.spec import Given, Spec
+from cclm.support.progress import track
 
 Point = tuple[float, ...]
 FACTORS = [4 ** (0.5**k) for k in range(7)]  # by which a param moves: from 4 down to 1.02

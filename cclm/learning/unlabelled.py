@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cclm.errors import Error
-from cclm.progress import track
+from cclm.support.progress import track
 
 if TYPE_CHECKING:
     from cclm.model import Model, Values

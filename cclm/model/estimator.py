@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, Self
 from sklearn.base import BaseEstimator, clone
 
 import cclm
+from cclm.cases.case import Case, Values, layout
+from cclm.cases.supplier import Function, Potential, deal
+from cclm.cases.task import Task
 from cclm.counts import mean_f1
 from cclm.errors import Error, did_you_mean, naming
-from cclm.learning.tuning import measure, tune
-from cclm.model.case import Case, Values, layout
-from cclm.model.task import Task
-from cclm.potentials.base import Function, Potential, deal
-from cclm.progress import track
+from cclm.model.tuning import measure, tune
 from cclm.spec import Spec
+from cclm.support.progress import track
 
 if TYPE_CHECKING:
-    from cclm.answer import Answer
+    from cclm.instances.answer import Answer
     from cclm.model.recipe import Recipe
 
 BATCH = 256

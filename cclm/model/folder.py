@@ -16,11 +16,11 @@ from sklearn.base import clone
 
 import cclm
 from cclm import files
+from cclm.cases.case import layout
+from cclm.cases.state import nested, read_arrays, within
 from cclm.errors import Error, naming
-from cclm.model.arrays import nested, read_arrays, within
-from cclm.model.case import layout
 from cclm.model.estimator import Model
-from cclm.model.parts import NeedsRecipe, Parts
+from cclm.model.loader import NeedsRecipe, Parts
 from cclm.model.recipe import Recipe
 from cclm.spec import Spec
 

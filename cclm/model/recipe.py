@@ -14,13 +14,14 @@ from typing import Any
 import orjson
 
 import cclm
-from cclm import bundled, files
+from cclm import files
+from cclm.cases.case import Case, Values, layout
+from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
-from cclm.model.case import Case, Values, layout
 from cclm.model.estimator import Model
-from cclm.model.parts import Parts, construct
-from cclm.model.task import Task
+from cclm.model.loader import Parts, construct
 from cclm.spec import Spec
+from cclm.support import bundled
 
 _KEYS: dict[str, type] = {
     "spec": str,

@@ -1,6 +1,6 @@
 """What can supply a specification's sets and potentials. Nothing here knows of a particular task."""
 
-from cclm.potentials.base import Function, Potential
+from cclm.cases.supplier import Function, Potential
 from cclm.potentials.candidates import apart, overlaps, pairs, spans_up_to
 from cclm.potentials.classifier import Classifier
 from cclm.potentials.crf import CRF, SpanCRF

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from cclm.cases.case import Case, Scores, every_key, hashable
+from cclm.cases.state import State, nested, within
+from cclm.cases.supplier import Callback, Potential, each_case
+from cclm.cases.task import Task
 from cclm.errors import Error
 from cclm.language.typed import Set
-from cclm.model.arrays import State, nested, within
-from cclm.model.case import Case, Scores, every_key, hashable
-from cclm.model.task import Task
 from cclm.potentials import scorers
-from cclm.potentials.base import Callback, Potential, each_case
 from cclm.potentials.features import Features, Matrix
 
 if TYPE_CHECKING:

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
+from cclm.cases.case import Case, Scores, every_key
+from cclm.cases.state import State, nested, within
+from cclm.cases.supplier import Callback, Potential, each_case
+from cclm.cases.task import Task
 from cclm.errors import Error
-from cclm.model.arrays import State, nested, within
-from cclm.model.case import Case, Scores, every_key
-from cclm.model.task import Task
-from cclm.potentials.base import Callback, Potential, each_case
 from cclm.potentials.classifier import EVEN_ODDS, UNSEEN, check_output
 from cclm.potentials.features import Features, Matrix
 from cclm.potentials.lattice import Lattice
-from cclm.progress import track
+from cclm.support.progress import track
 
 if TYPE_CHECKING:
     from cclm.spec import Spec

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from cclm.cases.state import State, from_json, to_json
 from cclm.errors import Error
-from cclm.model.arrays import State, from_json, to_json
 
 Matrix = Any  # a NumPy array or a SciPy CSR array, with one row for each decision
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cclm.compiling import allocating
-from cclm.model.arrays import State
+from cclm.cases.state import State
 from cclm.potentials.features import Matrix, dense
+from cclm.support.jit import allocating
 
 TINY = 1e-12  # stands for a probability of 0, whose logarithm would not be finite
 

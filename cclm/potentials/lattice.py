@@ -4,7 +4,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from cclm.compiling import allocating
+from cclm.support.jit import allocating
 
 
 class Lattice:

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from cclm.cases.state import State
+from cclm.cases.supplier import COUNTS, RATES, SEEDS
 from cclm.errors import Error
-from cclm.model.arrays import State
-from cclm.potentials.base import COUNTS, RATES, SEEDS
 from cclm.potentials.classifier import Classifier
 from cclm.potentials.features import Matrix, dense
-from cclm.progress import track
+from cclm.support.progress import track
 
 
 class _Module(NamedTuple):

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
+from cclm.cases.case import Case, Scores, every_key, layout
+from cclm.cases.state import State, nested, within
+from cclm.cases.supplier import COUNTS, RATES, SEEDS, Callback, Potential, each_case
+from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean
-from cclm.learning.slopes import Problem
-from cclm.model.arrays import State, nested, within
-from cclm.model.case import Case, Scores, every_key, layout
-from cclm.model.task import Task
-from cclm.potentials.base import COUNTS, RATES, SEEDS, Callback, Potential, each_case
+from cclm.inference.jacobian import Problem
 from cclm.potentials.features import Features
-from cclm.progress import track
+from cclm.support.progress import track
 
 if TYPE_CHECKING:
     from cclm.spec import Spec

@@ -13,8 +13,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
+from cclm.cases.state import State
 from cclm.errors import Error
-from cclm.model.arrays import State
 from cclm.potentials.features import Matrix, dense
 from cclm.potentials.forest import TINY, Forest
 

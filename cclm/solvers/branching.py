@@ -4,13 +4,13 @@ import time
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints, ints, totals
-from cclm.compiler.parts import Parts
-from cclm.compiler.program import TOLERANCE, Rows
-from cclm.compiling import compiled, inlined
+from cclm.ilp.components import Parts
+from cclm.ilp.program import TOLERANCE, Rows
 from cclm.solvers import simplex
 from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, scale_of
 from cclm.solvers.simplex import Simplex
+from cclm.support.arrays import Bools, Floats, Ints, ints, totals
+from cclm.support.jit import compiled, inlined
 
 MAX_COLUMNS = 20_000
 MAX_PIVOTS = 10_000

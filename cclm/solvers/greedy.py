@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints
-from cclm.compiler import propagation
-from cclm.compiler.program import Program, Rows, stack
-from cclm.compiler.propagation import FREE, Propagation, assume, propagate
-from cclm.compiling import compiled
+from cclm.ilp import propagation
+from cclm.ilp.program import Program, Rows, stack
+from cclm.ilp.propagation import FREE, Propagation, assume, propagate
+from cclm.support.arrays import Bools, Floats, Ints
+from cclm.support.jit import compiled
 
 
 class _Tactic(NamedTuple):

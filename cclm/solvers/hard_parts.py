@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, Ints
-from cclm.compiler.matrix import Matrix, matrix_of
-from cclm.compiler.parts import Parts
-from cclm.compiler.program import Rows
+from cclm.ilp.components import Parts
+from cclm.ilp.matrix import Matrix, matrix_of
+from cclm.ilp.program import Rows
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome, scale_of
+from cclm.support.arrays import Bools, Floats, Ints
 
 
 class Result(NamedTuple):

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats
-from cclm.compiler.matrix import Matrix
-from cclm.compiler.parts import Parts
+from cclm.ilp.components import Parts
+from cclm.ilp.matrix import Matrix
 from cclm.solvers.branching import search
 from cclm.solvers.hard_parts import Result, settle
 from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome, is_whole
+from cclm.support.arrays import Bools, Floats
 
 # The default gap of 1e-4 would call a worse answer optimal.
 EXACT = {"mip_rel_gap": 0.0, "mip_abs_gap": GAP}

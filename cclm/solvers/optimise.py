@@ -7,18 +7,18 @@ from numbers import Real
 
 import numpy as np
 
-from cclm.arrays import Bools, Floats, starts_of, totals
-from cclm.compiler.cliques import tighten
-from cclm.compiler.parts import Parts, split
-from cclm.compiler.presolve import presolve
-from cclm.compiler.products import link_products
-from cclm.compiler.program import Program, Rows, stack, truth_of
-from cclm.compiler.propagation import FREE
 from cclm.errors import Error, did_you_mean
+from cclm.ilp.cliques import tighten
+from cclm.ilp.components import Parts, split
+from cclm.ilp.presolve import presolve
+from cclm.ilp.products import link_products
+from cclm.ilp.program import Program, Rows, stack, truth_of
+from cclm.ilp.propagation import FREE
+from cclm.ilp.tiers import narrow
 from cclm.solvers import highs
 from cclm.solvers.greedy import best_greedy
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome
-from cclm.solvers.tiers import narrow
+from cclm.support.arrays import Bools, Floats, starts_of, totals
 
 OVERTIME = 0.25  # the share of its time limit that an instance with no answer gets on top, to find one
 

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from cclm.answer import Status
-from cclm.arrays import Bools, Floats, Ints
-from cclm.compiling import compiled
+from cclm.instances.answer import Status
+from cclm.support.arrays import Bools, Floats, Ints
+from cclm.support.jit import compiled
 
 # An instance has the highest status of any of its parts.
 OPTIMAL, FEASIBLE, UNKNOWN, INFEASIBLE = range(4)

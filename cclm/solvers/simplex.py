@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Floats, Ints, ints, places
-from cclm.compiler.program import Rows
-from cclm.compiling import inlined
+from cclm.ilp.program import Rows
+from cclm.support.arrays import Floats, Ints, ints, places
+from cclm.support.jit import inlined
 
 MAX_ACTIVE = 512
 SOLVED, INFEASIBLE, CUT_OFF, STUCK = range(4)

@@ -9,13 +9,13 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.reductions.solvers.defines import INSTALLED_MI_SOLVERS
 
-from cclm.arrays import Bools, Floats
-from cclm.compiler.matrix import Matrix, matrix_of
-from cclm.compiler.parts import Parts
 from cclm.errors import Error, did_you_mean
+from cclm.ilp.components import Parts
+from cclm.ilp.matrix import Matrix, matrix_of
 from cclm.solvers.hard_parts import Result, settle
 from cclm.solvers.highs import EXACT
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome, is_whole, scale_of
+from cclm.support.arrays import Bools, Floats
 
 _LOCK = threading.Lock()  # cvxpy is not thread-safe
 _NO_LIMIT = 2e6  # seconds: the most that GLPK can count

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cclm import Error
+from cclm.cases import Case, Values
 from cclm.files import text_lines
-from cclm.model import Case, Values
 
 FIELD = re.compile(r"<(\w+)>(.*?)</\1>([^<\w]*)")
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cclm import Error
+from cclm.cases import Case, Values
 from cclm.corpora import read_corpus
-from cclm.model import Case, Values
 from cclm.potentials import pairs
 
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from cclm import Error
+from cclm.cases import Values
 from cclm.files import text_lines
-from cclm.model import Values
 
 Pair = tuple[int, int]
 

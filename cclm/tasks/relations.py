@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cclm import Error
+from cclm.cases import Case, Values
 from cclm.corpora import tagged_spans
 from cclm.counts import Counts, exact
 from cclm.files import read_text
-from cclm.model import Case, Values
 from cclm.potentials import Classifier, overlaps, pairs
 
 Span = tuple[int, int]

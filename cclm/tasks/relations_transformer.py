@@ -2,7 +2,7 @@
 
 from scipy.special import logit
 
-from cclm.model import Case, Values
+from cclm.cases import Case, Values
 from cclm.potentials import apart, pairs
 from cclm.tasks.relations import counts as counts
 from cclm.tasks.relations import read as read

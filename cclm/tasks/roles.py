@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from cclm import Error
+from cclm.cases import Case, Values
 from cclm.corpora import Token, read_corpus
 from cclm.counts import Counts, exact
 from cclm.files import text_lines
-from cclm.model import Case, Values
 
 MAX_STEPS = 3  # in the tree, from a predicate to a candidate
 TOO_RARE = re.compile(r"[RC]-ARGM-.*|.*-DSP")  # never predicted, and counted as missed

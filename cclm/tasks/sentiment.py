@@ -7,6 +7,7 @@ from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
+from cclm.cases import Case, Values
 from cclm.corpora import Sentence, Span, Token, read_corpus
 from cclm.corpora.neighbours import with_neighbours
 from cclm.corpora.semeval import parts
@@ -14,7 +15,6 @@ from cclm.counts import Counts, Score, exact
 from cclm.errors import Error
 from cclm.evaluation.graphs import graph_ceiling, graph_counts
 from cclm.evaluation.metrics import Item, overlap
-from cclm.model import Case, Values
 from cclm.potentials import apart
 from cclm.tasks.opinion import reading
 from cclm.tasks.opinion import task as opinion

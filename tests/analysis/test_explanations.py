@@ -9,7 +9,7 @@ import pytest
 import cclm
 from benchmarks.opinions import document, generated
 from cclm.analysis import clock
-from cclm.compiler import joins
+from cclm.support import joins
 
 OPINION = cclm.load("opinion")
 IRKED = json.loads((Path(__file__).parents[2] / "examples/sentences.jsonl").read_text().splitlines()[0])

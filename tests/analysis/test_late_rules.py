@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cclm
-from cclm.compiler.acyclic import Graph
+from cclm.ilp.acyclic import Graph
 
 TREE = """
 set Node

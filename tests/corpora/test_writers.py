@@ -12,7 +12,7 @@ from spacy.tokens import Doc, DocBin
 
 from cclm import Error
 from cclm.cli import main
-from cclm.corpora import Relation, Sentence, Span, Token, pieces, read_corpus, write_corpus
+from cclm.corpora import Relation, Sentence, Span, Token, read_corpus, segmentation, write_corpus
 
 SENTENCE = Sentence(
     "s1",
@@ -107,7 +107,7 @@ def test_split_spares_abbreviations_and_relations():
     whole = Sentence(
         "d", text, (Span(23, 32, "target"), Span(37, 42, "opinion")), (Relation(1, 0, "target"),)
     )
-    assert [(each.id, each.doc, each.text, each.extra["offset"]) for each in pieces.split([whole])] == [
+    assert [(each.id, each.doc, each.text, each.extra["offset"]) for each in segmentation.split([whole])] == [
         ("d:1", "d", "Mr. Li came.", 0),
         ("d:2", "d", '"He sat."', 13),
         ("d:3", "d", "It rained. He hated it.", 23),
@@ -129,8 +129,8 @@ def annotated(draw):
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(annotated())
 def test_join_undoes_split(whole):
-    (joined,) = pieces.join(pieces.split([whole]))
-    assert pieces.same_text(joined.text, whole.text)
+    (joined,) = segmentation.join(segmentation.split([whole]))
+    assert segmentation.same_text(joined.text, whole.text)
     assert (set(joined.spans), set(joined.links())) == (set(whole.spans), set(whole.links()))
 
 

@@ -7,11 +7,11 @@ from click.testing import CliRunner
 from pygments.lexers import get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, Number, Operator, String, Text
 
-from cclm import bundled
 from cclm.cli import main
 from cclm.editing.lexer import CclmLexer
 from cclm.language.names import FUNCTIONS
 from cclm.language.tokens import OPENERS, RESERVED
+from cclm.support import bundled
 
 GRAMMAR = json.loads((Path(__file__).parents[2] / "editors/vscode/cclm.tmLanguage.json").read_text())
 

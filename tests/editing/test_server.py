@@ -10,7 +10,7 @@ pytest.importorskip("pygls")
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
-from cclm import bundled
+from cclm.support import bundled
 
 HEAD = 'extends "opinion"\nset Tag = {O, "B-😀"}\nset Token(word: str)\nvar tag[Token, Tag]\n'
 RULE = HEAD + "constraint c:\n    "

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import cclm
 from cclm.cli import main
-from cclm.tabulating import Table
+from cclm.support.text_tables import Table
 
 SPEC = """
 param bias = 0

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from cclm import Error
 from cclm.cli import main
-from cclm.corpora import Relation, Sentence, Span, pieces, write_corpus
+from cclm.corpora import Relation, Sentence, Span, segmentation, write_corpus
 from cclm.counts import Score, exact
 from cclm.evaluation.metrics import evaluate, overlap
 
@@ -79,7 +79,7 @@ def test_corpora_that_do_not_match(predicted, message):
 
 def test_a_document_is_compared_with_its_sentences():
     whole = sentence([(3, 7, "opinion"), (17, 21, "opinion")], text="We love it\n\nThey hate it\n")
-    first, second = pieces.split([whole])
+    first, second = segmentation.split([whole])
     scores = evaluate([whole], [first, Sentence(second.id, second.text, extra=second.extra)])
     assert scores["exact", "span", "opinion"] == (1, 1, 1, 2)
     with pytest.raises(Error):

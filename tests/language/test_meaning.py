@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 import cclm
-from cclm import bundled
 from cclm.cli import main
 from cclm.language import SpecError, check_file, check_formula, check_text, typed
+from cclm.support import bundled
 from tests.language.helpers import HEAD, meaning, rule, shown
 
 

@@ -190,7 +190,7 @@ def test_a_cluster_survives_a_worker_killed_midway(cluster):
 
 def test_a_cluster_without_workers(monkeypatch):
     with local_cluster(0) as empty:
-        monkeypatch.setattr("cclm.cluster.WAIT_SECONDS", 2)
+        monkeypatch.setattr("cclm.parallel.cluster.WAIT_SECONDS", 2)
         with pytest.raises(cclm.Error, match="has no workers"):
             list(ordered_map(abs, [1], scheduler=empty.scheduler_address))
 
@@ -205,7 +205,7 @@ def test_a_scheduler_that_stops_midway():
 
 def test_an_address_where_nothing_listens(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("cclm.cluster.WAIT_SECONDS", 0.3)
+    monkeypatch.setattr("cclm.parallel.cluster.WAIT_SECONDS", 0.3)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         with pytest.raises(cclm.Error, match="no Dask scheduler answers"):
@@ -214,6 +214,6 @@ def test_an_address_where_nothing_listens(monkeypatch):
 
 def test_a_scheduler_without_dask(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, "cclm.cluster", raising=False)
+    monkeypatch.delitem(sys.modules, "cclm.parallel.cluster", raising=False)
     with pytest.raises(cclm.Error, match=r"pip install 'cclm\[dask\]'"):
         ordered_map(abs, [1], scheduler="unused")

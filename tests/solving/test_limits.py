@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import cclm
-from cclm import compiling
 from cclm.compiler import grounding
-from cclm.compiler.matrix import Matrix
+from cclm.ilp.matrix import Matrix
 from cclm.solvers import branching, highs
+from cclm.support import jit
 
 SPANS = "set Span(start: int, end: int)\npotential p[Span]\nvar x over p\nmaximize p @ x\nconstraint rule:\n"
 
@@ -149,4 +149,4 @@ def test_ctrl_c_stops_highs():
 
 def test_a_loop_compiles_where_no_cache_can_be_kept():
     loop = eval("lambda: 7")  # numba finds no folder for a function that has no file
-    assert compiling.compiled(loop)() == 7
+    assert jit.compiled(loop)() == 7

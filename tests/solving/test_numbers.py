@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import cclm
-from cclm.compiler.program import NO_ROWS, Program
-from cclm.solvers.tiers import narrow
+from cclm.ilp.program import NO_ROWS, Program
+from cclm.ilp.tiers import narrow
 
 SUBSETS = np.array(list(itertools.product([0, 1], repeat=8)))
 BUDGET = """

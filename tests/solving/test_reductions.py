@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, linprog, milp
 
-from cclm.compiler.cliques import tighten
-from cclm.compiler.matrix import matrix_of
-from cclm.compiler.parts import Parts, split
-from cclm.compiler.presolve import presolve
-from cclm.compiler.products import link_products
-from cclm.compiler.program import Program, Rows
-from cclm.compiler.propagation import FREE
+from cclm.ilp.cliques import tighten
+from cclm.ilp.components import Parts, split
+from cclm.ilp.matrix import matrix_of
+from cclm.ilp.presolve import presolve
+from cclm.ilp.products import link_products
+from cclm.ilp.program import Program, Rows
+from cclm.ilp.propagation import FREE
 from cclm.solvers import highs
 from cclm.solvers.branching import search
 from cclm.solvers.hard_parts import settle

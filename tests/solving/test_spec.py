@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import cclm
-from cclm.compiler import joins
 from cclm.compiler.grounding import Grounding
 from cclm.solvers import highs
 from cclm.solvers.hard_parts import Result
 from cclm.solvers.outcome import FEASIBLE, OPTIMAL
+from cclm.support import joins
 
 KNAPSACK = cclm.parse("""
 set Item

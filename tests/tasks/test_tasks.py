@@ -11,11 +11,11 @@ from click.testing import CliRunner
 
 import cclm
 from benchmarks import peers, task_data, task_programs
-from cclm import bundled
 from cclm.cli import main
 from cclm.evaluation.cache import Cache
 from cclm.evaluation.experiment import experiment
 from cclm.model import Recipe
+from cclm.support import bundled
 
 SAMPLES = task_data.samples()
 each_task = pytest.mark.parametrize("task", SAMPLES)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import cclm
-from cclm.corpora import Relation, Sentence, Span, pieces, read_corpus, write_corpus
+from cclm.corpora import Relation, Sentence, Span, read_corpus, segmentation, write_corpus
 from cclm.evaluation.graphs import graph_ceiling, graph_score
 from cclm.model import Recipe
 from cclm.potentials import apart
@@ -56,7 +56,7 @@ def test_semeval_survives_json_lines_with_its_discontinuous_spans(semeval, tmp_p
 def test_a_sentence_that_was_cut_up_is_written_whole(semeval, tmp_path):
     text = f"We came late. {TEXT}"
     opinions = [opinion(["really", "not like"], ["room"], text=text)]
-    cut = list(pieces.split(semeval(*opinions, text=text)))
+    cut = list(segmentation.split(semeval(*opinions, text=text)))
     assert len(cut) == 2
     write_corpus(cut, tmp_path / "out.json", "semeval")
     assert json.loads((tmp_path / "out.json").read_text()) == [

@@ -15,11 +15,11 @@ from scipy.special import logit
 from sklearn.base import clone
 
 from cclm import files
+from cclm.cases.case import Case, Key, Scores, layout
+from cclm.cases.state import State, from_json, to_json
+from cclm.cases.supplier import COUNTS, SEEDS, Callback, Potential, each_case
+from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
-from cclm.model.arrays import State, from_json, to_json
-from cclm.model.case import Case, Key, Scores, layout
-from cclm.model.task import Task
-from cclm.potentials.base import COUNTS, SEEDS, Callback, Potential, each_case
 from cclm.potentials.candidates import overlaps
 from cclm.potentials.classifier import check_output
 from cclm.potentials.transformer.beliefs import Beliefs, Lesson, Pointed, Span, Text

@@ -15,7 +15,7 @@ from cclm import files
 from cclm.errors import Error
 from cclm.potentials.transformer.beliefs import Lesson
 from cclm.potentials.transformer.network import Network
-from cclm.progress import track
+from cclm.support.progress import track
 
 HEAD_RATE = 2e-3  # the layers above the encoder start from nothing, so they learn faster
 WARM_UP = 0.06  # the share of the steps over which the rates rise; then they fall to 0

@@ -1,6 +1,6 @@
 """Yang and Cardie's pipelines: the CRF chooses the spans, and only then are they linked."""
 
-from cclm.model import Case, Values
+from cclm.cases import Case, Values
 from cclm.potentials import overlaps
 from cclm.tasks.opinion.candidates import patterned
 from cclm.tasks.opinion.passage import LABELS, ROLES, Bounds, Label, Link

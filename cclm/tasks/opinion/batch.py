@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from cclm.arrays import ranges
-from cclm.compiling import allocating
-from cclm.model import Case
+from cclm.cases import Case
+from cclm.support.arrays import ranges
+from cclm.support.jit import allocating
 from cclm.tasks.opinion.passage import Passage
 from cclm.tasks.opinion.vocabulary import code
 

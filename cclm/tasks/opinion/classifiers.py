@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cclm import Error, Spec
-from cclm.model import Case, Scores, Task
+from cclm.cases import Case, Scores, Task
 from cclm.potentials import Classifier
 from cclm.tasks.opinion.passage import LABELS, ROLES
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from cclm.arrays import ranges
-from cclm.model import Case
+from cclm.cases import Case
+from cclm.support.arrays import ranges
 from cclm.tasks.opinion.batch import Paths, Spans, Tokens
 from cclm.tasks.opinion.hashing import hashed
 from cclm.tasks.opinion.vocabulary import COLOUR, EXPRESSION, code

@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from cclm.arrays import ranges
-from cclm.model import Case
+from cclm.cases import Case
 from cclm.potentials import overlaps
+from cclm.support.arrays import ranges
 from cclm.tasks.opinion import resources
 from cclm.tasks.opinion.batch import Paths, Spans, Tokens
 from cclm.tasks.opinion.candidates import constituent, patterned

@@ -7,7 +7,7 @@ from typing import Any
 
 from cclm.corpora import Sentence, Token
 from cclm.errors import Error
-from cclm.progress import track
+from cclm.support.progress import track
 
 MAX_TOKENS = 1000
 _MAX_CHARACTERS = 50 * MAX_TOKENS  # refused before it is tokenized

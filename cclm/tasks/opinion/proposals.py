@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cclm.model import Case
+from cclm.cases import Case
 from cclm.tasks.opinion.candidates import nearby_phrases
 from cclm.tasks.opinion.passage import LABELS, Bounds, Passage
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cclm import files
-from cclm.corpora import Sentence, from_dict, pieces, read_corpus
+from cclm.corpora import Sentence, from_dict, read_corpus, segmentation
 from cclm.errors import Error
 
 SEVERAL_SENTENCES = 400  # characters; a longer text in a corpus is cut into sentences
@@ -90,7 +90,7 @@ def _sentences(name: str, lines: Iterable[str]) -> Iterator[Sentence]:
 
 def _split(text: str) -> Iterator[tuple[int, str]]:
     """Each sentence with its start. A very long one is a list or a table, so it is cut into its lines."""
-    for piece in pieces.split([Sentence("", text)]):
+    for piece in segmentation.split([Sentence("", text)]):
         lines = _LINE if len(piece.text) > _LIST else _TRIMMED
         yield from ((piece.extra.get("offset", 0) + m.start(), m[0]) for m in lines.finditer(piece.text))
 
@@ -106,4 +106,4 @@ def as_sentence(example: Any, number: int) -> Sentence:
 def _cut(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
     for sentence in sentences:
         long = len(sentence.text) > SEVERAL_SENTENCES and "offset" not in sentence.extra
-        yield from pieces.split([sentence]) if long else [sentence]
+        yield from segmentation.split([sentence]) if long else [sentence]

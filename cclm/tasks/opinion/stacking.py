@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cclm.model import Case
+from cclm.cases import Case
 from cclm.tasks.opinion.batch import Paths, Spans, Tokens
 from cclm.tasks.opinion.features import gaps, roots
 from cclm.tasks.opinion.vocabulary import COLOUR, EXPRESSION, code, kind

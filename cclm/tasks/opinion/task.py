@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cclm.cases import Case, Task, Values
 from cclm.corpora import Relation, Sentence, Span, write_corpus
 from cclm.counts import Counts, Score, exact
 from cclm.evaluation.metrics import overlap
-from cclm.model import Case, Task, Values
 from cclm.tasks.opinion import parsing, reading
 from cclm.tasks.opinion.paper import PaperFeatures
 from cclm.tasks.opinion.passage import LABELS, RELATIONS, Label, Link, Passage, items

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from cclm.arrays import ranges
-from cclm.model import Case, Task, Values
-from cclm.model.arrays import State, nested, within
+from cclm.cases import Case, Task, Values
+from cclm.cases.state import State, nested, within
+from cclm.cases.supplier import COUNTS, SEEDS
 from cclm.potentials import Potential
-from cclm.potentials.base import COUNTS, SEEDS
 from cclm.potentials.features import Features
+from cclm.support.arrays import ranges
 from cclm.tasks.reviews.sampler import FACTORS, NONE, Graph, Schedule, sample, sample_rank
 from cclm.tasks.reviews.spans import CONTEXTS, KINDS, Spans, every_span
 

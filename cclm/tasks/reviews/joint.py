@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from cclm.model import Case, Scores, Values
+from cclm.cases import Case, Scores, Values
 from cclm.potentials import SpanCRF, overlaps
 from cclm.potentials.lattice import Lattice
 from cclm.tasks.opinion.passage import Passage

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import clone
 
 import cclm
-from cclm.model import Case, Scores, Values
-from cclm.model.arrays import State
+from cclm.cases import Case, Scores, Values
+from cclm.cases.state import State
 from cclm.potentials import Perceptron, Potential, apart
 from cclm.spec import Spec
 from cclm.tasks.reviews.joint import related

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.arrays import Floats, Ints
-from cclm.compiling import allocating, compiled, inlined
+from cclm.support.arrays import Floats, Ints
+from cclm.support.jit import allocating, compiled, inlined
 
 FACTORS = 7
 ALPHA = 0.01

@@ -7,9 +7,9 @@ from functools import cache, cached_property
 import numpy as np
 from scipy import sparse
 
-from cclm.arrays import ranges
-from cclm.model import Case
+from cclm.cases import Case
 from cclm.potentials import spans_up_to
+from cclm.support.arrays import ranges
 from cclm.tasks.opinion.hashing import hashed
 from cclm.tasks.opinion.vocabulary import ATTRIBUTES, code
 

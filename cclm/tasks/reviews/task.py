@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from cclm.cases import Case, Values
 from cclm.counts import Counts, exact
 from cclm.evaluation.metrics import overlap
-from cclm.model import Case, Values
 from cclm.tasks.opinion.passage import Passage
 from cclm.tasks.opinion.task import OpinionTask
 from cclm.tasks.reviews.joint import sample_jointly

@@ -1,0 +1,320 @@
+"""One example on its way to an instance. It turns members into positions, and answers back into members."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+import cclm
+from cclm.errors import Error, did_you_mean
+from cclm.language.typed import Set
+
+if TYPE_CHECKING:
+    from cclm.instances.answer import Answer
+    from cclm.instances.instance import Instance
+    from cclm.spec import Spec
+
+Key = tuple[Any, ...]
+Values = Mapping[str, Iterable[Key]]  # each variable's true keys, in members and symbols
+
+
+class Scores(NamedTuple):
+    """A table as arrays. In `keys` (rows, axes), a member is its position and a symbol is its rank."""
+
+    keys: np.ndarray
+    values: np.ndarray
+    label_axis: int | None = None  # the axis among whose symbols a classifier chose
+    default: str | None = None  # the symbol there that means "no label"
+    threshold: float = -math.inf  # the score above which the supplier alone would say yes
+
+
+def every_key(sizes: Sequence[int]) -> np.ndarray:
+    return np.indices(sizes).reshape(len(sizes), math.prod(sizes)).T
+
+
+def layout(spec: Spec) -> dict[str, Any]:
+    """What each instance gives: a set with its fields, a table with its axes' names or symbols."""
+    given: dict[str, Any] = {s.name: list(s.fields.items()) for s in spec.checked.sets.values() if s.given}
+    tables = (t for t in spec.checked.tables.values() if t.kind != "var" and t.facts is None)
+    return given | {t.name: [axis.symbols or axis.name for axis in t.axes] for t in tables}
+
+
+class Case:
+    """An example, its right answer if that is known, and the sets and tables supplied for it so far."""
+
+    def __init__(self, spec: Spec, example: Any, id: str | int, gold: Values | None = None) -> None:
+        self.spec, self.example, self.id = spec, example, id
+        self.sets: dict[str, Sequence[Hashable]] = {}
+        self.tables: dict[str, Scores] = {}
+        self.tokens: Sequence[str] | None = None
+        self.notes: dict[Hashable, Any] = {}  # for suppliers to pass things on
+        self._positions: dict[str, dict[Hashable, int]] = {}
+        self._scores: dict[str, dict[Key, float]] = {}
+        self.gold = None if gold is None else self._checked_gold(gold)
+
+    def __getitem__(self, name: str) -> Any:
+        """A set's members, or a table as a dict from key to number."""
+        if name in self.spec.checked.sets:
+            return self.members(self.spec.checked.sets[name])
+        if name not in self.tables:
+            raise Error(f"'{name}' is not supplied yet{did_you_mean(name, self.tables)}")
+        if name not in self._scores:
+            table = self.tables[name]
+            self._scores[name] = dict(
+                zip(self.to_members(self._axes(name), table.keys), table.values.tolist())
+            )
+        return self._scores[name]
+
+    def score(self, table: str, key: Key) -> float | None:
+        """One key's number, or None if the table lacks the key."""
+        if table not in self.tables:
+            return None
+        row = [self._lookup(axis).get(part, -1) for axis, part in zip(self._axes(table), key)]
+        found = self.tables[table].values[(self.tables[table].keys == row).all(1)]
+        return float(found[0]) if len(found) else None
+
+    def members(self, axis: Set) -> Sequence[Hashable]:
+        if axis.symbols is not None:
+            return axis.symbols
+        if axis.name not in self.sets:
+            raise Error(f"the set '{axis.name}' is not supplied yet; give it a supplier before this one")
+        return self.sets[axis.name]
+
+    def give(self, name: str, content: Any) -> None:
+        """Supply a set (a size, or members) or a table (a dict, rows, a dense array or `Scores`)."""
+        self.__dict__.pop("instance", None)
+        if name in self.spec.checked.sets:
+            self._give_set(self.spec.checked.sets[name], content)
+            return
+        axes = self._axes(name)
+        table = content if isinstance(content, Scores) else self._as_scores(axes, content)
+        if table.keys.shape != (len(table.values), len(axes)) or table.values.ndim != 1:
+            raise Error(f"expected one number for each key of {len(axes)} parts")
+        if not np.isfinite(table.values).all():
+            row = np.flatnonzero(~np.isfinite(table.values))[:1]
+            key = self.to_members(axes, table.keys[row])[0]
+            raise Error(f"the score of {key} is {table.values[row[0]]}, but must be finite")
+        self.tables[name] = table
+        self._scores.pop(name, None)
+
+    def to_positions(self, axes: Sequence[Set], keys: Iterable[Any]) -> np.ndarray:
+        """Keys of members as an array (rows, axes) of positions. An array of positions is only checked."""
+        if isinstance(keys, np.ndarray) and keys.ndim == 2 and keys.dtype.kind in "iu":
+            sizes = [len(self.members(axis)) for axis in axes]
+            if keys.shape[1] != len(axes) or (keys < 0).any() or (keys >= sizes).any():
+                raise Error(f"expected rows of positions below {tuple(sizes)}, for {_names(axes)}")
+            return keys
+        lookups = [self._lookup(axis) for axis in axes]
+        rows = []
+        for key in keys:
+            try:
+                parts = (key,) if len(axes) == 1 and key in lookups[0] else key
+                rows.append([lookup[part] for lookup, part in zip(lookups, parts, strict=True)])
+            except (KeyError, TypeError, ValueError):
+                raise Error(self._why_not_a_key(axes, key)) from None
+        return np.array(rows, np.int64).reshape(len(rows), len(axes))
+
+    def to_members(self, axes: Sequence[Set], positions: np.ndarray) -> list[Key]:
+        columns = zip(axes, positions.T.tolist())
+        return list(zip(*(map(self.members(axis).__getitem__, column) for axis, column in columns)))
+
+    def values(self, answer: Answer) -> dict[str, list[Key]]:
+        """The answer's true keys, in members. A variable that the answer lacks has none."""
+        tables = self.spec.checked.tables
+        values: dict[str, list[Key]] = {name: [] for name in self.spec.plan.shown}
+        for name, keys in answer.values.items():
+            if name in tables:  # another specification may have variables of its own
+                sets: list[Any] = [self.sets.get(axis.name) for axis in tables[name].axes]
+                values[name] = [tuple([p if s is None else s[p] for s, p in zip(sets, key)]) for key in keys]
+        return values
+
+    def candidates(self) -> dict[str, list[Key]]:
+        """Every key that each variable could take."""
+        tables = self.spec.checked.tables.values()
+        return {t.name: self.to_members(t.axes, self._keys_of(t.name)) for t in tables if t.kind == "var"}
+
+    def default(self, variable: str) -> tuple[int, str] | None:
+        """The axis and the symbol that mean "no label" for a variable, if its classifier has them."""
+        table = self.tables.get(self.spec.checked.tables[variable].over or variable)
+        if table is None or table.default is None or table.label_axis is None:
+            return None
+        return table.label_axis, table.default
+
+    def with_defaults(self, variable: str, keys: np.ndarray) -> list[list[Any]]:
+        """Keys in positions as an instance's gold lists them. A candidate with no label gets the default."""
+        if default := self.default(variable):
+            (axis, symbol), spare = default, self._keys_of(variable)
+            spare = spare[spare[:, axis] == self._lookup(self._axes(variable)[axis])[symbol]]
+            keys = np.concatenate(
+                [keys, spare[~_rows_in(np.delete(spare, axis, 1), np.delete(keys, axis, 1))]]
+            )
+        return self._rows(variable, keys)
+
+    @cached_property
+    def instance(self) -> Instance:
+        columns = {
+            name: cclm.Columns(self._columns(name, table.keys), table.values)
+            for name, table in self.tables.items()
+        }
+        return self.spec.instance({**self._without_tables(), **columns})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The instance as a line of a file holds it."""
+        rows = {name: self._rows(name, table.keys, table.values) for name, table in self.tables.items()}
+        return {**self._without_tables(), **rows}
+
+    def _axes(self, table: str) -> tuple[Set, ...]:
+        return self.spec.checked.tables[table].axes
+
+    def _lookup(self, axis: Set) -> dict[Hashable, int]:
+        if axis.name not in self._positions:
+            self._positions[axis.name] = {member: i for i, member in enumerate(self.members(axis))}
+        return self._positions[axis.name]
+
+    def _checked_gold(self, gold: Values) -> dict[str, list[Key]]:
+        tables = self.spec.checked.tables
+        if not isinstance(gold, Mapping):
+            raise Error(f"gold must be a dict from a variable's name to its true keys, not {gold!r:.60}")
+        checked = {}
+        for name, keys in gold.items():
+            if name not in tables:
+                raise Error(f"gold names '{name}', which the specification lacks{did_you_mean(name, tables)}")
+            over = [table.name for table in tables.values() if table.over == name and table.name[0] != "_"]
+            if over and gold.keys().isdisjoint(over):  # it would be trained on, but never measured
+                raise Error(f"gold names the table '{name}'; name its variable, '{over[0]}'")
+            axes = tables[name].axes
+            try:
+                checked[name] = list(dict.fromkeys(_gold_key(name, axes, key) for key in keys))
+            except TypeError:
+                raise Error(f"gold '{name}' must be a list of keys of {_names(axes)}") from None
+        return checked
+
+    def _give_set(self, declared: Set, content: Any) -> None:
+        if any(declared in self._axes(name) for name in self.tables):
+            raise Error(f"the set '{declared.name}' cannot change once a table has keys in it")
+        self._positions.pop(declared.name, None)
+        try:
+            members = range(content) if isinstance(content, int | np.integer) else list(content)
+            self.sets[declared.name] = members
+            distinct = self._lookup(declared)
+        except TypeError:
+            raise Error(
+                f"expected a size or a list of hashable members, such as tuples, not {content!r:.60}"
+            ) from None
+        if len(distinct) < len(members):
+            twice = next(member for i, member in enumerate(members) if distinct[member] != i)
+            raise Error(f"the member {twice!r:.60} is there twice; add its position to tell them apart")
+
+    def _as_scores(self, axes: Sequence[Set], content: Any) -> Scores:
+        try:
+            if hasattr(content, "ndim") and not hasattr(content, "columns"):
+                sizes = tuple(len(self.members(axis)) for axis in axes)
+                if tuple(content.shape) != sizes:
+                    raise Error(f"the array's shape is {tuple(content.shape)}, but {_names(axes)} is {sizes}")
+                array = content.detach().cpu().numpy() if hasattr(content, "detach") else content
+                return Scores(every_key(sizes), np.asarray(array, float).ravel())
+            if isinstance(content, Mapping):
+                return Scores(self.to_positions(axes, content), np.array(list(content.values()), float))
+            rows = list(content.itertuples(index=False) if hasattr(content, "columns") else content)
+            keys = self.to_positions(axes, [tuple(row[:-1]) for row in rows])
+            distinct, counts = np.unique(keys, axis=0, return_counts=True)
+            if (counts > 1).any():
+                raise Error(f"the key {self.to_members(axes, distinct[counts > 1])[0]} is there twice")
+            return Scores(keys, np.array([row[-1] for row in rows], float))
+        except (TypeError, ValueError, IndexError) as error:
+            raise Error(f"expected a dict from key to number, rows or an array: {error}") from None
+
+    def _why_not_a_key(self, axes: Sequence[Set], key: Any) -> str:
+        parts = key if isinstance(key, tuple | list) else (key,)
+        if len(parts) == len(axes):
+            for axis, part in zip(axes, parts):
+                if part not in self.members(axis):
+                    hint = did_you_mean(part, axis.symbols or ())
+                    return f"the key {key!r:.80} has {part!r:.40}, which is not in {axis.name}{hint}"
+        return f"the key {key!r:.80} does not fit {_names(axes)}"
+
+    def _keys_of(self, name: str) -> np.ndarray:
+        table = self.spec.checked.tables[name]
+        if table.facts is not None:
+            return self.to_positions(table.axes, table.facts)
+        if table.over is not None:
+            return self._keys_of(table.over)
+        if name in self.tables:
+            return self.tables[name].keys
+        return every_key([len(self.members(axis)) for axis in table.axes])
+
+    def _columns(self, table: str, keys: np.ndarray) -> list[np.ndarray]:
+        pairs = zip(self._axes(table), keys.T)
+        return [column if axis.given else np.array(axis.symbols)[column] for axis, column in pairs]
+
+    def _rows(self, table: str, keys: np.ndarray, *values: np.ndarray) -> list[list[Any]]:
+        return list(map(list, zip(*(column.tolist() for column in (*self._columns(table, keys), *values)))))
+
+    def _without_tables(self) -> dict[str, Any]:
+        line: dict[str, Any] = {"id": self.id} | (
+            {} if self.tokens is None else {"tokens": list(self.tokens)}
+        )
+        for name, members in self.sets.items():
+            fields = self.spec.checked.sets[name].fields
+            if fields:
+                line[name] = [fields_of(name, fields, member) for member in members]
+            else:  # explanations show the names of members that have them
+                named = members and isinstance(members[0], str | tuple)
+                line[name] = list(map(str, members)) if named else len(members)
+        if self.gold is not None:
+            known = [name for name in self.gold if self.spec.checked.tables[name].kind == "var"]
+            reached = {name: self._reachable(name, self.gold[name]) for name in known}
+            line["missed"] = {name: len(self.gold[name]) - len(reached[name]) for name in known}
+            line["gold"] = {name: self.with_defaults(name, reached[name]) for name in known}
+        return line
+
+    def _reachable(self, variable: str, gold: list[Key]) -> np.ndarray:
+        """The gold keys that are among the candidates."""
+        lookups = [self._lookup(axis) for axis in self._axes(variable)]
+        rows = [[lookup.get(part, -1) for lookup, part in zip(lookups, key)] for key in gold]
+        keys = np.array(rows, np.int64).reshape(len(rows), len(lookups))
+        return keys[_rows_in(keys, self._keys_of(variable))]
+
+
+def _rows_in(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which of `rows` are among `others`."""
+    if not len(rows) or not len(others) or not rows.shape[1]:
+        return np.full(len(rows), len(others) > 0)
+    sizes = np.maximum(rows.max(0), others.max(0)) + 2
+    return np.isin(np.ravel_multi_index(rows.T + 1, sizes), np.ravel_multi_index(others.T + 1, sizes))
+
+
+def hashable(value: Any) -> Any:
+    """JSON's lists as tuples."""
+    return tuple(map(hashable, value)) if isinstance(value, list) else value
+
+
+def _gold_key(name: str, axes: Sequence[Set], key: Any) -> Key:
+    key = hashable(key)
+    if len(axes) == 1 and not (isinstance(key, tuple) and len(key) == 1):
+        key = (key,)
+    if not isinstance(key, tuple) or len(key) != len(axes):
+        raise Error(f"gold '{name}' has the key {key!r:.80}, which does not fit {_names(axes)}")
+    for axis, part in zip(axes, key):
+        if axis.symbols is not None and part not in axis.symbols:
+            hint = did_you_mean(part, axis.symbols)
+            raise Error(f"gold '{name}' has {part!r:.40}, which is not in {axis.name}{hint}")
+    return key
+
+
+def fields_of(name: str, fields: Mapping[str, str], member: Any) -> dict[str, Any]:
+    if type(member) is not tuple:
+        with contextlib.suppress(AttributeError):
+            return {field: getattr(member, field) for field in fields}
+    if not isinstance(member, tuple) or len(member) != len(fields):
+        raise Error(f"{name}: the member {member!r:.60} needs the fields ({', '.join(fields)})")
+    return dict(zip(fields, member))
+
+
+def _names(axes: Sequence[Set]) -> str:
+    return f"[{', '.join(axis.name for axis in axes)}]"

@@ -1,0 +1,194 @@
+"""What every supplier of a set or a table has in common, and the plainest one: a function."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+
+from cclm.cases.case import Case, Key, Scores, layout
+from cclm.cases.state import State
+from cclm.cases.task import Task
+from cclm.errors import Error, did_you_mean, naming
+from cclm.language.typed import Table
+
+if TYPE_CHECKING:
+    from cclm.spec import Spec
+
+T = TypeVar("T")
+SEEDS, COUNTS, RATES = (0, 2**32 - 1), (1, 1_000_000), (0, 1_000_000)  # usual ranges
+Callback = Callable[..., Any] | str  # a function, or the name of one of the task's
+
+
+@dataclass(eq=False, repr=False)
+class Potential(BaseEstimator):
+    """Subclass it as a dataclass, and write `supply`; if it learns, also `fit`, `state` and `restore`."""
+
+    supplies: str | None = field(default=None, kw_only=True)  # the table, if not the supplier's own name
+    jackknife: int = field(default=0, kw_only=True)  # later suppliers train on its scores from so many folds
+    learns: ClassVar[bool] = True
+    ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}  # the least and the most of some settings
+
+    def bind(self, name: str, spec: Spec, task: Task) -> Self:
+        """Called before anything else. Extend it to check settings early."""
+        self.name_, self.spec_, self.task_ = name, spec, task
+        self.target_ = self.supplies or name
+        self.params_: dict[str, float] = {}  # the model's, for a supplier that solves as it learns
+        given = layout(spec)
+        if self.target_ not in given:
+            hint = did_you_mean(self.target_, given) or f" (it needs: {', '.join(given)})"
+            raise Error(f"the specification needs no set or table called '{self.target_}'{hint}")
+        for setting in fields(self):
+            value, kind = getattr(self, setting.name), type(setting.default)
+            fits = isinstance(value, Integral if kind is int else Real | list | tuple)
+            expected = f"a {'whole ' * (kind is int)}number"
+            if setting.name in self.ranges:
+                low, high = self.ranges[setting.name]
+                fits = fits and isinstance(value, Real) and low <= float(value) <= high
+                expected += f" from {low:,} to {high:,}"
+            if kind in (int, float) and not fits:
+                raise Error(f"{setting.name} must be {expected}, not {value!r:.40}")
+        if self.jackknife < 0 or self.jackknife == 1:
+            raise Error(f"jackknife must be 0, or 2 folds or more, not {self.jackknife!r}")
+        return self
+
+    @property
+    def table_(self) -> Table:
+        if self.target_ not in self.spec_.checked.tables:
+            raise Error(f"a {type(self).__name__} supplies a table, but '{self.target_}' is a set")
+        return self.spec_.checked.tables[self.target_]
+
+    def fit(self, cases: Sequence[Case]) -> None:
+        """Learn from cases that have `gold`, and whatever earlier suppliers gave them."""
+
+    def supply(self, cases: Sequence[Case]) -> None:
+        """Call `case.give` on each case."""
+        raise NotImplementedError
+
+    def fit_supply(self, cases: Sequence[Case]) -> None:
+        """Learn, and supply the training cases for the suppliers that follow."""
+        self.fit(cases)
+        parts = self.parts(cases)
+        for part in np.unique(parts):
+            teacher = self
+            if parts.any():
+                teacher = clone(self).bind(self.name_, self.spec_, self.task_)
+                teacher.params_ = self.params_
+                teacher.fit([case for case, each in zip(cases, parts) if each != part])
+            teacher.supply([case for case, each in zip(cases, parts) if each == part])
+
+    def state(self) -> State:
+        """All that was learned, as plain arrays."""
+        if self.learns:
+            raise Error(f"a {type(self).__name__} cannot be saved: it has no `state` method")
+        return {}
+
+    def restore(self, state: State) -> None:
+        """The inverse of `state`."""
+
+    def check_storable(self) -> None:
+        """Raise, before any training, if `state` would."""
+        if type(self).state is Potential.state:
+            self.state()
+
+    def check_symbol(self, setting: str, symbol: str | None, known: Sequence[str]) -> None:
+        if symbol is not None and symbol not in known:
+            raise Error(f"{setting} is '{symbol}', which is not a label{did_you_mean(symbol, known)}")
+
+    def put(self, case: Case, table: Scores) -> None:
+        """Give the case its table, and note it, so that it can be read after a later step replaces it."""
+        case.give(self.target_, table)
+        case.notes["scores", self.name_] = table
+
+    def parts(self, cases: Sequence[Case]) -> np.ndarray:
+        """Each case's jackknife fold. All are 0 when there is no jackknife."""
+        return deal(cases, self.task_, self.jackknife or 1)
+
+    def gold(self, case: Case, name: str | None = None) -> list[Key]:
+        """Gold's keys for a table, by default its own; else for a variable over it or shaped like it."""
+        tables, gold = self.spec_.checked.tables, case.gold or {}
+        table = tables[name] if name else self.table_
+        names = [name for name in gold if table.name in (name, tables[name].over)]
+        names = names or [name for name in gold if tables[name].axes == table.axes and not tables[name].over]
+        if not names:
+            raise Error(f"gold has no keys for '{table.name}' or for a variable over it")
+        return gold[table.name if table.name in gold else names[0]]
+
+    def callback(self, function: Callback) -> Callable[..., Any]:
+        """The function itself, or the task's function of that name."""
+        if isinstance(function, str):
+            known = [name for name in dir(self.task_) if name[0] != "_" and name != "write"]
+            if function not in known:
+                if type(self.task_) is Task and not vars(self.task_):
+                    raise Error(f"no task defines '{function}'; name its file: task = \"FILE.py\"")
+                raise Error(f"the task has no function '{function}'{did_you_mean(function, known)}")
+            function = getattr(self.task_, function)
+        if hasattr(function, "fit"):
+            raise Error(
+                "expected a function; give an estimator its features: Classifier(estimator, features)"
+            )
+        if not callable(function):
+            raise Error(f"expected a function, not {function!r:.60}")
+        return function
+
+    def on_example(self, function: Callback, *parts: str) -> Callable[..., Any]:
+        """Call `function(example, *parts)` as `(case, *parts)`, passing `case` on if it asks for that."""
+        call = self.callback(function)
+        try:
+            signature = inspect.signature(call)
+        except ValueError:  # some built-in functions have no signature
+            return lambda case, *key: call(case.example, *key)
+        wants_case = {"case": None} if "case" in signature.parameters else {}
+        try:
+            signature.bind("example", *parts, **wants_case)
+        except TypeError:
+            name, arguments = getattr(call, "__name__", "f"), ", ".join(["example", *parts])
+            raise Error(f"{name}{signature} must be callable as {name}({arguments})") from None
+        if wants_case:
+            return lambda case, *key: call(case.example, *key, case=case)
+        return lambda case, *key: call(case.example, *key)
+
+
+@dataclass(eq=False, repr=False)
+class Function(Potential):
+    """`function(example)` gives the set or table. If `batched`, `function(examples)` gives one for each."""
+
+    function: Callback
+    batched: bool = False
+    learns: ClassVar[bool] = False
+
+    def bind(self, name: str, spec: Spec, task: Task) -> Self:
+        super().bind(name, spec, task).callback(self.function)
+        return self
+
+    def supply(self, cases: Sequence[Case]) -> None:
+        if self.batched:
+            results = list(self.callback(self.function)([case.example for case in cases]))
+            if len(results) != len(cases):
+                raise Error(f"the function gave {len(results)} results for {len(cases)} examples")
+            each_case(lambda case, result: case.give(self.target_, result), cases, results)
+        else:
+            function = self.on_example(self.function)
+            each_case(lambda case: case.give(self.target_, function(case)), cases)
+
+
+def each_case(function: Callable[..., T], cases: Sequence[Case], *others: Any) -> list[T]:
+    """Like `map`, but an error names its example."""
+    results = []
+    for arguments in zip(cases, *others):
+        with naming(f"example {arguments[0].id}"):
+            results.append(function(*arguments))
+    return results
+
+
+def deal(cases: Sequence[Case], task: Task, parts: int) -> np.ndarray:
+    """Deal the documents into `parts` parts like cards. With one document only, deal its examples."""
+    groups: Iterator[Hashable] = (task.group(case.example) for case in cases)
+    numbers: dict[Hashable, int] = {}
+    dealt = [numbers.setdefault(case if g is None else g, len(numbers)) for case, g in zip(cases, groups)]
+    return np.array(dealt if len(numbers) > 1 else range(len(cases)), np.int64) % parts

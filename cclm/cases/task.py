@@ -1,0 +1,147 @@
+"""What a model must know about its examples: how to read them, their right answers, and its own output."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import orjson
+
+from cclm import files
+from cclm.cases.case import Case, Key, Values, fields_of
+from cclm.counts import Counts, exact
+from cclm.errors import Error, naming
+from cclm.language.typed import Set
+
+if TYPE_CHECKING:
+    from cclm.spec import Spec
+
+
+class Task:
+    """Override what differs for your data. The defaults suit JSON Lines with `id`, `doc` and `gold`."""
+
+    headline: Sequence[str] = ()  # the metrics whose mean F1 is the score; all of them if empty
+    settings: Mapping[str, Callable[[Any], bool]] = {}  # subsets of the examples for experiments to report
+
+    def read(self, path: str | Path) -> Iterable[Any]:
+        return (example for _, example in files.json_lines(path))
+
+    def read_new(self, path: str | Path) -> Iterable[Any]:
+        """What `cclm predict` reads, which need have no right answers."""
+        return self.read(path)
+
+    def prepare(self, examples: Sequence[Any]) -> Sequence[Any]:
+        """Costly work that all suppliers share, such as parsing. A prepared example must pass unchanged."""
+        return examples
+
+    def gold(self, example: Any) -> Values | None:
+        return _attribute(example, "gold")
+
+    def group(self, example: Any) -> Hashable | None:
+        """The example's document. Held-out data never splits one."""
+        return _attribute(example, "doc")
+
+    def identify(self, example: Any) -> str | int | None:
+        return _attribute(example, "id")
+
+    def tokens(self, example: Any) -> Sequence[str] | None:
+        """The words that an instance carries, so that explanations can show what a span says."""
+        return None
+
+    def decode(self, case: Case, values: Values) -> Any:
+        """What `Model.predict` returns for the example."""
+        return values
+
+    def record(self, case: Case, values: Values) -> Any:
+        """What `cclm predict` passes to `write`: by default, a JSON object."""
+        return {"id": case.id, "values": {name: labelled(case, name, values[name]) for name in values}}
+
+    def write(self, records: Iterable[Any], path: str | Path | None) -> None:
+        """Write the records to a file, or to standard output for None."""
+        options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+        with files.writing_json_lines(path) as file:
+            file.writelines(orjson.dumps(record, default=plain, option=options) for record in records)
+
+    def show(self, case: Case, values: Values) -> Any:
+        """What `cclm predict` shows on a terminal: a plain string, or anything that rich can print."""
+        lines = [f"{case.id}: {' '.join(case.tokens)}" if case.tokens else str(case.id)]
+        for name, keys in values.items():
+            axes = case.spec.checked.tables[name].axes
+            described = (map(partial(_describe, case), axes, key) for key in labelled(case, name, keys))
+            lines += [f"  {name}[{', '.join(parts)}]" for parts in described]
+        return "\n".join(lines)
+
+    def counts(self, case: Case, values: Values) -> Counts:
+        """One metric for each variable in gold, on whole keys. A default label is not counted."""
+        counts = {}
+        for name, keys in (case.gold or {}).items():
+            if case.spec.checked.tables[name].kind == "var":
+                gold, predicted = (set(labelled(case, name, each)) for each in (keys, values.get(name, ())))
+                counts[name] = exact(gold, predicted)
+        return counts
+
+    def count_candidates(self, case: Case) -> Counts:
+        """For candidate recall: the counts of accepting every candidate at once."""
+        return self.counts(case, case.candidates())
+
+    def local(self, case: Case) -> Values:
+        """The baseline with no constraints: each classifier's own choice for each candidate."""
+        values = {}
+        for variable in case.spec.checked.tables.values():
+            if variable.kind == "var" and variable.over in case.tables:
+                table = case.tables[variable.over]
+                rows = np.argsort(-table.values, kind="stable")
+                if table.label_axis is not None:
+                    candidates = np.delete(table.keys[rows], table.label_axis, 1)
+                    rows = rows[np.unique(candidates, axis=0, return_index=True)[1]]
+                rows = np.sort(rows[table.values[rows] > table.threshold])
+                values[variable.name] = case.to_members(variable.axes, table.keys[rows])
+        return values
+
+    def cases(
+        self, spec: Spec, examples: Iterable[Any], gold: Sequence[Values | None] | None = None, first: int = 1
+    ) -> list[Case]:
+        """An empty case for each prepared example. One without an id is numbered, from `first`."""
+        cases = []
+        for index, example in enumerate(examples):
+            id = first + index if (name := self.identify(example)) is None else name
+            with naming(f"example {id}"):
+                cases.append(Case(spec, example, id, self.gold(example) if gold is None else gold[index]))
+                tokens = cases[-1].tokens = self.tokens(example)
+                if tokens is not None and not (
+                    isinstance(tokens, list | tuple) and all(isinstance(t, str) for t in tokens[:1])
+                ):
+                    raise Error(
+                        f"the task's `tokens` must give its words, not {tokens!r:.40}; rename that function"
+                    )
+        return cases
+
+    def __sklearn_clone__(self) -> Task:
+        return self
+
+
+def plain(member: Any) -> Any:
+    """A member that JSON has no form for."""
+    return list(member) if isinstance(member, tuple) else str(member)
+
+
+def _describe(case: Case, axis: Set, member: Any) -> str:
+    """A member as its words, if it is a span or a token of an example that has them."""
+    if case.tokens and {"start", "end"} <= axis.fields.keys():
+        fields = fields_of(axis.name, axis.fields, member)
+        return f'"{" ".join(case.tokens[fields["start"] : fields["end"]])}"'
+    if case.tokens and case.sets.get(axis.name) == range(len(case.tokens)):
+        return f'{member} "{case.tokens[member]}"'
+    return str(member)
+
+
+def _attribute(example: Any, name: str) -> Any:
+    return example.get(name) if isinstance(example, Mapping) else getattr(example, name, None)
+
+
+def labelled(case: Case, variable: str, keys: Iterable[Key]) -> list[Key]:
+    default = case.default(variable)
+    return [key for key in keys if default is None or key[default[0]] != default[1]]

@@ -1,0 +1,152 @@
+"""Fixes the columns that are forced, and those that some optimum can do without.
+
+Take any answer and make one literal true. Rows that hold the literal may break. If each of them is
+a clause (it breaks only when all its literals are true), it has a repair: one of its other literals
+is made false, which may break further clauses in turn. When the literal gains at least what all
+those repairs can cost, some optimum has it true. A link with a poor score goes this way, even
+though it would let its argument take a label.
+
+Each program is reduced afresh, so rows added for the next-best answer or an explanation are respected.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cclm.ilp import propagation
+from cclm.ilp.program import TOLERANCE, Program, Rows
+from cclm.ilp.propagation import FREE, Propagation, assume, propagate
+from cclm.support.arrays import Bools, Floats, Ints, ints
+from cclm.support.jit import compiled, inlined
+
+
+class Reduced(NamedTuple):
+    fixed: Ints  # of each column: 1, 0 or FREE
+    slack: Floats  # of each row: its bound less its true literals
+    excess: Floats  # of each row: how far its free literals could overshoot that
+    infeasible: Bools  # of each instance
+
+
+class _Repairs(NamedTuple):
+    gain: Floats  # of making each literal true, after shifts that change no answer's standing
+    relied_on: Bools  # whether some repair makes each literal true
+    default: Ints  # of each row: its default option, or -1
+    cost: Floats  # of repairing each row at worst, or infinity
+    relief: Floats  # scratch for each row, all zero between uses
+
+
+def presolve(program: Program) -> Reduced:
+    state, literals, rows = propagation.allocate(program), 2 * len(program.scores), len(program.rows.bounds)
+    repairs = _Repairs(
+        np.empty(literals), np.zeros(literals, bool), ints(rows), np.empty(rows), np.zeros(rows)
+    )
+    _presolve(state, repairs, program.rows.unsigned(), program.scores)
+    return Reduced(state.truth[::2].copy(), state.slack, state.excess, state.infeasible)
+
+
+@compiled
+def _presolve(state: Propagation, repairs: _Repairs, rows: Rows, scores: Floats) -> None:
+    propagate(state, rows, propagation.start(state, rows))
+    for column in range(len(scores)):
+        repairs.gain[2 * column], repairs.gain[2 * column + 1] = scores[column], -scores[column]
+    for row in range(len(rows.bounds)):
+        repairs.default[row] = _default_option(state, repairs, rows, row) if _is_clause(state, row) else -1
+    for row in range(len(rows.bounds)):
+        repairs.cost[row] = np.inf if state.excess[row] > TOLERANCE else 0.0
+        if repairs.default[row] >= 0:
+            _rely_on(repairs, row, repairs.default[row], -repairs.gain[repairs.default[row]])
+    for row in range(len(rows.bounds)):
+        if repairs.cost[row] > 0 and _is_clause(state, row):
+            _price_clause(state, repairs, rows, row)
+    queued = 0
+    for literal in range(len(repairs.gain)):
+        gain = repairs.gain[literal]
+        if state.truth[literal] == FREE and gain >= 0 and not repairs.relied_on[literal ^ 1]:
+            for use in range(state.use_starts[literal], state.use_starts[literal + 1]):
+                gain -= repairs.cost[state.use_rows[use]]
+            if gain >= 0:
+                queued = assume(state, literal, queued)
+    propagate(state, rows, queued)
+
+
+@inlined
+def _is_clause(state: Propagation, row: int) -> bool:
+    return TOLERANCE < state.excess[row] <= state.lightest[row]
+
+
+@inlined
+def _default_option(state: Propagation, repairs: _Repairs, rows: Rows, row: int) -> int:
+    """If the clause is half of "exactly one", an option that nothing else limits, such as the label "none".
+
+    The gains of all the options are then measured from it, so it repairs the clause for nothing.
+    """
+    start, end = rows.starts[row], rows.starts[row + 1]
+    best = twin = -1
+    for k in range(start, end):
+        option = rows.literals[k] ^ 1
+        if state.truth[option] == FREE and (best < 0 or repairs.gain[option] > repairs.gain[best]):
+            limits = limit = 0
+            for use in range(state.use_starts[option], state.use_starts[option + 1]):
+                if state.excess[state.use_rows[use]] > TOLERANCE:
+                    limits, limit = limits + 1, state.use_rows[use]
+                    if limits > 1:
+                        break
+            if limits == 1 and (limit == twin or _mirrors(state, rows, row, limit)):
+                best, twin = option, limit
+    if best >= 0:
+        shift = repairs.gain[best]
+        for k in range(start, end):
+            repairs.gain[rows.literals[k]] += shift
+            repairs.gain[rows.literals[k] ^ 1] -= shift
+    return best
+
+
+@inlined
+def _mirrors(state: Propagation, rows: Rows, clause: int, row: int) -> bool:
+    """Whether `row` allows at most one of the options of which `clause` wants at least one."""
+    start, other, length = (
+        rows.starts[clause],
+        rows.starts[row],
+        rows.starts[clause + 1] - rows.starts[clause],
+    )
+    if length != rows.starts[row + 1] - other or 2 * state.lightest[row] <= state.slack[row] + TOLERANCE:
+        return False
+    same = 0
+    while same < length and rows.literals[start + same] == rows.literals[other + same] ^ 1:
+        same += 1
+    return same == length
+
+
+@inlined
+def _price_clause(state: Propagation, repairs: _Repairs, rows: Rows, row: int) -> None:
+    """Find the cheapest repair. It is needed only with all the clause's literals true, which spares rows."""
+    start, end, relief = rows.starts[row], rows.starts[row + 1], repairs.relief
+    for k in range(start, end):
+        option = rows.literals[k] ^ 1
+        if state.truth[option] == FREE:
+            for use in range(state.use_starts[option], state.use_starts[option + 1]):
+                relief[state.use_rows[use]] += state.use_weights[use]
+    best, cheapest = -1, np.inf
+    for k in range(start, end):
+        option = rows.literals[k] ^ 1
+        if state.truth[option] == FREE:
+            cost = -repairs.gain[option]
+            for use in range(state.use_starts[option], state.use_starts[option + 1]):
+                other = state.use_rows[use]
+                if state.excess[other] - relief[other] + state.use_weights[use] > TOLERANCE:
+                    cost += repairs.cost[other]
+            if cost < cheapest:
+                best, cheapest = option, cost
+    for k in range(start, end):
+        option = rows.literals[k] ^ 1
+        if state.truth[option] == FREE:
+            for use in range(state.use_starts[option], state.use_starts[option + 1]):
+                relief[state.use_rows[use]] = 0.0
+    if best >= 0:
+        _rely_on(repairs, row, best, cheapest)
+
+
+@inlined
+def _rely_on(repairs: _Repairs, row: int, option: int, cost: float) -> None:
+    # The row may not break, so a repair that gains cannot be counted on.
+    repairs.cost[row], repairs.relied_on[option] = max(cost, 0.0), True

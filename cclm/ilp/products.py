@@ -1,0 +1,58 @@
+"""Tightens pairwise potentials, such as `p[a, b] * (tag[t - 1, a] and tag[t, b])`.
+
+If some `x[a]` must be true, and each `x[a] and y` implies `z[a]`, then `y` implies some `z[a]`. With the
+cliques that bound the same sum from above, the relaxation of a chain or a tree has a 0-1 optimum.
+"""
+
+import numpy as np
+
+from cclm.ilp.components import Parts
+from cclm.ilp.program import Rows
+from cclm.ilp.terms import Inequality, Terms, rows_of
+from cclm.support.arrays import Bools, Ints, totals
+from cclm.support.joins import Index
+
+_MOST_ROWS_FOR_EACH = 8
+
+
+def link_products(parts: Parts) -> Parts:
+    """Add those clauses. No answer is lost or gained."""
+    rows, part_of = parts.rows, parts.of_rows()
+    ternary = (rows.starts[1:] - rows.starts[:-1] == 3) & (rows.bounds == 2)
+    counts = np.bincount(part_of[ternary], minlength=len(parts.row_starts) - 1)
+    # A part with products has a ternary clause for each, among few other rows.
+    promising = (counts >= 4) & (counts * _MOST_ROWS_FOR_EACH >= np.diff(parts.row_starts))
+    if not promising.any():
+        return parts
+    rows, part_of = rows.select(promising[part_of]), part_of[promising[part_of]]
+    lengths, owners = np.diff(rows.starts), rows.owners()
+    clauses = (rows.bounds == lengths - 1) & (totals(owners, np.abs(rows.weights - 1), len(lengths)) == 0)
+    # Numbered through all the parts, and from 2, as in a program.
+    offsets = 2 * parts.column_starts + 2
+    rows = rows._replace(literals=rows.literals + offsets[part_of][owners])
+
+    # A product's column comes after those of its factors, and each factor takes a turn as `x`.
+    triples = np.sort(rows.literals[rows.starts[:-1][clauses & (lengths == 3), None] + np.arange(3)]).T
+    x, y, not_z = np.concatenate([triples, triples[[1, 0, 2]]], axis=1)
+    found = np.array([_choices(rows, clauses, offsets[-1])[x ^ 1], y, x, not_z])
+    found = found.compress((found[0] >= 0) & (Index(found, np.arange(3)).counts[:-1] > 0), axis=1)
+    groups = Index(found, np.arange(2))
+    complete = found[:2].compress(groups.counts[:-1] == lengths[found[0]], axis=1)
+    if not complete.size:
+        return parts
+
+    clause, products = groups.join(complete)
+    members = np.concatenate([complete[1], found[3, products]]) ^ 1
+    terms = Terms(np.concatenate([np.arange(complete.shape[1]), clause]), members, -np.ones(len(members)))
+    new, kept = rows_of(Inequality(terms, -1.0), None, rows.instance[complete[0]], offsets[-1] // 2)
+    new_parts = part_of[complete[0, kept]]
+    return parts.with_rows(new._replace(literals=new.literals - offsets[new_parts][new.owners()]), new_parts)
+
+
+def _choices(rows: Rows, clauses: Bools, literals: int) -> Ints:
+    """For each literal, a clause that holds it, or -1. Ending earliest marks the one over the factors."""
+    count, owners = len(clauses), rows.owners()
+    ranks = np.maximum.reduceat(rows.literals, rows.starts[:-1]) * count + np.arange(count)
+    best = np.full(literals, literals * count)
+    np.minimum.at(best, rows.literals[clauses[owners]], ranks[owners[clauses[owners]]])
+    return np.where(best < literals * count, best % count, -1)

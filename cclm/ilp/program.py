@@ -1,0 +1,119 @@
+"""The 0-1 program that every solver takes.
+
+A literal is `2 * column` for a column and `2 * column + 1` for its negation. Column 0 is always
+false and is in no row, so the literals 0 and 1 stand for false and true.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cclm.support.arrays import Bools, Floats, Ints, ints, places, starts_of, totals
+from cclm.support.jit import compiled_for
+
+FALSE, TRUE = 0, 1
+TOLERANCE = 1e-9
+
+
+class Rows(NamedTuple):
+    """Row `r` says that the weights of its true literals sum to at most `bounds[r]`.
+
+    Its entries are `starts[r]:starts[r + 1]`. Weights are positive, and no column repeats in a row.
+    """
+
+    starts: Ints
+    literals: Ints
+    weights: Floats
+    bounds: Floats
+    instance: Ints
+
+    def select(self, chosen: Bools | Ints) -> "Rows":
+        lengths = np.diff(self.starts)[chosen]
+        starts = starts_of(lengths)
+        entries = (self.starts[:-1][chosen] - starts[:-1]).repeat(lengths) + np.arange(starts[-1])
+        return Rows(
+            starts,
+            self.literals[entries],
+            self.weights[entries],
+            self.bounds[chosen],
+            self.instance[chosen],
+        )
+
+    def between(self, first: int, last: int) -> "Rows":
+        start, end = self.starts[first], self.starts[last]
+        return Rows(
+            self.starts[first : last + 1] - start,
+            self.literals[start:end],
+            self.weights[start:end],
+            self.bounds[first:last],
+            self.instance[first:last],
+        )
+
+    def unsigned(self) -> "Rows":
+        """For a compiled loop that reads the rows many times: see `arrays.places`."""
+        starts, literals = places(len(self.starts)), places(len(self.literals))
+        starts[:], literals[:] = self.starts, self.literals
+        return Rows(starts, literals, self.weights, self.bounds, self.instance)
+
+    def owners(self) -> Ints:
+        """The row of each entry."""
+        return np.arange(len(self.bounds)).repeat(np.diff(self.starts))
+
+    def broken_by(self, values: Bools) -> Bools:
+        broken = np.empty(len(self.bounds), bool)
+        _find_broken(self.starts, self.literals, self.weights, self.bounds, truth_of(values), broken)
+        return broken
+
+
+def empty_rows(count: int, entries: int) -> Rows:
+    """Space for rows that a loop will fill."""
+    starts = ints(count + 1)
+    starts[0] = 0
+    return Rows(starts, ints(entries), np.empty(entries), np.empty(count), ints(count))
+
+
+NO_ROWS = empty_rows(0, 0)
+
+
+class Program(NamedTuple):
+    """Maximise `scores @ x` over 0-1 vectors that satisfy `rows`. No row joins two instances."""
+
+    scores: Floats
+    instance: Ints  # of each column
+    instances: int
+    rows: Rows
+
+    def worth(self, values: Bools) -> Floats:
+        """The score of each instance."""
+        return totals(self.instance, self.scores * values, self.instances)
+
+    def with_rows(self, *more: Rows) -> "Program":
+        return self._replace(rows=stack([self.rows, *more]))
+
+
+def stack(blocks: Sequence[Rows]) -> Rows:
+    starts, entries = [NO_ROWS.starts], 0
+    for block in blocks:
+        starts.append(block.starts[1:] + entries)
+        entries += len(block.literals)
+    _, *rest = zip(NO_ROWS, *blocks)
+    return Rows(np.concatenate(starts), *map(np.concatenate, rest))
+
+
+def truth_of(values: Bools) -> Bools:
+    """The truth of each literal, from that of each column."""
+    truth = values.repeat(2)
+    truth[1::2] ^= True
+    return truth
+
+
+@compiled_for("(i8[::1], i8[::1], f8[::1], f8[::1], b1[::1], b1[::1])")
+def _find_broken(
+    starts: Ints, literals: Ints, weights: Floats, bounds: Floats, truth: Bools, broken: Bools
+) -> None:
+    for row in range(len(bounds)):
+        load = 0.0
+        for k in range(starts[row], starts[row + 1]):
+            load += weights[k] * truth[literals[k]]
+        broken[row] = load > bounds[row] + TOLERANCE

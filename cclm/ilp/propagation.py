@@ -1,0 +1,100 @@
+"""Keeps track of what is left of each row as literals are fixed, and fixes those that are forced."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cclm.ilp.program import TOLERANCE, Program, Rows
+from cclm.support.arrays import Bools, Floats, Ints, ints, places
+from cclm.support.jit import inlined
+
+FREE = -1
+
+
+class Propagation(NamedTuple):
+    use_starts: Ints  # the uses of literal `l` are `use_starts[l]:use_starts[l + 1]`
+    use_rows: Ints
+    use_weights: Floats
+    slack: Floats  # of each row: its bound less its true literals
+    excess: Floats  # of each row: its true and free literals less its bound. It can break only if positive
+    heaviest: Floats  # of each row: at least the weight of each free literal
+    lightest: Floats  # of each row: at most that
+    truth: Ints  # of each literal: 1, 0 or FREE
+    queue: Ints  # literals made true, whose rows have yet to hear of it
+    infeasible: Bools  # of each instance
+
+
+def allocate(program: Program) -> Propagation:
+    literals, entries = 2 * len(program.scores), len(program.rows.literals)
+    slack, excess, heaviest, lightest = np.empty((4, len(program.rows.bounds)))
+    uses = places(literals + 2), places(entries), np.empty(entries)
+    uses[0].fill(0)
+    return Propagation(
+        *uses,
+        slack,
+        excess,
+        heaviest,
+        lightest,
+        ints(literals),
+        places(literals),
+        np.zeros(program.instances, bool),
+    )
+
+
+@inlined
+def start(state: Propagation, rows: Rows) -> int:
+    """Index the rows, and queue what they force from the outset. Returns the length of the queue."""
+    starts = state.use_starts
+    for k in range(len(rows.literals)):
+        starts[rows.literals[k] + 2] += 1
+    for literal in range(len(state.truth)):
+        starts[literal + 2] += starts[literal + 1]
+        state.truth[literal] = FREE
+    state.truth[0], state.truth[1], queued = 0, 1, 0
+    for row in range(len(rows.bounds)):
+        total, heaviest, lightest = 0.0, 0.0, np.inf
+        for k in range(rows.starts[row], rows.starts[row + 1]):
+            use, weight = starts[rows.literals[k] + 1], rows.weights[k]
+            starts[rows.literals[k] + 1] = use + 1
+            state.use_rows[use], state.use_weights[use] = row, weight
+            total, heaviest, lightest = total + weight, max(heaviest, weight), min(lightest, weight)
+        state.slack[row], state.excess[row] = rows.bounds[row], total - rows.bounds[row]
+        state.heaviest[row], state.lightest[row] = heaviest, lightest
+        queued = _force(state, rows, row, queued)
+    return queued
+
+
+@inlined
+def assume(state: Propagation, literal: int, queued: int) -> int:
+    state.truth[literal], state.truth[literal ^ 1], state.queue[queued] = 1, 0, literal
+    return queued + 1
+
+
+@inlined
+def _force(state: Propagation, rows: Rows, row: int, queued: int) -> int:
+    """Make false each free literal for which the row has no room."""
+    room = state.slack[row] + TOLERANCE
+    if state.heaviest[row] > room:
+        state.infeasible[rows.instance[row]] |= room < 0
+        heaviest = 0.0
+        for k in range(rows.starts[row], rows.starts[row + 1]):
+            if state.truth[rows.literals[k]] == FREE:
+                if rows.weights[k] > room:
+                    queued = assume(state, rows.literals[k] ^ 1, queued)
+                else:
+                    heaviest = max(heaviest, rows.weights[k])
+        state.heaviest[row] = heaviest
+    return queued
+
+
+@inlined
+def propagate(state: Propagation, rows: Rows, queued: int) -> None:
+    heard = 0
+    while heard < queued:
+        literal = state.queue[heard]
+        heard += 1
+        for use in range(state.use_starts[literal ^ 1], state.use_starts[(literal ^ 1) + 1]):
+            state.excess[state.use_rows[use]] -= state.use_weights[use]
+        for use in range(state.use_starts[literal], state.use_starts[literal + 1]):
+            state.slack[state.use_rows[use]] -= state.use_weights[use]
+            queued = _force(state, rows, state.use_rows[use], queued)

@@ -1,0 +1,1 @@
+"""What goes in and what comes out: instances, their tables, and answers."""

@@ -1,0 +1,82 @@
+"""The answer to one instance."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from cclm.errors import Error, did_you_mean
+
+Key = tuple[int | str, ...]
+Status = Literal["optimal", "feasible", "infeasible", "unknown"]
+
+
+class MissingVariable(Error, KeyError):
+    __str__ = Error.__str__
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`values` holds each variable's true keys, sorted. Without an answer it is empty.
+
+    `bound` is given when the status is "feasible": no answer has a better objective. `rank` counts from 1
+    among the best few. `confidence` is the objective lost when a true key must be false, or infinity.
+    """
+
+    id: Any
+    status: Status
+    objective: float | None
+    values: Mapping[str, list[Key]]
+    bound: float | None = None
+    rank: int | None = None
+    confidence: Mapping[str, Mapping[Key, float]] | None = None
+
+    def __getitem__(self, variable: str) -> list[Key]:
+        if self.objective is None:
+            raise MissingVariable(f"there are no values, as the status is '{self.status}'")
+        if variable not in self.values:
+            raise MissingVariable(f"no variable is called '{variable}'{did_you_mean(variable, self.values)}")
+        return self.values[variable]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The answer as `cclm solve` writes it."""
+        record: dict[str, Any] = {"id": self.id}
+        if self.rank is not None:
+            record["rank"] = self.rank
+        record["status"], record["objective"] = self.status, self.objective
+        if self.bound is not None:
+            record["bound"] = self.bound
+        record["values"] = self.values
+        if self.confidence is not None:
+            record["confidence"] = {
+                name: [(*key, loss if loss < math.inf else None) for key, loss in losses.items()]
+                for name, losses in self.confidence.items()
+            }
+        return record
+
+    @property
+    def headline(self) -> str:
+        figures = {"objective": self.objective, "bound": self.bound}
+        facts = [
+            *([] if self.rank is None else [f"rank {self.rank}"]),
+            self.status,
+            *(f"{name} {value:.10g}" for name, value in figures.items() if value is not None),
+        ]
+        return ("" if self.id is None else f"{self.id}: ") + ", ".join(facts)
+
+    def _spelled(self, variable: str) -> str:
+        keys = [f"[{', '.join(map(str, key))}]" for key in self.values[variable]]
+        if self.confidence is not None:
+            keys = [f"{key}:{loss:.4g}" for key, loss in zip(keys, self.confidence[variable].values())]
+        return " ".join(keys) or "-"
+
+    def __str__(self) -> str:
+        width = max(map(len, self.values), default=0)
+        return "\n".join(
+            [self.headline, *(f"  {name:{width}}  {self._spelled(name)}" for name in self.values)]
+        )
+
+    def _repr_html_(self) -> str:
+        from cclm.support.display import Item, html_of
+
+        return html_of(self.headline) + html_of([Item(name, [self._spelled(name)]) for name in self.values])

@@ -1,0 +1,104 @@
+"""Compiles loops with numba, which is imported only when one of them first runs.
+
+Mostly the caller allocates: without numba's reference counts, loops compile and run in half the time.
+"""
+
+import sys
+import zlib
+from collections.abc import Callable
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_CORE = ("support", "ilp", "solvers")
+_HELPER = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_with_signatures: list["_Loop"] = []
+
+
+class _Loop:
+    def __init__(self, function: Callable[..., Any], *signature: str, **options: Any) -> None:
+        self._function, self._signature, self._options = function, signature, options
+        self._in_core = function.__module__.startswith(tuple(f"cclm.{name}." for name in _CORE))
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        import numba
+
+        if self._in_core:
+            # numba's cache notices a change to a loop's own file, but not to the helpers that it calls.
+            self._function.__qualname__ = f"{self._function.__name__}_{_fingerprint():x}"
+        compile_with = partial(numba.njit, *self._signature, **self._options)
+        try:
+            return compile_with()(self._function)
+        except RuntimeError:  # there is nowhere to keep a cache, as in a read-only container
+            return compile_with(cache=False)(self._function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.dispatcher._numba_type_
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self._in_core:
+            _prepare()
+        return self.dispatcher(*arguments)
+
+
+def compiled(function: Function) -> Function:
+    """For a loop that allocates nothing."""
+    return cast(Function, _Loop(function, cache=True, **_OPTIONS))
+
+
+def allocating(function: Function) -> Function:
+    """For a loop that makes arrays of its own."""
+    return cast(Function, _Loop(function, cache=True))
+
+
+def compiled_for(signature: str) -> Callable[[Function], Function]:
+    """For a loop that some files do not need. The first run compiles it anyway, so no later run pauses."""
+
+    def register(function: Function) -> Function:
+        _with_signatures.append(_Loop(function, signature, cache=True, **_OPTIONS))
+        return cast(Any, _with_signatures[-1])
+
+    return register
+
+
+def inlined(function: Function) -> Function:
+    """For a helper that only compiled loops call."""
+    return cast(Function, _Loop(function, **_OPTIONS, **_HELPER))
+
+
+@cache
+def _fingerprint() -> int:
+    package = Path(__file__).parent.parent
+    paths = sorted(path for name in _CORE for path in package.glob(f"{name}/*.py"))
+    return zlib.crc32(b"".join(text for text in map(Path.read_bytes, paths) if b"cclm.support.jit" in text))
+
+
+@cache
+def _prepare() -> None:
+    from numba.core import event
+
+    class Notice(event.Listener):
+        def on_start(self, _: event.Event) -> None:
+            _say_once("Compiling cclm's inner loops. Only the first run after installing does this.")
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    # Once glibc has freed a block this large, it stops handing each batch's memory back to the system.
+    np.empty(30 * 2**20, np.uint8)
+    with event.install_listener("numba:compile", Notice()):
+        for loop in _with_signatures:
+            _ = loop.dispatcher
+
+
+@cache
+def _say_once(message: str) -> None:
+    if sys.stderr.isatty():
+        print(message, file=sys.stderr)
