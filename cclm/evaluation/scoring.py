@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from cclm.corpora import jsonl
+from cclm.corpora.formats import jsonl
 from cclm.errors import Error
 from cclm.evaluation.cache import Cache, code_beside, fingerprint, own_code
 from cclm.evaluation.folds import Fold

@@ -9,8 +9,8 @@ from typing import Any
 
 from cclm.cases import Case, Values
 from cclm.corpora import Sentence, Span, Token, read_corpus
+from cclm.corpora.formats.semeval import parts
 from cclm.corpora.neighbours import with_neighbours
-from cclm.corpora.semeval import parts
 from cclm.counts import Counts, Score, exact
 from cclm.errors import Error
 from cclm.evaluation.graphs import graph_ceiling, graph_counts

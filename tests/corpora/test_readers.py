@@ -12,7 +12,8 @@ from spacy.tokens import DocBin
 
 import cclm
 from cclm import Error
-from cclm.corpora import Token, from_dict, read_corpus, tree
+from cclm.corpora import Token, from_dict, read_corpus
+from cclm.corpora.formats import tree
 
 TEXT = "\U0001f600 Zoë\r\nloves tea"
 MARKED = [("holder", "Zoë"), ("opinion", "loves"), ("target", "tea")]

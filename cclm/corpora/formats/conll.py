@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from cclm.corpora.builder import join_words
-from cclm.corpora.jsonl import check_heads
+from cclm.corpora.formats.jsonl import check_heads
 from cclm.corpora.types import Sentence, Span, Token
 from cclm.errors import Error
 

@@ -10,8 +10,9 @@ from typing import Any
 import orjson
 
 from cclm import files
-from cclm.corpora import aste, brat, conll, exports, jsonl, mpqa, orl, semeval, spreadsheet, tree, view
+from cclm.corpora import view
 from cclm.corpora.builder import Skipped
+from cclm.corpora.formats import aste, brat, conll, exports, jsonl, mpqa, orl, semeval, spreadsheet, tree
 from cclm.corpora.types import Sentence
 from cclm.errors import Error
 
@@ -182,7 +183,7 @@ def write_corpus(sentences: Iterable[Sentence], path: str | Path | None, format:
         return
     with files.writing(path) if given or format != "jsonl" else files.writing_json_lines(path) as file:
         if format == "docbin":
-            from cclm.corpora import docbin
+            from cclm.corpora.formats import docbin
 
             docbin.write(sentences, file)
         elif format in _WRITERS:

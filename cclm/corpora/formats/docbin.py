@@ -11,8 +11,8 @@ from spacy.parts_of_speech import IDS as UNIVERSAL_TAGS
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
-from cclm.corpora.jsonl import from_dict
-from cclm.corpora.tree import MAX_BYTES
+from cclm.corpora.formats.jsonl import from_dict
+from cclm.corpora.formats.tree import MAX_BYTES
 from cclm.corpora.types import Sentence, Token
 from cclm.errors import Error
 
