@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cclm.compiler.batch import Batch
+from cclm.compiler.database import Database
 from cclm.compiler.frames import INSTANCE, Frame
 from cclm.compiler.inputs import Inputs
 from cclm.compiler.logic import free_locals
 from cclm.language.typed import Loop, Statement
 
 
-def plan_count(inputs: Inputs, statement: Statement) -> Callable[[Batch], int]:
+def plan_count(inputs: Inputs, statement: Statement) -> Callable[[Database], int]:
     """A clause whose variables no condition reads just multiplies the count."""
     tested = {local for loop in statement.loops if loop.condition for local in free_locals(loop.condition)}
     loops = [
@@ -22,7 +22,7 @@ def plan_count(inputs: Inputs, statement: Statement) -> Callable[[Batch], int]:
     factors = [inputs.loops([Loop((clause,))], None) for clause in free]
     conditioned = inputs.loops(loops, None)
 
-    def count(batch: Batch) -> int:
+    def count(batch: Database) -> int:
         root, counts = Frame(batch), np.ones(len(batch.instances), object)
         for enter in factors:
             counts *= np.bincount(enter(root)[INSTANCE], minlength=len(counts)).astype(object)

@@ -1,6 +1,7 @@
 """A task's examples on their way to instances, and the base of what supplies their sets and tables."""
 
-from cclm.cases.case import Case, Scores, Values
+from cclm.cases.case import Case, Values
 from cclm.cases.task import Task
+from cclm.instances.tables import Entries
 
-__all__ = ["Case", "Scores", "Task", "Values"]
+__all__ = ["Case", "Entries", "Task", "Values"]

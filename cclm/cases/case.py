@@ -6,12 +6,13 @@ import contextlib
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import cclm
 from cclm.errors import Error, did_you_mean
+from cclm.instances.tables import Entries
 from cclm.language.typed import Set
 
 if TYPE_CHECKING:
@@ -21,16 +22,6 @@ if TYPE_CHECKING:
 
 Key = tuple[Any, ...]
 Values = Mapping[str, Iterable[Key]]  # each variable's true keys, in members and symbols
-
-
-class Scores(NamedTuple):
-    """A table as arrays. In `keys` (rows, axes), a member is its position and a symbol is its rank."""
-
-    keys: np.ndarray
-    values: np.ndarray
-    label_axis: int | None = None  # the axis among whose symbols a classifier chose
-    default: str | None = None  # the symbol there that means "no label"
-    threshold: float = -math.inf  # the score above which the supplier alone would say yes
 
 
 def every_key(sizes: Sequence[int]) -> np.ndarray:
@@ -50,7 +41,7 @@ class Case:
     def __init__(self, spec: Spec, example: Any, id: str | int, gold: Values | None = None) -> None:
         self.spec, self.example, self.id = spec, example, id
         self.sets: dict[str, Sequence[Hashable]] = {}
-        self.tables: dict[str, Scores] = {}
+        self.tables: dict[str, Entries] = {}
         self.tokens: Sequence[str] | None = None
         self.notes: dict[Hashable, Any] = {}  # for suppliers to pass things on
         self._positions: dict[str, dict[Hashable, int]] = {}
@@ -86,17 +77,17 @@ class Case:
         return self.sets[axis.name]
 
     def give(self, name: str, content: Any) -> None:
-        """Supply a set (a size, or members) or a table (a dict, rows, a dense array or `Scores`)."""
+        """Supply a set (a size, or members) or a table (a dict, rows, a dense array or `Entries`)."""
         self.__dict__.pop("instance", None)
         if name in self.spec.checked.sets:
             self._give_set(self.spec.checked.sets[name], content)
             return
         axes = self._axes(name)
-        table = content if isinstance(content, Scores) else self._as_scores(axes, content)
+        table = content if isinstance(content, Entries) else self._as_scores(axes, content)
         if table.keys.shape != (len(table.values), len(axes)) or table.values.ndim != 1:
             raise Error(f"expected one number for each key of {len(axes)} parts")
-        if not np.isfinite(table.values).all():
-            row = np.flatnonzero(~np.isfinite(table.values))[:1]
+        if not (table.values < np.inf).all():
+            row = np.flatnonzero(~(table.values < np.inf))[:1]
             key = self.to_members(axes, table.keys[row])[0]
             raise Error(f"the score of {key} is {table.values[row[0]]}, but must be finite")
         self.tables[name] = table
@@ -210,22 +201,22 @@ class Case:
             twice = next(member for i, member in enumerate(members) if distinct[member] != i)
             raise Error(f"the member {twice!r:.60} is there twice; add its position to tell them apart")
 
-    def _as_scores(self, axes: Sequence[Set], content: Any) -> Scores:
+    def _as_scores(self, axes: Sequence[Set], content: Any) -> Entries:
         try:
             if hasattr(content, "ndim") and not hasattr(content, "columns"):
                 sizes = tuple(len(self.members(axis)) for axis in axes)
                 if tuple(content.shape) != sizes:
                     raise Error(f"the array's shape is {tuple(content.shape)}, but {_names(axes)} is {sizes}")
                 array = content.detach().cpu().numpy() if hasattr(content, "detach") else content
-                return Scores(every_key(sizes), np.asarray(array, float).ravel())
+                return Entries(every_key(sizes), np.asarray(array, float).ravel())
             if isinstance(content, Mapping):
-                return Scores(self.to_positions(axes, content), np.array(list(content.values()), float))
+                return Entries(self.to_positions(axes, content), np.array(list(content.values()), float))
             rows = list(content.itertuples(index=False) if hasattr(content, "columns") else content)
             keys = self.to_positions(axes, [tuple(row[:-1]) for row in rows])
             distinct, counts = np.unique(keys, axis=0, return_counts=True)
             if (counts > 1).any():
                 raise Error(f"the key {self.to_members(axes, distinct[counts > 1])[0]} is there twice")
-            return Scores(keys, np.array([row[-1] for row in rows], float))
+            return Entries(keys, np.array([row[-1] for row in rows], float))
         except (TypeError, ValueError, IndexError) as error:
             raise Error(f"expected a dict from key to number, rows or an array: {error}") from None
 

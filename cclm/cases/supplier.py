@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from cclm.cases.case import Case, Key, Scores, layout
+from cclm.cases.case import Case, Key, layout
 from cclm.cases.state import State
 from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
+from cclm.instances.tables import Entries
 from cclm.language.typed import Table
 
 if TYPE_CHECKING:
@@ -100,7 +101,7 @@ class Potential(BaseEstimator):
         if symbol is not None and symbol not in known:
             raise Error(f"{setting} is '{symbol}', which is not a label{did_you_mean(symbol, known)}")
 
-    def put(self, case: Case, table: Scores) -> None:
+    def put(self, case: Case, table: Entries) -> None:
         """Give the case its table, and note it, so that it can be read after a later step replaces it."""
         case.give(self.target_, table)
         case.notes["scores", self.name_] = table

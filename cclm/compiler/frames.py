@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cclm.compiler.batch import Batch
+from cclm.compiler.database import Database
 from cclm.errors import Error
 from cclm.language import report
 from cclm.language.typed import Local, Place
@@ -30,7 +30,7 @@ class Frame:
 
     __slots__ = ("batch", "enough", "known", "origin", "parent", "size")
 
-    def __init__(self, batch: Batch, parent: Frame | None = None, origin: Ints | None = None) -> None:
+    def __init__(self, batch: Database, parent: Frame | None = None, origin: Ints | None = None) -> None:
         self.batch, self.parent = batch, parent
         self.origin = batch.numbers if origin is None else origin
         self.size = len(self.origin)

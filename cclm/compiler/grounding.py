@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from cclm.compiler.batch import Batch
 from cclm.compiler.builder import Builder
+from cclm.compiler.database import Database
 from cclm.compiler.frames import Frame
 from cclm.compiler.plan import Grounded, Plan, StatementPlan
 from cclm.ilp.program import Program, Rows, stack, truth_of
@@ -31,7 +31,7 @@ class Grounding:
     ) -> None:
         for instance in instances:
             plan.check_size(instance)
-        self.plan, self.batch = plan, Batch(plan.facts, instances, params)
+        self.plan, self.batch = plan, Database(plan.facts, instances, params)
         self.waiting = [statement for statement in plan.statements if statement.lazy and not eager]
         gains = self._build(eager, TRIAL_BINDINGS)
         if self.batch.cut_short:

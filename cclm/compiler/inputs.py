@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cclm.compiler import logic
-from cclm.compiler.batch import Batch, Facts, Relation
+from cclm.compiler.database import Database, Facts, Relation
 from cclm.compiler.frames import INSTANCE, Frame, once_per_frame, slot
 from cclm.compiler.loops import Filter, Join, Pairs, RangeJoin, Step, plan_loops
 from cclm.compiler.sparsity import stored_in
@@ -248,7 +248,7 @@ class Inputs:
         return enter
 
 
-def _relation(batch: Batch, source: str | Pairs) -> Relation:
+def _relation(batch: Database, source: str | Pairs) -> Relation:
     if isinstance(source, Pairs) and source not in batch.relations:
         parts = [batch.relations[table].keys[[first, second, -1]] for table, first, second in source.sources]
         repeated = Relation(np.concatenate(parts, axis=1))

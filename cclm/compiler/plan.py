@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.compiler import logic
-from cclm.compiler.batch import Facts, Relation
 from cclm.compiler.builder import Block, Builder
+from cclm.compiler.database import Facts, Relation
 from cclm.compiler.frames import INSTANCE, Frame, slot
 from cclm.compiler.inputs import Inputs
 from cclm.compiler.linearise import Lineariser

@@ -7,7 +7,7 @@ from typing import Any
 
 from cclm import files
 from cclm.analysis.gold import checked_missed
-from cclm.cases.case import Case, Scores, Values, layout
+from cclm.cases.case import Case, Values, layout
 from cclm.cases.task import Task
 from cclm.counts import Counts
 from cclm.errors import Error, naming
@@ -53,7 +53,7 @@ class GivenTask(Task):
                 raise Error('has no "gold", such as {"link": [[1, "holder", 0]]}, to score an answer against')
             case = Case(self.spec, line, line.id, instance.gold)
             case.sets = {name: range(size) for name, size in instance.sizes.items()}
-            case.tables = {name: Scores(t.keys.T, t.values) for name, t in instance.tables.items()}
+            case.tables = dict(instance.tables)
             for name, keys in (case.gold or {}).items():
                 if self.spec.checked.tables[name].kind != "var":
                     raise Error(f"gold names '{name}', which is not a variable")

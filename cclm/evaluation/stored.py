@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import orjson
 
-from cclm.cases.case import Case, Scores, hashable
+from cclm.cases.case import Case, hashable
 from cclm.cases.state import from_json, to_json
 from cclm.cases.task import Task
 from cclm.errors import Error
+from cclm.instances.tables import Entries
 from cclm.spec import Spec
 
 
@@ -51,5 +52,5 @@ def read_cases(content: bytes, spec: Spec, examples: Sequence[Any], task: Task) 
             np.split(arrays[f"{name}/{part}"], arrays[f"{name}/ends"][:-1]) for part in ("keys", "values")
         )
         for case, keys, values in zip(cases, *parts):
-            case.tables[name] = Scores(keys, values, label_axis, default, float(threshold))
+            case.tables[name] = Entries(keys, values, label_axis, default, float(threshold))
     return cases

@@ -55,7 +55,10 @@ class InstanceReader:
         self._sets = checked.sets
         self._given = [members for members in checked.sets.values() if members.given]
         tables = [table for table in checked.tables.values() if table.kind != "var" and table.facts is None]
-        self._tables = {table.name: TableReader(table.axes) for table in tables}
+        masks = (
+            (-np.inf, np.inf) if checked.objective and checked.objective.sense == "minimize" else (-np.inf,)
+        )
+        self._tables = {t.name: TableReader(t.axes, masks if t.kind == "potential" else ()) for t in tables}
         self._required = dict.fromkeys([*(members.name for members in self._given), *self._tables])
         self._known = {*self._required, "id", "gold", "missed"}
         self._declarations = frozenset(

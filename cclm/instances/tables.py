@@ -24,10 +24,13 @@ class Columns(NamedTuple):
 
 
 class Entries(NamedTuple):
-    """A table's rows, sorted by key. A symbol is its position in the set of its axis."""
+    """A table as arrays. A member or a symbol is its position in the set of its axis."""
 
-    keys: Ints  # (axes, rows)
+    keys: Ints  # (rows, axes)
     values: Floats  # (rows,)
+    label_axis: int | None = None  # the axis among whose symbols a classifier chose
+    default: str | None = None  # the symbol there that means "no label"
+    threshold: float = -math.inf  # the score above which the supplier alone would say yes
 
 
 def rough_size(table: Any) -> int:
@@ -41,10 +44,14 @@ def brief(value: object) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-def number(value: Any) -> float:
+def number(value: Any, masks: Sequence[float] = ()) -> float:
     value = value.item() if isinstance(value, np.generic) else value
     if not isinstance(value, Real):
         raise Error(f"expected a number, not {brief(value)}")
+    if -math.inf in masks and value <= -MAX_MAGNITUDE:
+        return -math.inf
+    if math.inf in masks and cast(float, value) > MAX_MAGNITUDE:
+        return math.inf
     if not abs(cast(float, value)) <= MAX_MAGNITUDE:
         raise Error(f"{brief(value)} is not a finite number of size at most {MAX_MAGNITUDE:g}")
     return float(value)
@@ -67,7 +74,8 @@ def position(value: Any, within: Set, size: int) -> int:
 class TableReader:
     """Reads the tables that have these axes."""
 
-    def __init__(self, axes: Sequence[Set]) -> None:
+    def __init__(self, axes: Sequence[Set], masks: Sequence[float] = ()) -> None:
+        self.masks = masks  # the infinities that forbid a decision
         self.axes = axes
         self._positions = [{symbol: k for k, symbol in enumerate(axis.symbols or ())} for axis in axes]
 
@@ -110,10 +118,10 @@ class TableReader:
         if hasattr(table, "mask"):
             present = ~np.ma.getmaskarray(table).ravel()
             keys, values = keys[:, present], values[present]
-        for row in np.flatnonzero(~(np.abs(values) <= MAX_MAGNITUDE))[:1]:
+        for row in np.flatnonzero(~(np.abs(values) < MAX_MAGNITUDE)):
             with naming(f"at {keys[:, row].tolist()}"):
-                number(values[row])
-        return Entries(keys, values)
+                values[row] = number(values[row], self.masks)
+        return Entries(keys.T, values)
 
     def _at_once(self, table: Columns | Sequence[Any], shape: list[int]) -> Entries:
         """The quick way for a flawless table. It fails, without saying why, on any other."""
@@ -135,9 +143,9 @@ class TableReader:
         codes = np.asarray(np.ravel_multi_index(tuple(keys), shape))
         order = codes.argsort(kind="stable")
         codes = codes[order]
-        if not np.abs(values).max() <= MAX_MAGNITUDE or np.count_nonzero(codes[1:] == codes[:-1]):
+        if not np.abs(values).max() < MAX_MAGNITUDE or np.count_nonzero(codes[1:] == codes[:-1]):
             raise ValueError
-        return Entries(keys.take(order, axis=1), values[order])
+        return Entries(keys.take(order, axis=1).T, values[order])
 
     def _row_by_row(self, table: Columns | Sequence[Any], shape: list[int]) -> Entries:
         rows = zip(*map(_plain, table.keys), _plain(table.values)) if isinstance(table, Columns) else table
@@ -149,12 +157,12 @@ class TableReader:
                 key = tuple(map(position, row, self.axes, shape))
                 if key in seen:
                     raise Error(f"repeats the key of row {seen[key][0]}")
-                seen[key] = count, number(row[-1])
+                seen[key] = count, number(row[-1], self.masks)
             except Error as error:
                 raise Error(f"row {count} {brief(row)}: {error}") from None
         keys = sorted(seen)
         return Entries(
-            np.array(keys, np.int64).reshape(len(keys), len(shape)).T.copy(),
+            np.array(keys, np.int64).reshape(len(keys), len(shape)),
             np.array([seen[key][1] for key in keys], float),
         )
 

@@ -1,7 +1,7 @@
 """Binds a specification to what supplies its sets and potentials."""
 
-from cclm.cases import Case, Scores, Task, Values
+from cclm.cases import Case, Entries, Task, Values
 from cclm.model.estimator import Model
 from cclm.model.recipe import Recipe
 
-__all__ = ["Case", "Model", "Recipe", "Scores", "Task", "Values"]
+__all__ = ["Case", "Entries", "Model", "Recipe", "Task", "Values"]

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from cclm.cases.case import Case, Scores, every_key, hashable
+from cclm.cases.case import Case, every_key, hashable
 from cclm.cases.state import State, nested, within
 from cclm.cases.supplier import Callback, Potential, each_case
 from cclm.cases.task import Task
 from cclm.errors import Error
+from cclm.instances.tables import Entries
 from cclm.language.typed import Set
 from cclm.potentials import scorers
 from cclm.potentials.features import Features, Matrix
@@ -152,7 +153,7 @@ class Classifier(Potential):
             whole = np.insert(whole.repeat(count, 0), axis, np.tile(np.arange(count), len(whole)), axis=1)
         edges = itertools.pairwise(np.cumsum([0, *map(len, keys)]).tolist())
         tables = (
-            Scores(whole[a * count : b * count], scores[a:b].ravel(), axis, self.default, threshold)
+            Entries(whole[a * count : b * count], scores[a:b].ravel(), axis, self.default, threshold)
             for a, b in edges
         )
         each_case(self.put, cases, tables)

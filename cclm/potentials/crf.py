@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from cclm.cases.case import Case, Scores, every_key
+from cclm.cases.case import Case, every_key
 from cclm.cases.state import State, nested, within
 from cclm.cases.supplier import Callback, Potential, each_case
 from cclm.cases.task import Task
 from cclm.errors import Error
+from cclm.instances.tables import Entries
 from cclm.potentials.classifier import EVEN_ODDS, UNSEEN, check_output
 from cclm.potentials.features import Features, Matrix
 from cclm.potentials.lattice import Lattice
@@ -194,14 +195,15 @@ class CRF(_Chain):
         case.notes[self.name_] = lattice
         scores = lattice.emission if self.output == "margin" else lattice.log_marginals
         scores = np.exp(scores) if self.output == "probability" else scores
-        self.put(case, Scores(every_key(scores.shape), scores.ravel(), 1, self.default))
+        self.put(case, Entries(every_key(scores.shape), scores.ravel(), 1, self.default))
         if self.transitions is not None:
             keys = every_key(
                 (tokens, *lattice.transition.shape)[-len(case.spec.checked.tables[self.transitions].axes) :]
             )
             keys = keys if keys.shape[1] == 2 else keys[keys[:, 0] > 0]
             case.give(
-                self.transitions, Scores(keys, lattice.transition[keys[:, -2], keys[:, -1]], threshold=np.inf)
+                self.transitions,
+                Entries(keys, lattice.transition[keys[:, -2], keys[:, -1]], threshold=np.inf),
             )
 
     def _give_tokens(self, case: Case, tokens: int) -> None:
@@ -262,7 +264,7 @@ class SpanCRF(_Chain):
         scores = scores - scores[:, -1:] if self.output in ("margin", "difference") else scores
         scores = scores[:, [-1 if s == self.default else self.labels_.index(s) for s in self.symbols_]]
         threshold = EVEN_ODDS[self.output] if self.default is None else -np.inf
-        self.put(case, Scores(every_key(scores.shape), scores.ravel(), 1, self.default, threshold))
+        self.put(case, Entries(every_key(scores.shape), scores.ravel(), 1, self.default, threshold))
 
 
 def _bounds(spans: Sequence[Any], tokens: int) -> np.ndarray:

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from cclm.cases.case import Case, Scores, every_key, layout
+from cclm.cases.case import Case, every_key, layout
 from cclm.cases.state import State, nested, within
 from cclm.cases.supplier import COUNTS, RATES, SEEDS, Callback, Potential, each_case
 from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean
 from cclm.inference.jacobian import Problem
+from cclm.instances.tables import Entries
 from cclm.potentials.features import Features
 from cclm.support.progress import track
 
@@ -117,7 +118,7 @@ class Perceptron(Potential):
         start = 0
         for table, every in keys.items():
             for case, own in zip(cases, every):
-                case.give(table, Scores(own, scores[start : start + len(own)], threshold=0.0))
+                case.give(table, Entries(own, scores[start : start + len(own)], threshold=0.0))
                 start += len(own)
 
     def _design(self, cases: Sequence[Case], learning: bool) -> tuple[dict[str, list[np.ndarray]], Any]:

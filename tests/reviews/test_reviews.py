@@ -9,7 +9,7 @@ from cclm.corpora import Sentence, Span, Token, write_corpus
 from cclm.evaluation.cache import Cache
 from cclm.evaluation.experiment import experiment
 from cclm.evaluation.page import page
-from cclm.model import Recipe, Scores
+from cclm.model import Entries, Recipe
 from cclm.potentials import spans_up_to
 from cclm.tasks import reviews
 from cclm.tasks.reviews import sampler
@@ -47,9 +47,9 @@ def random_case(seed):
     case.give("Span", sorted(draw.sample(spans_up_to(size, 3), 5)))
     keys = np.array(sorted(draw.sample(list(itertools.product(range(5), range(2))), 7)))
     normal = np.random.default_rng(seed).normal
-    case.give("single", Scores(keys, normal(size=7)))
+    case.give("single", Entries(keys, normal(size=7)))
     for table in "within", "without":
-        case.give(table, Scores(reviews.likely_contexts(case.example, case), normal(size=21)))
+        case.give(table, Entries(reviews.likely_contexts(case.example, case), normal(size=21)))
     case.give("related", reviews.related(case.example, case))
     case.give("known", {})
     return case

@@ -15,11 +15,12 @@ from scipy.special import logit
 from sklearn.base import clone
 
 from cclm import files
-from cclm.cases.case import Case, Key, Scores, layout
+from cclm.cases.case import Case, Key, layout
 from cclm.cases.state import State, from_json, to_json
 from cclm.cases.supplier import COUNTS, SEEDS, Callback, Potential, each_case
 from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
+from cclm.instances.tables import Entries
 from cclm.potentials.candidates import overlaps
 from cclm.potentials.classifier import check_output
 from cclm.potentials.transformer.beliefs import Beliefs, Lesson, Pointed, Span, Text
@@ -250,7 +251,7 @@ class Transformer(Potential):
             if span in heads or number not in self.heads_
         } | {(span, self.default): neutral for span in spans if self.default}
         keys = case.to_positions(self.table_.axes, labels)
-        self.put(case, Scores(keys, np.array([*labels.values()], float), 1, self.default, neutral))
+        self.put(case, Entries(keys, np.array([*labels.values()], float), 1, self.default, neutral))
         if self.links:
             scores = {
                 k: _margin(p) if margin else heads[k[0]].probability * p - neutral for k, p in links.items()

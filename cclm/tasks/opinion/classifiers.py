@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cclm import Error, Spec
-from cclm.cases import Case, Scores, Task
+from cclm.cases import Case, Entries, Task
 from cclm.potentials import Classifier
 from cclm.tasks.opinion.passage import LABELS, ROLES
 
@@ -65,14 +65,14 @@ class OpinionClassifier(Classifier):
             if self.target_ == "entity":
                 case.give("entity", self._with_none(table, len(case["Span"])))
             else:
-                case.give(self.target_, Scores(table.keys, table.values - self.threshold, threshold=0.0))
+                case.give(self.target_, Entries(table.keys, table.values - self.threshold, threshold=0.0))
                 case.notes["threshold", self.target_] = self.threshold
 
-    def _with_none(self, table: Scores, spans: int) -> Scores:
+    def _with_none(self, table: Entries, spans: int) -> Entries:
         """`none` is worth the threshold of the span's likeliest label."""
         thresholds = np.broadcast_to(self.threshold, len(LABELS))
         scores = np.zeros((spans, len(LABELS)))
         scores[table.keys[:, 0], table.keys[:, 1]] = table.values
         keys = np.column_stack([np.arange(spans), np.full(spans, len(LABELS))])
         values = np.concatenate([table.values, thresholds[scores.argmax(1)]])
-        return Scores(np.concatenate([table.keys, keys]), values, 1, "none")
+        return Entries(np.concatenate([table.keys, keys]), values, 1, "none")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from cclm.cases import Case, Scores, Values
+from cclm.cases import Case, Entries, Values
 from cclm.potentials import SpanCRF, overlaps
 from cclm.potentials.lattice import Lattice
 from cclm.tasks.opinion.passage import Passage
@@ -31,7 +31,7 @@ class Candidates(SpanCRF):
         best_left_out = np.sort(probabilities, None)[: -self.limit].max(initial=0)
         likely = probabilities > max(self.threshold, best_left_out)
         case.give("Span", list(map(tuple, bounds[likely.any(1)].tolist())))
-        self.put(case, Scores(np.argwhere(likely[likely.any(1)]), probabilities[likely]))
+        self.put(case, Entries(np.argwhere(likely[likely.any(1)]), probabilities[likely]))
 
 
 def likely_labels(passage: Passage, case: Case) -> np.ndarray:
@@ -45,7 +45,7 @@ def likely_contexts(passage: Passage, case: Case) -> np.ndarray:
     )
 
 
-def related(passage: Passage, case: Case) -> Scores:
+def related(passage: Passage, case: Case) -> Entries:
     spans, keys, rows = Spans([case], [bounds_of(case)]), case.tables["single"].keys.tolist(), []
     opinions, targets = ([span for span, label in keys if label == kind] for kind in range(2))
     for o, t in itertools.product(opinions, targets):
@@ -54,11 +54,11 @@ def related(passage: Passage, case: Case) -> Scores:
             rows += [
                 key for c in range(len(CONTEXTS)) if bits >> c & 1 for key in ((o, 0, c, t), (t, 1, c, o))
             ]
-    return Scores(np.array(rows, np.int64).reshape(-1, 4), np.ones(len(rows)))
+    return Entries(np.array(rows, np.int64).reshape(-1, 4), np.ones(len(rows)))
 
 
-def nothing(passage: Passage) -> Scores:
-    return Scores(np.zeros((0, 2), np.int64), np.zeros(0))
+def nothing(passage: Passage) -> Entries:
+    return Entries(np.zeros((0, 2), np.int64), np.zeros(0))
 
 
 def sample_jointly(

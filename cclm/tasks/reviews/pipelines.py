@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 import cclm
-from cclm.cases import Case, Scores, Values
+from cclm.cases import Case, Entries, Values
 from cclm.cases.state import State
 from cclm.potentials import Perceptron, Potential, apart
 from cclm.spec import Spec
@@ -59,7 +59,7 @@ def _solved(stage: Potential, cases: list[Case]) -> list[Values]:
     return [case.values(answer) for case, answer in zip(cases, answers)]
 
 
-def _guessed(scores: Scores, case: Case, kind: int, threshold: float) -> np.ndarray:
+def _guessed(scores: Entries, case: Case, kind: int, threshold: float) -> np.ndarray:
     """The likely spans of a kind, less those that overlap a likelier one."""
     rows = {case["Span"][span]: row for row, (span, label) in enumerate(scores.keys) if label == kind}
     kept = apart({span: scores.values[row] for span, row in rows.items()}, threshold)
@@ -74,7 +74,7 @@ def _candidates(case: Case, kind: int) -> np.ndarray:
 def _with_candidates(spec: Spec, case: Case, keys: np.ndarray) -> Case:
     copy = Case(spec, case.example, case.id, case.gold)
     copy.give("Span", case["Span"])
-    copy.give("single", Scores(keys, np.zeros(len(keys))))
+    copy.give("single", Entries(keys, np.zeros(len(keys))))
     return copy
 
 
@@ -84,7 +84,7 @@ def _first_stage(spec: Spec, case: Case, kind: int) -> Case:
 
 def _second_stage(case: Case, kind: int, known: np.ndarray) -> Case:
     copy = _with_candidates(case.spec, case, np.concatenate([known, _candidates(case, 1 - kind)]))
-    copy.give("known", Scores(known, np.ones(len(known))))
+    copy.give("known", Entries(known, np.ones(len(known))))
     copy.give("related", related(case.example, copy))
     return copy
 

@@ -65,7 +65,7 @@ class Facts:
         return self.codes.setdefault(text, len(self.codes))
 
 
-class Batch:
+class Database:
     """Each array of `values` and `literals` has one more entry, which row -1 (an absent key) reads."""
 
     def __init__(self, facts: Facts, instances: Sequence[Instance], params: Mapping[str, float]) -> None:
@@ -112,7 +112,7 @@ class Batch:
         parts = [copied or instance.tables[table.name] for instance in self.instances]
         instance = self.numbers.repeat([len(part.values) for part in parts])
         keys = np.empty((len(table.axes) + 1, len(instance)), np.int64)
-        np.concatenate([part.keys for part in parts], axis=1, out=keys[:-1])
+        np.concatenate([part.keys.T for part in parts], axis=1, out=keys[:-1])
         keys[-1] = instance
         for k, axis in enumerate(table.axes):
             if axis.given:
