@@ -20,9 +20,9 @@ def command(gold: str, predicted: str, as_json: bool, graph: bool) -> None:
     import orjson
 
     from cclm.corpora import read_corpus
-    from cclm.evaluation.graphs import graph_score
-    from cclm.evaluation.metrics import MATCHES, evaluate
     from cclm.support.text_tables import Table, percent
+    from cclm.text.graph_metrics import graph_score
+    from cclm.text.metrics import MATCHES, evaluate
 
     truth, guess = read_corpus(gold), read_corpus(predicted)
     if not any(sentence.spans for sentence in truth):

@@ -1,6 +1,6 @@
 """Measuring: metrics, folds, significance tests, experiments and their reports."""
 
 from cclm.counts import Score
-from cclm.evaluation.metrics import evaluate
+from cclm.text.metrics import evaluate
 
 __all__ = ["Score", "evaluate"]

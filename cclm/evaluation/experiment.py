@@ -11,7 +11,7 @@ from cclm.evaluation import scoring
 from cclm.evaluation.cache import Cache, fingerprint
 from cclm.evaluation.folds import Fold, make_folds
 from cclm.evaluation.given import GivenFolds, GivenTask, lacking
-from cclm.evaluation.predictions import Outcome, sentence_of
+from cclm.evaluation.predictions import Predictions, sentence_of
 from cclm.evaluation.results import Comparison, Results
 from cclm.evaluation.rules import verdicts
 from cclm.evaluation.systems import Grid, Params, Scored, System, configure, solve_systems
@@ -70,14 +70,14 @@ def experiment(
     chosen = _settings(task, examples, every_fold, f"all {noun}", settings)
 
     scored: dict[str, Scored] = {}
-    fixed: dict[str, dict[str, Outcome]] = {}
+    fixed: dict[str, dict[str, Predictions]] = {}
     if isinstance(model, Recipe):
         for setting, pair in scoring.score_folds(model, examples, chosen, cache, n_jobs, scheduler).items():
             scored[setting], fixed[setting] = pair
     elif isinstance(task, GivenTask):
         for setting, each in chosen.items():
             key = fingerprint([line.content for line in examples], each, model.source)
-            scored[setting], candidates = GivenFolds(task, examples, each, key), Outcome()
+            scored[setting], candidates = GivenFolds(task, examples, each, key), Predictions()
             for case in scored[setting].cases(model)[1]:
                 candidates.add_counts(task.count_candidates(case))
             fixed[setting] = {scoring.CANDIDATES: candidates}
@@ -89,8 +89,8 @@ def experiment(
         candidates = fixed[setting].pop(scoring.CANDIDATES)
         if rules:
             tested = scored[setting].cases(base.spec)[1]
-            for outcome in (*fixed[setting].values(), *(solved[setting, title] for title in systems)):
-                outcome.verdicts = verdicts(base.spec, tested, outcome, solved[setting, name].params)
+            for predicted in (*fixed[setting].values(), *(solved[setting, title] for title in systems)):
+                predicted.verdicts = verdicts(base.spec, tested, predicted, solved[setting, name].params)
         others = {title: solved[setting, title] for title in systems if title != name}
         if isinstance(model, Spec) and UNCONSTRAINED in others:
             fixed[setting][UNCONSTRAINED] = others.pop(UNCONSTRAINED)

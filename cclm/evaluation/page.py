@@ -10,11 +10,11 @@ import orjson
 
 from cclm.cases.task import Task
 from cclm.evaluation import report
-from cclm.evaluation.metrics import overlap
 from cclm.evaluation.plots import plots
 from cclm.evaluation.predictions import Item, gold_items, sentence_of
 from cclm.evaluation.results import Results
 from cclm.support.text_tables import Table
+from cclm.text.metrics import overlap
 
 EXAMPLES_FOR_EACH_SYSTEM = 100
 
@@ -55,7 +55,7 @@ def _tables(tables: Iterable[Table]) -> str:
 def _differences(results: Results, setting: str) -> dict[str, Any]:
     """For each system, an even sample of the examples where it departs from the main one."""
     tested = results.comparisons[setting].tested
-    predicted = {name: outcome.items for name, (_, outcome) in results.systems(setting).items()}
+    predicted = {name: each.items for name, (_, each) in results.systems(setting).items()}
     rows: set[int] = set()
     for items in predicted.values():
         differing = [

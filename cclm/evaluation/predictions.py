@@ -18,7 +18,7 @@ Item = str | list[Any]
 
 
 @dataclass
-class Outcome:
+class Predictions:
     """Plain values, so that it can be stored as JSON."""
 
     metrics: list[str] = field(default_factory=list)
@@ -50,13 +50,13 @@ class Outcome:
         return own.reshape(len(self.counts), width // 4, 4)[:, columns]
 
 
-def concatenate(outcomes: Iterable[Outcome]) -> Outcome:
-    outcomes = list(outcomes)
-    metrics = list(dict.fromkeys(metric for outcome in outcomes for metric in outcome.metrics))
-    counts = np.concatenate([outcome.array(metrics) for outcome in outcomes])
-    items = [each for outcome in outcomes for each in outcome.items]
-    outputs = [each for outcome in outcomes for each in outcome.outputs]
-    return Outcome(metrics, counts.reshape(len(counts), -1).tolist(), items, outputs=outputs)
+def concatenate(parts: Iterable[Predictions]) -> Predictions:
+    parts = list(parts)
+    metrics = list(dict.fromkeys(metric for part in parts for metric in part.metrics))
+    counts = np.concatenate([part.array(metrics) for part in parts])
+    items = [each for part in parts for each in part.items]
+    outputs = [each for part in parts for each in part.outputs]
+    return Predictions(metrics, counts.reshape(len(counts), -1).tolist(), items, outputs=outputs)
 
 
 def _in_positions(case: Case, values: Values) -> str:

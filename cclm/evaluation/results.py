@@ -1,4 +1,4 @@
-"""An experiment's outcomes, and the figures that follow from them."""
+"""An experiment's predictions, and the figures that follow from them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from cclm.counts import Score
 from cclm.errors import Error
 from cclm.evaluation import significance
 from cclm.evaluation.folds import Fold
-from cclm.evaluation.predictions import Outcome, sentence_of
+from cclm.evaluation.predictions import Predictions, sentence_of
 from cclm.spec import Spec
 
 FORMAT = 1
@@ -23,10 +23,10 @@ class Comparison(NamedTuple):
     """The systems of one setting. Outcomes list the test examples fold by fold."""
 
     folds: list[Fold]
-    main: Outcome
-    baselines: dict[str, Outcome]
-    variants: dict[str, Outcome]
-    candidates: Outcome
+    main: Predictions
+    baselines: dict[str, Predictions]
+    variants: dict[str, Predictions]
+    candidates: Predictions
 
     @property
     def tested(self) -> list[int]:
@@ -45,22 +45,22 @@ class Results:
     comparisons: dict[str, Comparison]  # by setting
     seed: int
 
-    def systems(self, setting: str) -> dict[str, tuple[str, Outcome]]:
-        """Each system's kind and outcome. The main one is last."""
+    def systems(self, setting: str) -> dict[str, tuple[str, Predictions]]:
+        """Each system's kind and predictions. The main one is last."""
         comparison = self.comparisons[setting]
-        systems = {name: ("baseline", outcome) for name, outcome in comparison.baselines.items()}
-        systems |= {name: ("variant", outcome) for name, outcome in comparison.variants.items()}
+        systems = {name: ("baseline", predicted) for name, predicted in comparison.baselines.items()}
+        systems |= {name: ("variant", predicted) for name, predicted in comparison.variants.items()}
         whole = f"all {self.noun}"
         if setting != whole and whole in self.comparisons:
             # What a user gets who trains on everything and then meets only this subset.
-            outcome, row = (
+            predicted, row = (
                 self.comparisons[whole].main,
                 {p: k for k, p in enumerate(self.comparisons[whole].tested)},
             )
             rows = [row[position] for position in comparison.tested]
-            counts, items = [outcome.counts[k] for k in rows], [outcome.items[k] for k in rows]
-            verdicts = [outcome.verdicts[k] for k in rows if outcome.verdicts]
-            subset = replace(outcome, counts=counts, items=items, trials=[], unsolved=0, verdicts=verdicts)
+            counts, items = [predicted.counts[k] for k in rows], [predicted.items[k] for k in rows]
+            verdicts = [predicted.verdicts[k] for k in rows if predicted.verdicts]
+            subset = replace(predicted, counts=counts, items=items, trials=[], unsolved=0, verdicts=verdicts)
             systems[f"{self.name}, trained on all"] = "variant", subset
         return systems | {self.name: ("main", comparison.main)}
 
@@ -94,7 +94,7 @@ class Results:
         metrics, tested = comparison.main.metrics, comparison.tested
         if not metrics:
             raise Error("there is nothing to measure: the task counts no metric")
-        counts = np.stack([outcome.array(metrics) for _, outcome in systems.values()], 1)
+        counts = np.stack([predicted.array(metrics) for _, predicted in systems.values()], 1)
         by_document = _sum_by(counts, [self.documents[position] for position in tested])
         by_fold = _sum_by(counts, [k for k, fold in enumerate(comparison.folds) for _ in fold.test])
         totals, fold_scores = counts.sum(0), significance.f1(by_fold)
@@ -123,16 +123,16 @@ class Results:
             "systems": {
                 name: {
                     "kind": kind,
-                    "params": outcome.params,
-                    "unsolved": outcome.unsolved,
-                    "rules": dict(Counter(outcome.verdicts)),
+                    "params": predicted.params,
+                    "unsolved": predicted.unsolved,
+                    "rules": dict(Counter(predicted.verdicts)),
                     "scores": {metric: figures(s, m) for m, metric in enumerate(metrics)},
                     "tuning": [
                         {"params": params, "scores": {k: Score(*row).to_dict() for k, row in summed.items()}}
-                        for params, summed in outcome.trials
+                        for params, summed in predicted.trials
                     ],
                 }
-                for s, (name, (kind, outcome)) in enumerate(systems.items())
+                for s, (name, (kind, predicted)) in enumerate(systems.items())
             },
         }
 

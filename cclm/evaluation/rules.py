@@ -11,13 +11,15 @@ from cclm.analysis.clock import Clock
 from cclm.analysis.gold import breaches
 from cclm.cases.case import Case
 from cclm.compiler.grounding import Grounding
-from cclm.evaluation.predictions import Outcome
+from cclm.evaluation.predictions import Predictions
 from cclm.inference.solving import in_batches
 from cclm.spec import Spec
 from cclm.support.arrays import joined
 
 
-def verdicts(spec: Spec, cases: Sequence[Case], outcome: Outcome, params: Mapping[str, float]) -> list[str]:
+def verdicts(
+    spec: Spec, cases: Sequence[Case], predicted: Predictions, params: Mapping[str, float]
+) -> list[str]:
     """For each output: it breaks a "hard" rule, or only a "soft" one, or it has "kept" them all.
 
     A variable that an output leaves out may take any values. An output with a key that is no candidate
@@ -26,7 +28,7 @@ def verdicts(spec: Spec, cases: Sequence[Case], outcome: Outcome, params: Mappin
     settings, found = spec.settings(params), []
     instances = (
         replace(case.instance, gold=dict(_as_gold(case, orjson.loads(output or "{}"))), missed=None)
-        for case, output in zip(cases, outcome.outputs, strict=True)
+        for case, output in zip(cases, predicted.outputs, strict=True)
     )
     for batch in in_batches(instances, spec.plan.rows_in):
         grounding = Grounding(spec.plan, batch, settings.params)
@@ -36,7 +38,7 @@ def verdicts(spec: Spec, cases: Sequence[Case], outcome: Outcome, params: Mappin
         verdict[ledger.instance[broken[~ledger.soft[broken]]]] = "hard"
         verdict[gold.incomplete] = "outside"
         found += verdict.tolist()
-    return [each if output else "outside" for each, output in zip(found, outcome.outputs)]
+    return [each if output else "outside" for each, output in zip(found, predicted.outputs)]
 
 
 def _as_gold(case: Case, output: Mapping[str, Any]) -> Iterator[tuple[str, list[Any]]]:

@@ -11,14 +11,14 @@ from cclm.corpora.formats import jsonl
 from cclm.errors import Error
 from cclm.evaluation.cache import Cache, code_beside, fingerprint, own_code
 from cclm.evaluation.folds import Fold
-from cclm.evaluation.predictions import Outcome, concatenate, sentence_of
+from cclm.evaluation.predictions import Predictions, concatenate, sentence_of
 from cclm.evaluation.stored import read_cases, write_cases
 from cclm.model import Case, Recipe
 from cclm.parallel import ordered_map
 from cclm.spec import Spec
 from cclm.support.progress import track
 
-CANDIDATES = ""  # among the baselines' outcomes, that of accepting every candidate
+CANDIDATES = ""  # among the baselines' predictions, that of accepting every candidate
 
 
 @dataclass
@@ -70,12 +70,12 @@ class _Scorer:
         recipe, task = self.recipe, self.recipe.task
         model = recipe.model().set_params(tune=None).fit([self.examples[p] for p in fold.train])
         cases = model.cases([self.examples[position] for position in fold.dev + fold.test])
-        outcomes = {name: Outcome() for name in (CANDIDATES, *recipe.baselines)}
+        predictions = {name: Predictions() for name in (CANDIDATES, *recipe.baselines)}
         for case in cases[len(fold.dev) :]:
-            outcomes[CANDIDATES].add_counts(task.count_candidates(case))
+            predictions[CANDIDATES].add_counts(task.count_candidates(case))
             for name, baseline in recipe.baselines.items():
-                outcomes[name].add(task, case, baseline(case))
-        return write_cases(cases), orjson.dumps(outcomes)
+                predictions[name].add(task, case, baseline(case))
+        return write_cases(cases), orjson.dumps(predictions)
 
 
 def score_folds(
@@ -85,8 +85,8 @@ def score_folds(
     cache: Cache,
     n_jobs: int,
     scheduler: str | None,
-) -> dict[str, tuple[ScoredFolds, dict[str, Outcome]]]:
-    """Each setting's scored folds and its baselines' outcomes. Only what the cache lacks is trained."""
+) -> dict[str, tuple[ScoredFolds, dict[str, Predictions]]]:
+    """Each setting's scored folds and its baselines' predictions. Only what the cache lacks is trained."""
     made_by = own_code("cases", "model", "potentials", "tasks"), recipe.digest, code_beside(recipe.folder)
     marks = [fingerprint(getattr(example, "sentence", example)) for example in examples]
     keys = {
@@ -113,6 +113,6 @@ def score_folds(
             ScoredFolds(
                 recipe, examples, settings[name], [done[k][0] for k in keys[name]], fingerprint(keys[name])
             ),
-            {system: concatenate(Outcome(**part[system]) for part in parts) for system in parts[0]},
+            {system: concatenate(Predictions(**part[system]) for part in parts) for system in parts[0]},
         )
     return scored

@@ -11,7 +11,7 @@ from cclm.cases.case import Case
 from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
 from cclm.evaluation.cache import Cache, fingerprint, own_code
-from cclm.evaluation.predictions import Outcome
+from cclm.evaluation.predictions import Predictions
 from cclm.model.tuning import tune
 from cclm.parallel import ordered_map
 from cclm.spec import Spec
@@ -67,17 +67,17 @@ class _Solver:
     def __call__(self, job: tuple[str, str, System]) -> bytes:
         setting, title, (spec, params, grid) = job
         dev, test = self.settings[setting].cases(spec)
-        outcome = Outcome(params=dict(params))
+        predicted = Predictions(params=dict(params))
         with naming(title):
             if grid and dev:
                 tuned = tune(spec, dev, self.task, grid, params, **self.options)
-                outcome.params |= tuned.params
-                outcome.trials = list(tuned.trials)
-            answers = spec.solve_many([case.instance for case in test], outcome.params, **self.options)
+                predicted.params |= tuned.params
+                predicted.trials = list(tuned.trials)
+            answers = spec.solve_many([case.instance for case in test], predicted.params, **self.options)
         for case, answer in zip(test, answers):
-            outcome.add(self.task, case, case.values(answer))
-            outcome.unsolved += answer.objective is None
-        return orjson.dumps(outcome)
+            predicted.add(self.task, case, case.values(answer))
+            predicted.unsolved += answer.objective is None
+        return orjson.dumps(predicted)
 
 
 def solve_systems(
@@ -88,11 +88,11 @@ def solve_systems(
     cache: Cache,
     n_jobs: int,
     scheduler: str | None,
-) -> dict[tuple[str, str], Outcome]:
-    """The outcome of each system in each setting. `options` go to `solve_many`."""
+) -> dict[tuple[str, str], Predictions]:
+    """The predictions of each system in each setting. `options` go to `solve_many`."""
     code = own_code("ilp", "compiler", "solvers", "inference", "model")
     names = {
-        (setting, title): fingerprint(code, scored.key, spec.source, params, grid, options) + ".outcome"
+        (setting, title): fingerprint(code, scored.key, spec.source, params, grid, options) + ".predictions"
         for setting, scored in settings.items()
         for title, (spec, params, grid) in systems.items()
     }
@@ -103,4 +103,4 @@ def solve_systems(
         for result, job in zip(track(results, "tuning and solving", len(jobs)), missing):
             cache.put(names[job], result)
             done[job] = result
-    return {job: Outcome(**orjson.loads(done[job])) for job in names}
+    return {job: Predictions(**orjson.loads(done[job])) for job in names}

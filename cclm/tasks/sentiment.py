@@ -13,12 +13,12 @@ from cclm.corpora.formats.semeval import parts
 from cclm.corpora.neighbours import with_neighbours
 from cclm.counts import Counts, Score, exact
 from cclm.errors import Error
-from cclm.evaluation.graphs import graph_ceiling, graph_counts
-from cclm.evaluation.metrics import Item, overlap
 from cclm.potentials import apart
 from cclm.tasks.opinion import reading
 from cclm.tasks.opinion import task as opinion
 from cclm.tasks.opinion.passage import ROLES, Bounds, Label, Passage
+from cclm.text.graph_metrics import graph_ceiling, graph_counts
+from cclm.text.metrics import Item, overlap
 
 GRAPH = "sentiment graph"
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO ", "KHMER", "MYANMAR", "TIBETAN")

@@ -9,7 +9,7 @@ from cclm import Error
 from cclm.cli import main
 from cclm.corpora import Relation, Sentence, Span, segmentation, write_corpus
 from cclm.counts import Score, exact
-from cclm.evaluation.metrics import evaluate, overlap
+from cclm.text.metrics import evaluate, overlap
 
 TEXT = "The old workers were irked by the long report."
 

@@ -11,11 +11,11 @@ import pytest
 
 import cclm
 from cclm.corpora import Relation, Sentence, Span, read_corpus, segmentation, write_corpus
-from cclm.evaluation.graphs import graph_ceiling, graph_score
 from cclm.model import Recipe
 from cclm.potentials import apart
 from cclm.potentials.transformer.beliefs import START, STOP, Pointed
 from cclm.tasks.sentiment import SentimentTask
+from cclm.text.graph_metrics import graph_ceiling, graph_score
 from tests.corpora.test_mpqa import FIRST, SECOND, links, write_mpqa
 
 TEXT = "I really do not like the old room"

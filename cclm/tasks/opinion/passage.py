@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from cclm.corpora import Sentence, Token
-from cclm.evaluation.metrics import Item
 from cclm.tasks.opinion import vocabulary
+from cclm.text.metrics import Item
 
 LABELS = ("opinion", "target", "holder")
 ROLES = LABELS[1:]

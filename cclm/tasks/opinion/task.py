@@ -8,10 +8,10 @@ from typing import Any
 from cclm.cases import Case, Task, Values
 from cclm.corpora import Relation, Sentence, Span, write_corpus
 from cclm.counts import Counts, Score, exact
-from cclm.evaluation.metrics import overlap
 from cclm.tasks.opinion import parsing, reading
 from cclm.tasks.opinion.paper import PaperFeatures
 from cclm.tasks.opinion.passage import LABELS, RELATIONS, Label, Link, Passage, items
+from cclm.text.metrics import overlap
 
 
 def has_opinion(passage: Passage) -> bool:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from cclm.cases import Case, Values
 from cclm.counts import Counts, exact
-from cclm.evaluation.metrics import overlap
 from cclm.tasks.opinion.passage import Passage
 from cclm.tasks.opinion.task import OpinionTask
 from cclm.tasks.reviews.joint import sample_jointly
 from cclm.tasks.reviews.spans import KINDS
+from cclm.text.metrics import overlap
 
 
 @dataclass(eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 from cclm.corpora.formats.semeval import Parts, opinions
 from cclm.corpora.types import Sentence
 from cclm.counts import Score, summed
-from cclm.evaluation.metrics import pair_up
+from cclm.text.metrics import pair_up
 
 _Tuple = tuple[list[set[int]], str | None]  # the words of holder, target and expression; the polarity
 _UNSTATED = {-1}  # an argument that is not stated matches another such

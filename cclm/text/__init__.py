@@ -1,0 +1,1 @@
+"""What tasks on text share: parsing, batches of tokens and spans, and span metrics."""
