@@ -1,4 +1,4 @@
-"""Tightens each part by growing its exclusions into cliques.
+"""Tightens each component by growing its exclusions into cliques.
 
 Two literals conflict when they cannot both be true, directly or through a chain of implications.
 A set of literals in pairwise conflict sums to at most 1. That one rule merges `a + b <= 1` pairs,
@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.ilp.components import Parts
+from cclm.ilp.components import Components
 from cclm.ilp.program import TOLERANCE, Rows, empty_rows
 from cclm.support.arrays import Ints, ints
 from cclm.support.jit import compiled, inlined
 
-# Sets of literals are bit sets, so their cost is quadratic. Larger parts are left as they are.
+# Sets of literals are bit sets, so their cost is quadratic. Larger components are left as they are.
 MAX_COLUMNS = 8192
 MAX_CLIQUE_WORDS = 1 << 24
-GROWTH = 4  # the most by which a part's entries may multiply
+GROWTH = 4  # the most by which a component's entries may multiply
 SWEEPS = 6
 
 _OTHER, _AT_MOST_ONE, _STAR = range(3)  # in a star, one literal excludes each of the rest
@@ -28,7 +28,7 @@ _SHIFTS = np.argsort([(_DE_BRUIJN << shift >> 58) & 63 for shift in range(64)])
 
 
 class _Space(NamedTuple):
-    """Scratch space for one part at a time. A set of literals is `words` consecutive integers."""
+    """Scratch space for one component at a time. A set of literals is `words` consecutive integers."""
 
     direct: Ints  # for each literal, those that one row says it conflicts with
     conflicts: Ints  # and those that chains of rows say
@@ -45,28 +45,28 @@ class _Space(NamedTuple):
     visited: Ints
 
 
-def tighten(parts: Parts) -> Parts:
-    columns, rows, entries = parts.largest()
+def tighten(components: Components) -> Components:
+    columns, rows, entries = components.largest()
     literals = 2 * min(columns, MAX_COLUMNS)
     words, room = (literals + 63) >> 6, (GROWTH + 3) * min(entries, MAX_CLIQUE_WORDS)
     bit_sets = literals * words, literals * words, min(entries * words, MAX_CLIQUE_WORDS), words
     space = _Space(*map(ints, (*bit_sets, rows, rows, literals, room, room, literals, literals)))
-    total = len(parts.rows.literals)
+    total = len(components.rows.literals)
     new, row_starts = (
-        empty_rows(total + len(parts.rows.bounds), (GROWTH + 3) * total),
-        ints(len(parts.row_starts)),
+        empty_rows(total + len(components.rows.bounds), (GROWTH + 3) * total),
+        ints(len(components.row_starts)),
     )
-    _tighten(parts._replace(rows=parts.rows.unsigned()), space, new, row_starts)
-    return parts._replace(row_starts=row_starts, rows=new.between(0, row_starts[-1]))
+    _tighten(components._replace(rows=components.rows.unsigned()), space, new, row_starts)
+    return components._replace(row_starts=row_starts, rows=new.between(0, row_starts[-1]))
 
 
 @compiled
-def _tighten(parts: Parts, space: _Space, new: Rows, row_starts: Ints) -> None:
-    rows, count = parts.rows, 0
+def _tighten(components: Components, space: _Space, new: Rows, row_starts: Ints) -> None:
+    rows, count = components.rows, 0
     row_starts[0] = 0
-    for part in range(len(row_starts) - 1):
-        literals = 2 * (parts.column_starts[part + 1] - parts.column_starts[part])
-        first, last = parts.row_starts[part], parts.row_starts[part + 1]
+    for component in range(len(row_starts) - 1):
+        literals = 2 * (components.column_starts[component + 1] - components.column_starts[component])
+        first, last = components.row_starts[component], components.row_starts[component + 1]
         words, entries = (literals + 63) >> 6, rows.starts[last] - rows.starts[first]
         small = literals <= 2 * MAX_COLUMNS and entries * words <= MAX_CLIQUE_WORDS and last - first > 1
         for row in range(first, last):
@@ -87,7 +87,7 @@ def _tighten(parts: Parts, space: _Space, new: Rows, row_starts: Ints) -> None:
             _read_conflicts(space, rows, first, last, literals, words)
             _follow_chains(space, literals, words)
             count = _cover(space, rows, first, last, words, new, count)
-        row_starts[part + 1] = count
+        row_starts[component + 1] = count
 
 
 @inlined

@@ -6,7 +6,7 @@ cliques that bound the same sum from above, the relaxation of a chain or a tree 
 
 import numpy as np
 
-from cclm.ilp.components import Parts
+from cclm.ilp.components import Components
 from cclm.ilp.program import Rows
 from cclm.ilp.terms import Inequality, Terms, rows_of
 from cclm.support.arrays import Bools, Ints, totals
@@ -15,21 +15,21 @@ from cclm.support.joins import Index
 _MOST_ROWS_FOR_EACH = 8
 
 
-def link_products(parts: Parts) -> Parts:
+def link_products(components: Components) -> Components:
     """Add those clauses. No answer is lost or gained."""
-    rows, part_of = parts.rows, parts.of_rows()
+    rows, component_of = components.rows, components.of_rows()
     ternary = (rows.starts[1:] - rows.starts[:-1] == 3) & (rows.bounds == 2)
-    counts = np.bincount(part_of[ternary], minlength=len(parts.row_starts) - 1)
-    # A part with products has a ternary clause for each, among few other rows.
-    promising = (counts >= 4) & (counts * _MOST_ROWS_FOR_EACH >= np.diff(parts.row_starts))
+    counts = np.bincount(component_of[ternary], minlength=len(components.row_starts) - 1)
+    # A component with products has a ternary clause for each, among few other rows.
+    promising = (counts >= 4) & (counts * _MOST_ROWS_FOR_EACH >= np.diff(components.row_starts))
     if not promising.any():
-        return parts
-    rows, part_of = rows.select(promising[part_of]), part_of[promising[part_of]]
+        return components
+    rows, component_of = rows.select(promising[component_of]), component_of[promising[component_of]]
     lengths, owners = np.diff(rows.starts), rows.owners()
     clauses = (rows.bounds == lengths - 1) & (totals(owners, np.abs(rows.weights - 1), len(lengths)) == 0)
-    # Numbered through all the parts, and from 2, as in a program.
-    offsets = 2 * parts.column_starts + 2
-    rows = rows._replace(literals=rows.literals + offsets[part_of][owners])
+    # Numbered through all the components, and from 2, as in a program.
+    offsets = 2 * components.column_starts + 2
+    rows = rows._replace(literals=rows.literals + offsets[component_of][owners])
 
     # A product's column comes after those of its factors, and each factor takes a turn as `x`.
     triples = np.sort(rows.literals[rows.starts[:-1][clauses & (lengths == 3), None] + np.arange(3)]).T
@@ -39,14 +39,16 @@ def link_products(parts: Parts) -> Parts:
     groups = Index(found, np.arange(2))
     complete = found[:2].compress(groups.counts[:-1] == lengths[found[0]], axis=1)
     if not complete.size:
-        return parts
+        return components
 
     clause, products = groups.join(complete)
     members = np.concatenate([complete[1], found[3, products]]) ^ 1
     terms = Terms(np.concatenate([np.arange(complete.shape[1]), clause]), members, -np.ones(len(members)))
     new, kept = rows_of(Inequality(terms, -1.0), None, rows.instance[complete[0]], offsets[-1] // 2)
-    new_parts = part_of[complete[0, kept]]
-    return parts.with_rows(new._replace(literals=new.literals - offsets[new_parts][new.owners()]), new_parts)
+    new_components = component_of[complete[0, kept]]
+    return components.with_rows(
+        new._replace(literals=new.literals - offsets[new_components][new.owners()]), new_components
+    )
 
 
 def _choices(rows: Rows, clauses: Bools, literals: int) -> Ints:

@@ -1,4 +1,4 @@
-"""The default solver: a quick search on each part, then HiGHS on any that it leaves, relaxation first."""
+"""HiGHS, for the components that cclm does not settle itself: the LP relaxation first, then the MIP."""
 
 import signal
 import threading
@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cclm.ilp.components import Parts
+from cclm.ilp.components import Components
 from cclm.ilp.matrix import Matrix
-from cclm.solvers.branching import search
-from cclm.solvers.hard_parts import Result, settle
+from cclm.solvers.branch_and_bound import search
+from cclm.solvers.mip import Result, settle
 from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome, is_whole
 from cclm.support.arrays import Bools, Floats
 
@@ -18,8 +18,8 @@ from cclm.support.arrays import Bools, Floats
 EXACT = {"mip_rel_gap": 0.0, "mip_abs_gap": GAP}
 
 
-def solve(parts: Parts, seconds: Floats) -> Outcome:
-    return settle(parts, *search(parts, seconds), seconds, solve_part)
+def solve(components: Components, seconds: Floats) -> Outcome:
+    return settle(components, *search(components, seconds), seconds, solve_component)
 
 
 def _run_until_ctrl_c(highs: Any) -> None:
@@ -40,7 +40,7 @@ def _run_until_ctrl_c(highs: Any) -> None:
         raise KeyboardInterrupt
 
 
-def solve_part(scores: Floats, matrix: Matrix, seconds: float, start: Bools | None) -> Result:
+def solve_component(scores: Floats, matrix: Matrix, seconds: float, start: Bools | None) -> Result:
     import highspy
 
     statuses, deadline = highspy.HighsModelStatus, time.monotonic() + seconds

@@ -9,7 +9,7 @@ import numpy as np
 
 from cclm.errors import Error, did_you_mean
 from cclm.ilp.cliques import tighten
-from cclm.ilp.components import Parts, split
+from cclm.ilp.components import Components, split
 from cclm.ilp.presolve import presolve
 from cclm.ilp.products import link_products
 from cclm.ilp.program import Program, Rows, stack, truth_of
@@ -23,7 +23,7 @@ from cclm.support.arrays import Bools, Floats, starts_of, totals
 OVERTIME = 0.25  # the share of its time limit that an instance with no answer gets on top, to find one
 
 # Takes the seconds that each instance has left, and lowers them by what it spends on one alone.
-Solver = Callable[[Parts, Floats], Outcome]
+Solver = Callable[[Components, Floats], Outcome]
 
 
 def choose_solver(name: str, time_limit: float | None) -> Solver:
@@ -33,7 +33,7 @@ def choose_solver(name: str, time_limit: float | None) -> Solver:
     if (family, backend) == ("highs", ""):
         return highs.solve
     if family == "cvxpy":
-        from cclm.solvers.through_cvxpy import CvxpySolver
+        from cclm.solvers.cvxpy_solver import CvxpySolver
 
         return CvxpySolver(backend or "HIGHS", time_limit is not None)
     hint = did_you_mean(name, ["highs", "cvxpy"])
@@ -99,10 +99,10 @@ def _in_rounds(
 
 def _solve_once(program: Program, solver: Solver, seconds: Floats) -> Outcome:
     reduced = presolve(program)
-    parts = tighten(link_products(split(program, reduced)))
-    solved, instances = solver(parts, seconds), parts.instances()
+    components = tighten(link_products(split(program, reduced)))
+    solved, instances = solver(components, seconds), components.instances()
     values = np.where(reduced.fixed == FREE, program.scores > 0, reduced.fixed == 1)
-    values[parts.columns] = solved.values
+    values[components.columns] = solved.values
     statuses = np.where(reduced.infeasible, INFEASIBLE, OPTIMAL)
     np.maximum.at(statuses, instances, solved.statuses)
     return Outcome(values, statuses, totals(instances, solved.gaps, program.instances))

@@ -7,7 +7,7 @@ from cclm.instances.answer import Status
 from cclm.support.arrays import Bools, Floats, Ints
 from cclm.support.jit import compiled
 
-# An instance has the highest status of any of its parts.
+# An instance has the highest status of any of its components.
 OPTIMAL, FEASIBLE, UNKNOWN, INFEASIBLE = range(4)
 STATUS_NAMES: tuple[Status, ...] = ("optimal", "feasible", "unknown", "infeasible")
 
@@ -16,7 +16,7 @@ GAP = 1e-7  # in scaled scores: what floating point lets a solver tell apart
 
 class Outcome(NamedTuple):
     values: Bools  # of each column
-    statuses: Ints  # of each part, or of each instance
+    statuses: Ints  # of each component, or of each instance
     gaps: Floats  # how much better than `values` an answer could be, where the status is FEASIBLE
 
 

@@ -1,4 +1,4 @@
-"""A dual simplex for the relaxation of one small part.
+"""A dual simplex for the relaxation of one small component.
 
 A call into HiGHS costs more than this takes to solve a sentence. It starts from each column's
 preferred value and takes a row in only once it is broken, so the basis stays small. Nothing rests

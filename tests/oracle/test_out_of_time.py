@@ -19,9 +19,9 @@ def giving_up(after):
     """Stands in for a solver whose time is gone after so many rounds."""
     solvers = iter([highs.solve] * after)
 
-    def find_nothing(parts, _):
-        count = len(parts.row_starts) - 1
-        return Outcome(np.zeros(len(parts.scores), bool), np.full(count, UNKNOWN), np.zeros(count))
+    def find_nothing(components, _):
+        count = len(components.row_starts) - 1
+        return Outcome(np.zeros(len(components.scores), bool), np.full(count, UNKNOWN), np.zeros(count))
 
     return mock.patch.object(highs, "solve", lambda *arguments: next(solvers, find_nothing)(*arguments))
 

@@ -13,7 +13,7 @@ import pytest
 import cclm
 from cclm.compiler import grounding
 from cclm.ilp.matrix import Matrix
-from cclm.solvers import branching, highs
+from cclm.solvers import branch_and_bound, highs
 from cclm.support import jit
 
 SPANS = "set Span(start: int, end: int)\npotential p[Span]\nvar x over p\nmaximize p @ x\nconstraint rule:\n"
@@ -117,20 +117,20 @@ constraint fits:
     for b in Bag: sum(p[b, i] * x[b, i] for i in Item) <= 10001
 """)
     # A clock that moves a second at each look, and a count of the pivots.
-    ticks, pivots, search = itertools.count(), [], branching._search
+    ticks, pivots, search = itertools.count(), [], branch_and_bound._search
 
     def counted(*arguments):
         done = search(*arguments)
         pivots.append(arguments[5][arguments[-1] : done].sum())
         return done
 
-    monkeypatch.setattr(branching, "_search", counted)
+    monkeypatch.setattr(branch_and_bound, "_search", counted)
     monkeypatch.setattr(time, "monotonic", ticks.__next__)
     scores = 2 * np.random.default_rng(0).integers(100, 1000, (50, 40))
     answer = spec.solve({"Bag": 50, "Item": 40, "p": scores}, time_limit=1)
     assert answer.status == "feasible"
     assert answer.bound >= 50 * 10000 >= answer.objective > 40 * 10000
-    assert sum(pivots) < 2 * branching.MAX_PIVOTS
+    assert sum(pivots) < 2 * branch_and_bound.MAX_PIVOTS
 
 
 def test_ctrl_c_stops_highs():
@@ -138,11 +138,11 @@ def test_ctrl_c_stops_highs():
     matrix = Matrix(
         np.arange(31) * 200, np.tile(np.arange(200), 30), weights.ravel(), weights.sum(axis=1) / 4
     )
-    highs.solve_part(weights.mean(axis=0), matrix, 0.0, None)
+    highs.solve_component(weights.mean(axis=0), matrix, 0.0, None)
     earlier, started = signal.signal(signal.SIGINT, signal.default_int_handler), time.monotonic()
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
-        highs.solve_part(weights.mean(axis=0), matrix, 30.0, None)
+        highs.solve_component(weights.mean(axis=0), matrix, 30.0, None)
     signal.signal(signal.SIGINT, earlier)
     assert time.monotonic() - started < 30  # otherwise it was the time limit that stopped it
 

@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, linprog, milp
 
 from cclm.ilp.cliques import tighten
-from cclm.ilp.components import Parts, split
+from cclm.ilp.components import Components, split
 from cclm.ilp.matrix import matrix_of
 from cclm.ilp.presolve import presolve
 from cclm.ilp.products import link_products
 from cclm.ilp.program import Program, Rows
 from cclm.ilp.propagation import FREE
 from cclm.solvers import highs
-from cclm.solvers.branching import search
-from cclm.solvers.hard_parts import settle
+from cclm.solvers.branch_and_bound import search
+from cclm.solvers.mip import settle
 from cclm.solvers.optimise import optimise
 from cclm.solvers.outcome import INFEASIBLE, OPTIMAL, UNKNOWN
 
@@ -74,9 +74,11 @@ def best(points, scores):
     return max(points @ scores, default=None)
 
 
-def as_one_part(program):
+def as_one_component(program):
     width, count = len(program.scores), len(program.rows.bounds)
-    return Parts(np.array([0, width]), np.array([0, count]), np.arange(width), program.scores, program.rows)
+    return Components(
+        np.array([0, width]), np.array([0, count]), np.arange(width), program.scores, program.rows
+    )
 
 
 @quick
@@ -95,19 +97,23 @@ def test_presolve_keeps_an_optimum(program):
 def test_parts_together_allow_the_same_answers(program):
     reduced = presolve(program)
     if not reduced.infeasible[0]:
-        points, parts = answers(program.rows, len(program.scores)), split(program, reduced)
+        points, components = answers(program.rows, len(program.scores)), split(program, reduced)
         points = points[((points == reduced.fixed) | (reduced.fixed == FREE)).all(axis=1)]
-        spans = [parts.columns[parts.span(part)] for part in range(len(parts.instances()))]
-        each = [answers(parts.rows_of(part), len(span)).tolist() for part, span in enumerate(spans)]
+        spans = [
+            components.columns[components.span(component)] for component in range(len(components.instances()))
+        ]
+        each = [
+            answers(components.rows_of(component), len(span)).tolist() for component, span in enumerate(spans)
+        ]
         together = {tuple(itertools.chain(*pieces)) for pieces in itertools.product(*each)}
-        assert together == set(map(tuple, points[:, parts.columns].tolist()))
+        assert together == set(map(tuple, points[:, components.columns].tolist()))
 
 
 @quick
 @given(programs)
 def test_cliques_allow_the_same_answers(program):
     width = len(program.scores)
-    tightened = tighten(as_one_part(program)).rows
+    tightened = tighten(as_one_component(program)).rows
     assert answers(tightened, width).tolist() == answers(program.rows, width).tolist()
 
 
@@ -115,7 +121,7 @@ def test_cliques_allow_the_same_answers(program):
 @given(programs)
 def test_the_search_finds_the_optimum(program):
     expected = best(answers(program.rows, len(program.scores)), program.scores)
-    values, (status,) = search(as_one_part(program), np.full(1, np.inf))
+    values, (status,) = search(as_one_component(program), np.full(1, np.inf))
     assert status == (INFEASIBLE if expected is None else OPTIMAL)
     assert expected is None or program.scores @ values == pytest.approx(expected)
 
@@ -125,7 +131,7 @@ def test_the_search_finds_the_optimum(program):
 def test_highs_alone_finds_the_optimum(program):
     expected = best(answers(program.rows, len(program.scores)), program.scores)
     unsolved = np.zeros(len(program.scores), bool), np.array([UNKNOWN])
-    outcome = settle(as_one_part(program), *unsolved, np.array([np.inf]), highs.solve_part)
+    outcome = settle(as_one_component(program), *unsolved, np.array([np.inf]), highs.solve_component)
     assert outcome.statuses[0] == (INFEASIBLE if expected is None else OPTIMAL)
     assert expected is None or program.scores @ outcome.values == pytest.approx(expected)
 
@@ -151,7 +157,7 @@ def test_pairs_merge_into_a_clique_and_implications_are_lifted_over_it():
     pairs = [({a: 1, b: 1}, 1) for a, b in itertools.combinations([2, 4, 6], 2)]
     program = program_of([1, 1, 1, -1.5], pairs + [({x: 1, 9: 1}, 1) for x in (2, 4, 6)])
     assert relaxation(program, program.rows) == pytest.approx(0.75)
-    assert relaxation(program, tighten(as_one_part(program)).rows) == pytest.approx(0)
+    assert relaxation(program, tighten(as_one_component(program)).rows) == pytest.approx(0)
 
 
 def test_a_link_that_cannot_pay_for_its_label_is_dropped():
@@ -179,7 +185,7 @@ def chain(seed, tags, length, keep=1.0):
 @given(programs | st.builds(chain, st.integers(0, 2**32), st.just(2), st.just(2), st.just(0.9)))
 def test_linked_products_allow_the_same_answers(program):
     width = len(program.scores)
-    linked = link_products(as_one_part(program)).rows
+    linked = link_products(as_one_component(program)).rows
     assert answers(linked, width).tolist() == answers(program.rows, width).tolist()
 
 
@@ -190,6 +196,6 @@ def test_the_relaxation_of_a_chain_reaches_viterbi(tags):
     best_path = unary[0]
     for scores, steps in zip(unary[1:], binary.reshape(7, tags, tags)):
         best_path = (best_path[:, None] + steps).max(axis=0) + scores
-    assert relaxation(program, tighten(link_products(as_one_part(program))).rows) == pytest.approx(
+    assert relaxation(program, tighten(link_products(as_one_component(program))).rows) == pytest.approx(
         max(best_path)
     )

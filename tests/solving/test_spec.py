@@ -9,7 +9,7 @@ import pytest
 import cclm
 from cclm.compiler.grounding import Grounding
 from cclm.solvers import highs
-from cclm.solvers.hard_parts import Result
+from cclm.solvers.mip import Result
 from cclm.solvers.outcome import FEASIBLE, OPTIMAL
 from cclm.support import joins
 
@@ -104,9 +104,9 @@ def test_values_that_break_the_rows_are_never_returned(monkeypatch):
         "set I\npotential p[I]\nvar x over p\nmaximize p @ x\nconstraint c: sum(x[i] for i in I) <= 2"
     )
     monkeypatch.setattr(highs, "search", lambda parts, _: (np.zeros(len(parts.scores), bool), np.array([2])))
-    monkeypatch.setattr(highs, "solve_part", claiming(FEASIBLE))
+    monkeypatch.setattr(highs, "solve_component", claiming(FEASIBLE))
     assert spec.solve({"I": 4, "p": np.ones(4)}).status == "unknown"
-    monkeypatch.setattr(highs, "solve_part", claiming(OPTIMAL))
+    monkeypatch.setattr(highs, "solve_component", claiming(OPTIMAL))
     with pytest.raises(cclm.Error, match="breaks the constraints"):
         spec.solve({"I": 4, "p": np.ones(4)})
 

@@ -1,4 +1,4 @@
-"""Any integer solver that cvxpy has: the relaxations of all parts in one call, then each part left."""
+"""Any MIP solver that cvxpy has: all the LP relaxations in one call, then each component that is left."""
 
 import threading
 import warnings
@@ -10,10 +10,10 @@ import numpy as np
 from cvxpy.reductions.solvers.defines import INSTALLED_MI_SOLVERS
 
 from cclm.errors import Error, did_you_mean
-from cclm.ilp.components import Parts
+from cclm.ilp.components import Components
 from cclm.ilp.matrix import Matrix, matrix_of
-from cclm.solvers.hard_parts import Result, settle
 from cclm.solvers.highs import EXACT
+from cclm.solvers.mip import Result, settle
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome, is_whole, scale_of
 from cclm.support.arrays import Bools, Floats
 
@@ -50,23 +50,28 @@ class CvxpySolver:
                 f"a time limit cannot be passed on to {self.name}; leave it out or choose another solver"
             )
 
-    def __call__(self, parts: Parts, seconds: Floats) -> Outcome:
-        count = len(parts.row_starts) - 1
-        values, statuses = np.zeros(len(parts.scores), bool), np.full(count, UNKNOWN)
+    def __call__(self, components: Components, seconds: Floats) -> Outcome:
+        count = len(components.row_starts) - 1
+        values, statuses = np.zeros(len(components.scores), bool), np.full(count, UNKNOWN)
         if count:
-            widths, firsts = np.diff(parts.column_starts), parts.column_starts[:-1]
-            scales = np.array([scale_of(parts.scores[parts.span(part)]) for part in range(count)])
-            matrix = matrix_of(parts.rows).scaled()
+            widths, firsts = np.diff(components.column_starts), components.column_starts[:-1]
+            scales = np.array(
+                [scale_of(components.scores[components.span(component)]) for component in range(count)]
+            )
+            matrix = matrix_of(components.rows).scaled()
             matrix = matrix._replace(
-                columns=matrix.columns + firsts.repeat(np.diff(matrix.starts[parts.row_starts]))
+                columns=matrix.columns + firsts.repeat(np.diff(matrix.starts[components.row_starts]))
             )
             x = cp.Variable(len(values), bounds=[0, 1])
-            allowance = seconds[parts.instances()].max() / 2
-            if self._run(x, parts.scores * scales.repeat(widths), matrix, allowance).status == cp.OPTIMAL:
+            allowance = seconds[components.instances()].max() / 2
+            if (
+                self._run(x, components.scores * scales.repeat(widths), matrix, allowance).status
+                == cp.OPTIMAL
+            ):
                 relaxed = np.asarray(x.value)
                 values = relaxed > 0.5
                 statuses[np.logical_and.reduceat(is_whole(relaxed), firsts)] = OPTIMAL
-        return settle(parts, values, statuses, seconds, self._solve_part)
+        return settle(components, values, statuses, seconds, self._solve_component)
 
     def _run(self, x: cp.Variable, scores: Floats, matrix: Matrix, seconds: float, **more: Any) -> cp.Problem:
         options = _OPTIONS.get(self.name, lambda _: {})(min(max(seconds, 0.0), _NO_LIMIT))
@@ -80,7 +85,7 @@ class CvxpySolver:
                     raise Error(f"cvxpy: {error}") from None
         return problem
 
-    def _solve_part(self, scores: Floats, matrix: Matrix, seconds: float, start: Bools | None) -> Result:
+    def _solve_component(self, scores: Floats, matrix: Matrix, seconds: float, start: Bools | None) -> Result:
         x = cp.Variable(len(scores), boolean=True)
         problem = self._run(x, scores, matrix, seconds)
         if problem.status in cp.settings.INF_OR_UNB and self.name in _WITHOUT_PRESOLVE:

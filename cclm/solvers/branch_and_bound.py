@@ -1,10 +1,10 @@
-"""Branch and bound on a warm basis, for small parts and within a budget. The rest is left to HiGHS."""
+"""Branch and bound on a warm basis, for small components and within a budget. The rest is left to HiGHS."""
 
 import time
 
 import numpy as np
 
-from cclm.ilp.components import Parts
+from cclm.ilp.components import Components
 from cclm.ilp.program import TOLERANCE, Rows
 from cclm.solvers import simplex
 from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, scale_of
@@ -18,49 +18,56 @@ MAX_WORK = 20_000_000  # entries looked at, over all nodes: about the cost of on
 _PIVOTS_AT_ONCE = 5_000  # between looks at the clock, and at Ctrl-C
 
 
-def search(parts: Parts, seconds: Floats) -> tuple[Bools, Ints]:
-    """The value of each column, and the status of each part: FEASIBLE or UNKNOWN where the search gave up.
+def search(components: Components, seconds: Floats) -> tuple[Bools, Ints]:
+    """Each column's value and each component's status, which is FEASIBLE or UNKNOWN where it gave up.
 
-    It takes its time from each instance's `seconds`. Once half are gone, a part's first answer will do.
+    It takes its time from each instance's `seconds`. Once half are gone, a component's first answer will do.
     """
-    (columns, rows, entries), count = parts.largest(), len(parts.row_starts) - 1
-    values, statuses, pivots = np.zeros(len(parts.scores), bool), ints(count), ints(count)
-    parts = parts._replace(rows=parts.rows.unsigned())
-    arrays = parts, simplex.allocate(columns, rows, entries), ints(columns), values, statuses, pivots
+    (columns, rows, entries), count = components.largest(), len(components.row_starts) - 1
+    values, statuses, pivots = np.zeros(len(components.scores), bool), ints(count), ints(count)
+    components = components._replace(rows=components.rows.unsigned())
+    arrays = components, simplex.allocate(columns, rows, entries), ints(columns), values, statuses, pivots
     done, reserve, limited = 0, seconds / 2, seconds.min() < np.inf
     if limited:
         _search(*arrays, seconds < reserve, count)  # loading the loop is not searching
     while done < count:
         started, first, done = time.monotonic(), done, _search(*arrays, seconds < reserve, done)
         if limited:
-            effort = totals(parts.instances()[first:done], pivots[first:done] + 1.0, len(seconds))
+            effort = totals(components.instances()[first:done], pivots[first:done] + 1.0, len(seconds))
             seconds -= (time.monotonic() - started) * effort / effort.sum()
     return values, statuses
 
 
 @compiled
 def _search(
-    parts: Parts, lp: Simplex, path: Ints, values: Bools, statuses: Ints, pivots: Ints, late: Bools, done: int
+    components: Components,
+    lp: Simplex,
+    path: Ints,
+    values: Bools,
+    statuses: Ints,
+    pivots: Ints,
+    late: Bools,
+    done: int,
 ) -> int:
-    """Search some parts after the first `done`, and return how many are done then."""
+    """Search some components after the first `done`, and return how many are done then."""
     spent = 0
-    for part in range(done, len(statuses)):
+    for component in range(done, len(statuses)):
         if spent > _PIVOTS_AT_ONCE:
-            return part
-        start, end = parts.column_starts[part], parts.column_starts[part + 1]
-        first, last = parts.row_starts[part], parts.row_starts[part + 1]
-        statuses[part], pivots[part], hurry = UNKNOWN, 0, late[parts.rows.instance[first]]
+            return component
+        start, end = components.column_starts[component], components.column_starts[component + 1]
+        first, last = components.row_starts[component], components.row_starts[component + 1]
+        statuses[component], pivots[component], hurry = UNKNOWN, 0, late[components.rows.instance[first]]
         if end - start <= MAX_COLUMNS:
-            statuses[part] = _search_part(
-                lp, parts.scores[start:end], parts.rows, first, last, path, values[start:end], hurry
+            statuses[component] = _search_component(
+                lp, components.scores[start:end], components.rows, first, last, path, values[start:end], hurry
             )
-            pivots[part] = lp.counters[simplex.PIVOTS]
-            spent += pivots[part]
+            pivots[component] = lp.counters[simplex.PIVOTS]
+            spent += pivots[component]
     return len(statuses)
 
 
 @inlined
-def _search_part(
+def _search_component(
     lp: Simplex, scores: Floats, rows: Rows, first: int, last: int, path: Ints, best: Bools, hurry: bool
 ) -> int:
     """Depth first. `path` holds each column branched on, complemented once its second branch is begun."""

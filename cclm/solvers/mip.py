@@ -1,4 +1,4 @@
-"""Hands the parts that are still unsettled to an integer solver, one by one, within each instance's time."""
+"""Hands each unsettled component to a mixed-integer (MIP) solver, within the time of its instance."""
 
 import time
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.ilp.components import Parts
+from cclm.ilp.components import Components
 from cclm.ilp.matrix import Matrix, matrix_of
 from cclm.ilp.program import Rows
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome, scale_of
@@ -23,21 +23,23 @@ class Result(NamedTuple):
 IntegerSolver = Callable[[Floats, Matrix, float, Bools | None], Result]
 
 
-def settle(parts: Parts, values: Bools, statuses: Ints, seconds: Floats, solve: IntegerSolver) -> Outcome:
+def settle(
+    components: Components, values: Bools, statuses: Ints, seconds: Floats, solve: IntegerSolver
+) -> Outcome:
     """Improves `values` and `statuses` in place, and takes the time spent from each instance's `seconds`."""
-    gaps, instances = np.zeros(len(statuses)), parts.instances()
+    gaps, instances = np.zeros(len(statuses)), components.instances()
     unsettled = ((statuses == FEASIBLE) | (statuses == UNKNOWN)).nonzero()[0]
     if not len(unsettled):
         return Outcome(values, statuses, gaps)
     waiting = np.bincount(instances[unsettled], minlength=len(seconds))
     hopeless = set(instances[statuses == INFEASIBLE].tolist())
-    for part in unsettled:
-        instance, span, rows = instances[part], parts.span(part), parts.rows_of(part)
+    for component in unsettled:
+        instance, span, rows = instances[component], components.span(component), components.rows_of(component)
         if instance in hopeless:
             continue
-        scores, known = parts.scores[span], values[span] if statuses[part] == FEASIBLE else None
+        scores, known = components.scores[span], values[span] if statuses[component] == FEASIBLE else None
         scale, started = scale_of(scores), time.monotonic()
-        share = seconds[instance] / waiting[instance]  # so that each part gets some answer
+        share = seconds[instance] / waiting[instance]  # so that each component gets some answer
         result = (
             solve(scale * scores, matrix_of(rows).scaled(), share, known) if share > 0 else Result(UNKNOWN)
         )
@@ -45,12 +47,12 @@ def settle(parts: Parts, values: Bools, statuses: Ints, seconds: Floats, solve: 
         waiting[instance] -= 1
         found = result.values
         if result.status == INFEASIBLE and known is None:
-            statuses[part] = INFEASIBLE
+            statuses[component] = INFEASIBLE
             hopeless.add(instance)
         elif found is not None and (result.status == OPTIMAL or _improves(found, known, scores, rows)):
-            values[span], statuses[part] = found, result.status
-        if statuses[part] == FEASIBLE:
-            gaps[part] = max(min(result.bound / scale, scores.clip(0).sum()) - scores @ values[span], 0)
+            values[span], statuses[component] = found, result.status
+        if statuses[component] == FEASIBLE:
+            gaps[component] = max(min(result.bound / scale, scores.clip(0).sum()) - scores @ values[span], 0)
     return Outcome(values, statuses, gaps)
 
 
