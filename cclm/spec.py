@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cclm import language
-from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Plan
 from cclm.errors import Error, did_you_mean, naming
-from cclm.inference.solving import BATCH_ROWS, Settings, answer_all, answer_batch, in_batches
+from cclm.inference.problem import Problem, Settings
+from cclm.inference.solving import BATCH_ROWS, answer_all, answer_batch, in_batches
 from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance, InstanceReader
 from cclm.instances.tables import brief, number, rough_size
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import cvxpy
 
     from cclm.analysis.explanation import Explanation
-    from cclm.analysis.findings import Survey
+    from cclm.analysis.survey import Survey
 
 T = TypeVar("T")
 Given = Instance | Mapping[str, Any]
@@ -181,7 +181,7 @@ class Spec:
         scheduler: str | None = None,
     ) -> list[list[Answer]]:
         """What `top` gives for each instance, in order."""
-        from cclm.analysis.ranking import rank_all, wanted
+        from cclm.inference.kbest import rank_all, wanted
 
         work = partial(
             rank_all, settings=self.settings(params, solver, time_limit), want=wanted(k, confidence)
@@ -205,7 +205,7 @@ class Spec:
 
     def check(self, instances: Iterable[Given], params: Params = None) -> Survey:
         """What each constraint grounds to on these instances, and how often their `gold` breaks it."""
-        from cclm.analysis.survey import survey
+        from cclm.analysis.check import survey
 
         read = (self.instance(given, f"instances[{k}]") for k, given in _numbered(instances))
         return survey(self.checked, read, self.settings(params))
@@ -214,15 +214,16 @@ class Spec:
         """Write the instance's whole program to a file whose name ends in .lp or .mps."""
         from cclm.analysis.export import export
 
-        export(self.plan, self.instance(instance), self.params_with(params), path)
+        export(self._whole(instance, params), path)
 
     def to_cvxpy(self, instance: Given, params: Params = None) -> cvxpy.Problem:
         """The instance's whole program. `problem.var_dict[name].keys` names a variable's entries."""
         from cclm.analysis.cvxpy_problem import cvxpy_problem
 
-        return cvxpy_problem(
-            Grounding(self.plan, [self.instance(instance)], self.params_with(params), eager=True)
-        )
+        return cvxpy_problem(self._whole(instance, params))
+
+    def _whole(self, instance: Given, params: Params) -> Problem:
+        return Problem(self.plan, [self.instance(instance)], self.settings(params), eager=True)
 
 
 def _numbered(instances: Iterable[Given]) -> Iterator[tuple[int, Given]]:

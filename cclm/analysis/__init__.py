@@ -1,1 +1,1 @@
-"""Says why: conflicts, why-not, the next-best answers, what gold breaks, and the program as a file."""
+"""Says why: conflicts (IIS), why-not, what gold breaks, and the program as a file."""

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from cclm.analysis.decisions import Decision
-from cclm.analysis.ledger import GroundStatement
+from cclm.analysis.describing import Decision, GroundStatement
 from cclm.analysis.overrulings import Overruling
 from cclm.analysis.shares import Share
 from cclm.instances.answer import Answer
 from cclm.language.problems import counted
 from cclm.support.display import Block, Item, Report, figure, table
 
-SHOWN = 20  # of a list that may be long; the data holds all of it
+SHOWN = 20  # of a list that may be long
 RULES_SHOWN = 4
 
 
@@ -21,24 +20,33 @@ RULES_SHOWN = 4
 class Conflict(Report):
     """The statements in `conflict` cannot all hold, and without any one the rest can.
 
-    With a `formula`, that is so wherever it holds, and `answer` is the best without it.
+    With a `formula`, that is so wherever it holds, and `answer` is the best without it. If time ran
+    out, it is not `complete`: they still cannot all hold, but some may be needless.
     """
 
     answer: Answer
     conflict: list[GroundStatement]
     formula: str | None = None
     absent: list[str] = field(default_factory=list)  # keys in the formula that are not candidates
+    complete: bool = True
 
     def to_dict(self) -> dict[str, Any]:
         asked = {} if self.formula is None else {"why_not": self.formula, "absent": self.absent}
         conflict = [statement.to_dict() for statement in self.conflict]
-        return {"id": self.answer.id, "status": "infeasible", **asked, "conflict": conflict}
+        return {
+            "id": self.answer.id,
+            "status": "infeasible",
+            **asked,
+            "conflict": conflict,
+            "complete": self.complete,
+        }
 
     def blocks(self) -> Iterator[Block]:
         count = len(self.conflict)
         yield self.answer.headline
         if self.formula is None:
-            several = f"These {count:,} statements cannot all hold, though without any one the rest can:"
+            minimal = ", though without any one the rest can" * self.complete
+            several = f"These {count:,} statements cannot all hold{minimal}:"
             yield "This statement cannot hold:" if count == 1 else several
         elif count:
             several = f"These {count:,} statements together forbid"
@@ -46,7 +54,9 @@ class Conflict(Report):
         else:
             yield f"{self.formula} cannot hold in this instance, whatever the constraints."
         if count:
-            yield _statements(self.conflict)
+            yield _statements(self.conflict, None if count <= 10 * SHOWN else SHOWN)
+        if not self.complete:
+            yield "The time limit passed, so a smaller conflict may lie among these."
         yield from _absent(self.absent)
 
 
@@ -62,6 +72,7 @@ class WhyNot(Report):
     removed: list[Decision]
     shares: list[Share]
     absent: list[str]
+    complete: bool = True  # whether both answers were proven best in time
 
     @property
     def values(self) -> Any:
@@ -76,6 +87,7 @@ class WhyNot(Report):
             "added": [decision.to_dict() for decision in self.added],
             "removed": [decision.to_dict() for decision in self.removed],
             "shares": [dict(vars(share)) for share in self.shares],
+            "complete": self.complete,
         }
 
     def blocks(self) -> Iterator[Block]:
@@ -84,33 +96,42 @@ class WhyNot(Report):
             yield f"{self.formula} already holds in this answer."
         else:
             objective = figure(self.alternative.objective or 0.0)
-            tied = self.loss <= 1e-12 * abs(self.answer.objective or 0.0)
-            cost = "is just as good" if tied else f"loses {figure(self.loss)}"
+            cost = f"{'loses' if self.loss > 0 else 'gains'} {figure(abs(self.loss))}"
+            cost = cost if self.loss else "is just as good"
             yield f"The best answer with {self.formula} {cost}, at {objective}. It changes:"
             changes = [*(f"+ {one}" for one in self.added), *(f"- {one}" for one in self.removed)]
             yield [Item(change) for change in changes or ["only helper variables"]]
             if shares := [share for share in self.shares if share.value]:
                 yield "The objective changes by:"
                 yield _shares(shares)
+        if not self.complete:
+            yield "The time limit passed, so these are the best answers found, and better ones may exist."
         yield from _absent(self.absent)
 
 
 @dataclass(frozen=True)
 class Reasons(Report):
-    """What makes up the best answer. `penalised` are the soft statements that it breaks."""
+    """What makes up the best answer. `penalised` are the soft statements that it breaks.
+
+    `overruled` has the largest few of its `overrulings`. It is `complete` unless time ran out.
+    """
 
     answer: Answer
     decisions: list[Decision]
     shares: list[Share]
     penalised: list[GroundStatement]
     overruled: list[Overruling]
+    overrulings: int
+    complete: bool = True
 
     def to_dict(self) -> dict[str, Any]:
         return {
             **self.answer.to_dict(),
             "shares": [dict(vars(share)) for share in self.shares],
+            "complete": self.complete,
             "penalised": [statement.to_dict() for statement in self.penalised],
             "overruled": [overruling.to_dict() for overruling in self.overruled],
+            "overrulings": self.overrulings,
         }
 
     def blocks(self) -> Iterator[Block]:
@@ -125,12 +146,18 @@ class Reasons(Report):
         if self.penalised:
             yield f"It pays for breaking {counted(len(self.penalised), 'soft statement')}:"
             yield _statements(self.penalised, SHOWN)
-        if self.overruled:
-            yield f"It overrules the scores in {counted(len(self.overruled), 'place')}:"
-            more = [Item(f"and {len(self.overruled) - SHOWN:,} more")] * (len(self.overruled) > SHOWN)
-            yield [*map(_overruling, self.overruled[:SHOWN]), *more]
+        if self.overrulings:
+            yield f"It overrules the scores in {counted(self.overrulings, 'place')}:"
+            shown = [_overruling(one, self.answer.status == "optimal") for one in self.overruled[:SHOWN]]
+            yield shown + [Item(f"and {self.overrulings - len(shown):,} more")] * (
+                self.overrulings > len(shown)
+            )
         else:
             yield "It follows the scores everywhere."
+        if not self.complete:
+            unproven = self.answer.status != "optimal"
+            lack = "a better answer may exist" if unproven else "this list is cut short"
+            yield f"The time limit passed, so {lack}."
 
 
 Explanation = Conflict | WhyNot | Reasons
@@ -161,13 +188,15 @@ def _shares(shares: list[Share]) -> Block:
     )
 
 
-def _overruling(overruling: Overruling) -> Item:
+def _overruling(overruling: Overruling, optimal: bool) -> Item:
     preferred, chosen = overruling.preferred, overruling.chosen
     if preferred and chosen:
         change = f"{preferred} in place of {chosen}"
     else:
         change = f"Adding {preferred}" if preferred else f"Dropping {chosen}"
     head, rules = f"{change} would gain {figure(overruling.gain)}", list(map(str, overruling.rules))
+    if not (rules or optimal):
+        return Item(f"{head} in its own score, and break nothing")
     if not rules:
         return Item(f"{head}, but lose at least that in terms that join it to other decisions")
     return Item(f"{head}, but break", _first(rules, RULES_SHOWN))

@@ -4,7 +4,7 @@ Readers disagree on constants in the objective, so a column fixed at 1 carries i
 for "maximize" that all of them know, so there such an objective is negated.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +12,10 @@ import numpy as np
 from scipy import sparse
 
 from cclm import files
-from cclm.analysis.naming import ONE, column_names, row_names
-from cclm.compiler.grounding import Grounding
-from cclm.compiler.plan import Plan
+from cclm.analysis.export_names import ONE, column_names, row_names
 from cclm.compiler.whole import whole_program
 from cclm.errors import Error
-from cclm.instances.instance import Instance
+from cclm.inference.problem import Problem
 from cclm.support.arrays import Floats
 
 _OBJECTIVE = "cclm.objective"
@@ -47,15 +45,15 @@ def format_of(path: str | Path) -> str:
     return suffix
 
 
-def export(plan: Plan, instance: Instance, params: Mapping[str, float], path: str | Path) -> None:
+def export(problem: Problem, path: str | Path) -> None:
+    """`problem` is eager, and of one instance."""
     write = _lp if format_of(path) == ".lp" else _mps
-    grounding = Grounding(plan, [instance], params, eager=True)
-    objective, constant, matrix, bounds, ceilings = whole_program(grounding)
+    objective, constant, matrix, bounds, ceilings = whole_program(problem)
     objective[0] = constant
     matrix.eliminate_zeros()
     matrix.sort_indices()
     named = _Named(
-        plan.sign > 0, objective, matrix, bounds, ceilings, column_names(grounding), row_names(grounding)
+        problem.plan.sign > 0, objective, matrix, bounds, ceilings, column_names(problem), row_names(problem)
     )
     with files.writing(path) as file:
         file.writelines(f"{line}\n".encode("ascii") for line in write(named))

@@ -1,21 +1,22 @@
 """Where an answer goes against the scores, and the statements that stand in their way."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import contextlib
 from dataclasses import dataclass
-from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from cclm.analysis.decisions import Decision, decisions_at, variable_numbers
-from cclm.analysis.ledger import GroundStatement, Ledger
-from cclm.analysis.pieces import pieces_of
+from cclm.analysis.describing import Decision, GroundStatement, decisions_at, describe, in_file_order
 from cclm.analysis.shares import own_scores
-from cclm.compiler.grounding import Grounding
+from cclm.compiler.provenance import Provenance
 from cclm.ilp.program import truth_of
-from cclm.language.typed import Acyclic, Aggregate, Operation, walk
-from cclm.support.arrays import Bools, Floats, Ints
+from cclm.inference.problem import Problem
+from cclm.inference.prover import OutOfTime, Prover
+from cclm.language.typed import Aggregate, Operation, walk
+from cclm.support.arrays import Bools, Floats, Ints, totals
+from cclm.support.joins import Index
+
+MAX_LISTED = 50  # each costs a pass over the rows
 
 
 @dataclass(frozen=True)
@@ -40,81 +41,81 @@ class Overruling:
         }
 
 
-class _Change(NamedTuple):
-    """Columns to make true and false. Column 0 stands for none."""
-
-    preferred: int
-    chosen: int
-    gain: float
-
-
-def overrulings_of(grounding: Grounding, values: Bools) -> list[Overruling]:
-    """The largest first. `grounding` is of one instance."""
-    ledger, piece = Ledger(grounding, grounding.statements), pieces_of(grounding)
-    changes = sorted(_changes(ledger, values), key=lambda change: -change.gain)
-    by_piece, rules = defaultdict(list), {}
-    for change in changes:
-        by_piece[piece[max(change.preferred, change.chosen)]].append(change)
-    broken_already, _ = ledger.broken(values)
-    for row in zip_longest(*by_piece.values()):  # pieces are independent, so each tries a change at once
-        tried, changed = {at: change for at, change in zip(by_piece, row) if change}, values.copy()
-        for change in tried.values():
-            changed[change.preferred], changed[change.chosen] = True, False
-        changed[0] = False
-        changed = ledger.completed(changed)
-        wider = Ledger.within_reach(grounding, truth_of(changed)) if grounding.waiting else ledger
-        statements, columns = wider.broken(changed)
-        new, blamed = ~np.isin(statements, broken_already), defaultdict(set)
-        for statement, at in zip(statements[new].tolist(), piece[columns[new]].tolist()):
-            blamed[at].add(statement)
-        for at, change in tried.items():
-            rules[change] = wider.describe(np.array(sorted(blamed[at]), np.int64))
-    involved = np.zeros(len(values), bool)
-    involved[[column for change in changes for column in change[:2]]] = True
-    named = decisions_at(grounding, involved)
-    return [Overruling(named.get(c.preferred), named.get(c.chosen), c.gain, rules[c]) for c in changes]
+def overrulings_of(problem: Problem, values: Bools, prover: Prover) -> tuple[list[Overruling], int]:
+    """The largest few, as far as time allows, and how many there are. `problem` is of one instance."""
+    provenance, found = Provenance(problem, problem.statements), []
+    preferred, chosen, gains = _changes(problem, provenance, values)
+    largest, involved = (-gains).argsort(kind="stable")[:MAX_LISTED], np.zeros(len(values), bool)
+    involved[preferred[largest]] = involved[chosen[largest]] = True
+    named, broken_already = decisions_at(problem, involved), provenance.broken(values)
+    with contextlib.suppress(OutOfTime):
+        for on, off, gain in zip(*(each[largest].tolist() for each in (preferred, chosen, gains))):
+            prover.seconds()
+            changed = values.copy()
+            changed[on], changed[off], changed[0] = True, False, False
+            changed = provenance.completed(changed)
+            rules = describe(provenance, np.setdiff1d(provenance.broken(changed), broken_already))
+            if problem.lazy:
+                lazy = Provenance(problem, problem.ground_lazy(truth_of(changed)))
+                rules = in_file_order(problem, rules + describe(lazy, lazy.broken(changed)))
+            found.append(Overruling(named.get(on), named.get(off), gain, rules))
+    return found, len(gains)
 
 
-def _changes(ledger: Ledger, values: Bools) -> Iterator[_Change]:
-    """A classifier takes the best of a choice of labels, and any other decision that scores above 0."""
-    scores: Floats = own_scores(ledger.grounding)
+def _changes(problem: Problem, provenance: Provenance, values: Bools) -> tuple[Ints, Ints, Floats]:
+    """The columns that a classifier would make true and false, with 0 for none, and what it would gain.
+
+    It takes the best of a choice of labels, and any other decision that scores above 0.
+    """
+    scores, swaps = own_scores(problem), []
     scores[0] = 0
-    variables = variable_numbers(ledger.grounding, ledger.grounding.plan.shown)
-    alone = variables >= 0
-    for columns, optional in _choices(ledger, variables):
+    alone = problem.variable_numbers(problem.plan.shown) >= 0
+    for columns, optional in _choices(problem, provenance):
         if alone[columns].all():
             alone[columns] = False
             options = np.append(0, columns) if optional else columns
-            best, chosen = options[scores[options].argmax()], options[values[options].argmax()]
-            if scores[best] > scores[chosen]:
-                yield _Change(int(best), int(chosen), float(scores[best] - scores[chosen]))
-    for column in (alone & (np.where(values, -scores, scores) > 0)).nonzero()[0].tolist():
-        gain = float(abs(scores[column]))
-        yield _Change(0, column, gain) if values[column] else _Change(column, 0, gain)
+            swaps.append((options[scores[options].argmax()], options[values[options].argmax()]))
+    (flips,) = alone.nonzero()
+    swapped = np.array(swaps, np.int64).reshape(-1, 2).T
+    preferred, chosen = np.hstack([swapped, [flips * ~values[flips], flips * values[flips]]])
+    gains = scores[preferred] - scores[chosen]
+    return preferred[gains > 0], chosen[gains > 0], gains[gains > 0]
 
 
-def _choices(ledger: Ledger, variables: Ints) -> Iterator[tuple[Ints, bool]]:
+def _choices(problem: Problem, provenance: Provenance) -> list[tuple[Ints, bool]]:
     """Keys of one variable of which a hard statement wants exactly one or, if optional, at most one label."""
-    rows, shapes = ledger.rows, defaultdict(list)
-    counting = np.array([_is_count(group.statement.formula) for group in ledger.groups], bool)
-    for row in (counting[ledger.group_of(ledger.owners)] & ~ledger.soft[ledger.owners]).nonzero()[0].tolist():
-        shapes[ledger.owners[row]].append(rows.between(row, row + 1))
-    members = _members(ledger.grounding)
-    for own in shapes.values():
-        columns = np.sort(own[0].literals >> 1)
-        if not len(columns) or variables[columns[0]] < 0 or np.ptp(variables[columns]):
-            continue
-        plain = [row for row in own if (row.weights == 1).all() and len(row.literals) == len(columns)]
-        at_most = len(columns) == 1 or any(r.bounds[0] == 1 and not (r.literals & 1).any() for r in plain)
-        at_least = any(r.bounds[0] == len(columns) - 1 and (r.literals & 1).all() for r in plain)
-        if at_most and (at_least or (len(columns) > 1 and not np.ptp(members[columns]))):
-            yield columns, not at_least
+    counting = np.array([_is_count(group.statement.formula) for group in provenance.groups], bool)
+    owners, lengths = provenance.owners, np.diff(provenance.rows.starts)
+    kept = counting[provenance.group_of(owners)] & ~provenance.soft[owners] & (lengths > 0)
+    rows, lengths = provenance.rows.select(kept), lengths[kept]
+    _, first, statement = np.unique(owners[kept], return_index=True, return_inverse=True)
+    row_of, columns = rows.owners(), rows.literals >> 1
+
+    def in_every_entry(test: Bools) -> Bools:
+        return totals(row_of, test * 1.0, len(lengths)) == lengths
+
+    def in_some_row(test: Bools) -> Bools:
+        return totals(statement, test * 1.0, len(first)) > 0
+
+    def alike(numbers: Ints) -> Bools:
+        leading = numbers[columns[rows.starts[row_of]]]
+        return in_every_entry((numbers[columns] == leading) & (leading >= 0))[first]
+
+    plain = in_every_entry(rows.weights == 1) & (lengths == lengths[first][statement])
+    single, negated = lengths[first] == 1, rows.literals & 1 == 1
+    at_most = single | in_some_row(plain & (rows.bounds == 1) & in_every_entry(~negated))
+    at_least = in_some_row(plain & (rows.bounds == lengths - 1) & in_every_entry(negated))
+    wanted = alike(problem.variable_numbers(problem.plan.shown)) & at_most
+    wanted &= at_least | (~single & alike(_members(problem)))
+    return [
+        (np.sort(columns[rows.starts[row] : rows.starts[row + 1]]), not needed)
+        for row, needed in sorted(zip(first[wanted].tolist(), at_least[wanted].tolist()))
+    ]
 
 
 def _is_count(formula: Any) -> bool:
     return (
-        not isinstance(formula, Acyclic)
-        and isinstance(formula, Operation)
+        isinstance(formula, Operation)
         and formula.operator in ("==", "<=", ">=")
         and any(
             isinstance(node, Aggregate | Operation) and node.operator in ("sum", "+")
@@ -123,14 +124,11 @@ def _is_count(formula: Any) -> bool:
     )
 
 
-def _members(grounding: Grounding) -> Ints:
+def _members(problem: Problem) -> Ints:
     """Numbers the columns of each variable, alike where keys differ only in their symbols."""
-    numbers = np.zeros(len(grounding.program.scores), np.int64)
-    for name in grounding.plan.shown:
-        table = grounding.plan.checked.tables[name]
-        keys = grounding.batch.relations[table.over or name].keys
-        labelled = keys[[*(axis.given for axis in table.axes), True]]
-        numbers[grounding.batch.literals[name][:-1] >> 1] = np.unique(labelled, axis=1, return_inverse=True)[
-            1
-        ].ravel()
+    numbers = np.zeros(len(problem.program.scores), np.int64)
+    for name in problem.plan.shown:
+        given = [k for k, axis in enumerate(problem.plan.checked.tables[name].axes) if axis.given]
+        keys = problem.keys_of(name)[[*given, -1]]
+        numbers[problem.columns_of(name)] = Index(keys, np.arange(len(keys))).find(keys)
     return numbers

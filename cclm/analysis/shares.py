@@ -10,9 +10,9 @@ import numpy as np
 
 from cclm.compiler.builder import Builder
 from cclm.compiler.frames import Frame
-from cclm.compiler.grounding import Grounding
 from cclm.ilp.program import truth_of
 from cclm.ilp.terms import Terms
+from cclm.inference.problem import Problem
 from cclm.language.typed import Access, Aggregate, Expr, Operation, holds_variables, walk
 from cclm.support.arrays import Bools, Floats
 
@@ -28,11 +28,11 @@ class Share:
     value: float
 
 
-def shares_of(grounding: Grounding, values: Bools) -> list[Share]:
-    """They sum to the objective. `grounding` is of one instance, and its plan is the caller's own."""
-    plan, truth = grounding.plan, truth_of(values)
+def shares_of(problem: Problem, values: Bools) -> list[Share]:
+    """They sum to the objective. `problem` is of one instance, and its plan is the caller's own."""
+    plan, truth = problem.plan, truth_of(values)
     # With true and false in place of the variables, a term grounds to its value.
-    batch = copy.copy(grounding.batch)
+    batch = copy.copy(problem.batch)
     batch.literals = {name: truth[literals].astype(np.int64) for name, literals in batch.literals.items()}
     batch.memo = {}
     sums: dict[tuple[str, Kind], float] = defaultdict(float)
@@ -41,19 +41,19 @@ def shares_of(grounding: Grounding, values: Bools) -> list[Share]:
             with np.errstate(all="ignore"):
                 _, literals, weights = plan.lineariser.sum(term, objective.place)(Frame(batch), Builder())
             sums[_source(term)] += float(weights @ literals)
-    for group in grounding.statements:
+    for group in problem.statements:
         if group.broken is not None:
             paid = float(group.broken.weights @ truth[group.broken.literals])
             sums[group.constraint.name, "penalty"] -= plan.sign * paid
     return [Share(name, kind, value) for (name, kind), value in sums.items()]
 
 
-def own_scores(grounding: Grounding) -> Floats:
+def own_scores(problem: Problem) -> Floats:
     """What each column gains by the objective alone, before any penalty."""
-    penalties = sum(len(group.broken.literals) for group in grounding.statements if group.broken is not None)
-    owners, literals, weights = grounding.objective
+    penalties = sum(len(group.broken.literals) for group in problem.statements if group.broken is not None)
+    owners, literals, weights = problem.objective
     own = slice(len(owners) - penalties)
-    return grounding.scores_of(Terms(owners[own], literals[own], weights[own]))
+    return problem.scores_of(Terms(owners[own], literals[own], weights[own]))
 
 
 def _terms(expr: Expr) -> Iterator[Expr]:

@@ -1,110 +1,119 @@
-"""What the constraints come to on some instances, and how often gold breaks them."""
+"""What `cclm check` finds on instances, as data and as it reads."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
-import numpy as np
+from cclm.analysis.describing import GroundStatement
+from cclm.errors import did_you_mean
+from cclm.language.problems import counted
+from cclm.support.display import Block, Item, Report, table
 
-from cclm.analysis.clock import Clock
-from cclm.analysis.counting import plan_count
-from cclm.analysis.findings import EXAMPLES, Example, Rule, Survey, Tally
-from cclm.analysis.gold import Breaches, breaches
-from cclm.analysis.ledger import Ledger
-from cclm.compiler.grounding import Grounding
-from cclm.compiler.plan import Plan, StatementPlan
-from cclm.inference.solving import Settings, in_batches, on_grounding
-from cclm.instances.instance import Instance
-from cclm.language.typed import Checked
-from cclm.support.arrays import joined
-from cclm.support.joins import TooLarge
+EXAMPLES = 3  # for each line of the file
 
 
-def survey(checked: Checked, instances: Iterable[Instance], settings: Settings) -> Survey:
-    surveyor = _Surveyor(checked, settings)
-    for batch in in_batches(instances, surveyor.plan.rows_in):
-        on_grounding(surveyor.add, surveyor.plan, batch, settings)
-    return surveyor.found
+@dataclass(frozen=True)
+class Example:
+    """A statement that gold breaks, or several that no values of its unknown variables keep together."""
+
+    id: Any
+    place: str
+    statements: list[GroundStatement]
+    incomplete: bool  # some right keys of the instance are not candidates
 
 
-class _Surveyor:
-    def __init__(self, checked: Checked, settings: Settings) -> None:
-        self.plan, self._settings = Plan(checked), settings
-        self._counts = [plan_count(self.plan.inputs, planned.statement) for planned in self.plan.statements]
-        self.found = Survey(list(self.plan.variables))
-        self._tallies: dict[int, Tally] = {}  # by the identity of the statement, since two may be equal
-        for name, constraint in checked.constraints.items():
-            place = constraint.place
-            rule = self.found.rules[name] = Rule(place.file, place.line, soft=constraint.penalty is not None)
-            for statement in constraint.statements:
-                rule.lines.append(Tally(statement.place.file, statement.place.line))
-                self._tallies[id(statement)] = rule.lines[-1]
+@dataclass(eq=False)
+class Tally:
+    """Counts for one line of a constraint. A count is None where it was too large to make."""
 
-    def add(self, grounding: Grounding) -> None:
-        """All that can prove too large comes first, so that nothing is counted twice."""
-        batch = grounding.batch.instances
-        sizes = [self._sizes(grounding, *pair) for pair in zip(self.plan.statements, self._counts)]
-        has_gold = any(instance.gold is not None for instance in batch)
-        found = breaches(grounding, Clock(self._settings, batch[0].place)) if has_gold else None
-        self.found.instances += len(batch)
-        for planned, (statements, fallible) in zip(self.plan.statements, sizes):
-            for tally in self._tallies[id(planned.statement)], self.found.rules[planned.constraint.name]:
-                tally.statements = _plus(tally.statements, statements)
-                tally.fallible = _plus(tally.fallible, fallible)
-        if found:
-            self._add_breaches(found)
+    file: str
+    line: int
+    statements: int | None = 0  # one for each binding of its loops
+    fallible: int | None = 0  # those that the input does not already satisfy
+    broken: int = 0  # those that gold breaks
+    broken_in: int = 0  # the instances in which it breaks any
+    examples: list[Example] = field(default_factory=list)
 
-    def _sizes(
-        self, grounding: Grounding, planned: StatementPlan, count: Callable
-    ) -> tuple[int | None, int | None]:
-        """Its ground statements, and those that some answer would break."""
 
-        def fallible() -> int:
-            groups = [group for group in grounding.statements if group.statement is planned.statement]
-            anything = np.ones(2 * len(grounding.program.scores), bool)
-            return len(Ledger(grounding, groups or [grounding.ground_waiting(planned, anything)]).fallible())
+@dataclass(eq=False)
+class Rule(Tally):
+    """The same counts for a whole constraint. Its examples are in `lines`."""
 
-        def unless_too_large(measure: Callable[[], int]) -> int | None:
-            try:
-                return measure()
-            except TooLarge:  # solving visits fewer bindings, so this is no fault of the instance
-                if len(grounding.batch.instances) > 1:
-                    raise
-                return None
+    soft: bool = False
+    lines: list[Tally] = field(default_factory=list)
 
-        return unless_too_large(lambda: count(grounding.batch)), unless_too_large(fallible)
 
-    def _add_breaches(self, found: Breaches) -> None:
-        ledger, gold, conflicts = found
-        instances, broken = ledger.grounding.batch.instances, joined(conflicts)
-        for instance in instances:
-            listed = instance.gold if isinstance(instance.gold, Mapping) else ()
-            self.found.ignored.update(
-                (str(name), instance.place) for name in listed if self._is_new_stray(name)
+@dataclass
+class Survey(Report):
+    variables: list[str]
+    rules: dict[str, Rule] = field(default_factory=dict)
+    instances: int = 0
+    with_gold: int = 0
+    unreachable: int = 0  # instances whose gold breaks a hard constraint
+    incomplete: int = 0  # instances with right keys that are not candidates
+    ignored: dict[str, str] = field(default_factory=dict)  # names in gold that are not variables, and where
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.instances:
+            return ["warning: there are no instances"]
+        idle = [
+            f"{rule.file}:{rule.line}: warning: the constraint {name} never applies: "
+            + (
+                "its loops and conditions select nothing in these instances"
+                if rule.statements == 0
+                else "in these instances it holds whatever the answer"
             )
-        self.found.with_gold += int(gold.given.sum())
-        self.found.incomplete += int(gold.incomplete.sum())
-        self.found.unreachable += len(np.unique(ledger.instance[broken[~ledger.soft[broken]]]))
-        owners: dict[Tally, list[int]] = {}
-        for conflict in sorted(conflicts, key=lambda conflict: ledger.instance[conflict[0]]):
-            at = int(ledger.instance[conflict[0]])
-            for group in ledger.group_of(conflict):
-                constraint, statement, *_ = ledger.groups[group]
-                line, incomplete = self._tallies[id(statement)], bool(gold.incomplete[at])
-                for tally in line, self.found.rules[constraint.name]:
-                    owners.setdefault(tally, []).append(at)
-                # Where right keys are missing, the candidates may be at fault, so other examples come first.
-                room = len(line.examples) < EXAMPLES or line.examples[-1].incomplete > incomplete
-                if room and at not in owners[line][-2:-1]:
-                    line.examples.append(
-                        Example(instances[at].id, instances[at].place, ledger.describe(conflict), incomplete)
-                    )
-                    line.examples = sorted(line.examples, key=lambda example: example.incomplete)[:EXAMPLES]
-        for tally, numbers in owners.items():
-            tally.broken += len(numbers)
-            tally.broken_in += len(set(numbers))
+            for name, rule in self.rules.items()
+            if rule.fallible == 0
+        ]
+        return idle + [
+            f"{place}: warning: gold names '{name}', which is not a variable"
+            + did_you_mean(name, self.variables)
+            for name, place in self.ignored.items()
+        ]
 
-    def _is_new_stray(self, name: object) -> bool:
-        return name not in self.plan.variables and str(name) not in self.found.ignored
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "warnings": self.warnings}
+
+    def blocks(self) -> Iterator[Block]:
+        yield from self.findings()
+        yield from self.warnings
+
+    def findings(self) -> Iterator[Block]:
+        gold = f", {self.with_gold:,} with gold" if self.with_gold else ""
+        yield f"{counted(self.instances, 'instance')}{gold}"
+        rows = []
+        for name, rule in self.rules.items():
+            rows.append([name + " (soft)" * rule.soft, *self._figures(rule)])
+            rows += [
+                [f"  line {line.line}", *self._figures(line)] for line in rule.lines if len(rule.lines) > 1
+            ]
+        if rows:
+            columns = ["constraint", "statements", "can fail", "gold breaks", "in instances"]
+            yield table(columns[: len(rows[0])], rows)
+        if self.with_gold:
+            yield f"Gold breaks a hard constraint in {self._share(self.unreachable)} of the instances."
+        if self.incomplete:
+            yield f"In {self._share(self.incomplete)}, some right keys are not candidates, so are false."
+        shown: list[Example] = []  # a conflict of several statements is an example for each
+        for name, rule in self.rules.items():
+            for line in rule.lines:
+                if examples := [example for example in line.examples if example not in shown]:
+                    shown += examples
+                    yield f"Gold breaks {name} ({line.file}:{line.line}), for example in"
+                    yield [_example(example) for example in examples]
+
+    def _share(self, count: int) -> str:
+        return f"{count:,} ({count / self.with_gold:.1%})"
+
+    def _figures(self, tally: Tally) -> list[str]:
+        sizes = ["very many" if size is None else f"{size:,}" for size in (tally.statements, tally.fallible)]
+        return [*sizes, f"{tally.broken:,}", self._share(tally.broken_in)] if self.with_gold else sizes
 
 
-def _plus(total: int | None, more: int | None) -> int | None:
-    return None if total is None or more is None else total + more
+def _example(example: Example) -> Item:
+    head = example.place + ", which lacks some right keys" * example.incomplete
+    if len(example.statements) > 1:
+        return Item(f"{head}, where it cannot keep all of", list(map(str, example.statements)))
+    return Item(head, [f"at {one.where}" for one in example.statements if one.bindings])

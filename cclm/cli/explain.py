@@ -19,7 +19,7 @@ from cclm.cli.picking import pick, picking_options
 @without_option
 @solver_option
 @click.option("--time-limit", type=float, metavar="SECONDS", help="The longest to search, in all.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with nothing left out.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(
     spec_name: str,
     instances: str,
@@ -34,7 +34,7 @@ def command(
 ) -> None:
     """Say why an instance has its answer, or has none.
 
-    With no answer, this gives a minimal set of statements that conflict, and the exit status is 1.
+    With no answer, this gives a minimal set of statements that conflict (an IIS), and the exit status is 1.
     Otherwise it gives each potential's share of the objective, and the rules that overrule the scores.
     With --why-not it gives the statements that forbid the formula, or the best answer in which it holds.
     """

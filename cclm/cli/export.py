@@ -25,7 +25,7 @@ def command(
     without: tuple[str, ...],
     output: str,
 ) -> None:
-    """Write one instance's 0-1 program for another solver.
+    """Write one instance's integer program (ILP) for another solver.
 
     Columns are named after variables and their keys, and rows after constraints, lines and bindings.
     """

@@ -14,8 +14,8 @@ from cclm.cli.picking import explain_command
 from cclm.support.terminal import printable
 
 if TYPE_CHECKING:
-    from cclm.analysis.ranking import Wanted
-    from cclm.inference.solving import Settings
+    from cclm.inference.kbest import Wanted
+    from cclm.inference.problem import Settings
     from cclm.instances.answer import Answer
     from cclm.spec import Spec
 
@@ -75,7 +75,7 @@ def command(
     settings = spec.settings(params, solver, time_limit)
     want = None
     if top is not None or confidence:
-        from cclm.analysis.ranking import wanted
+        from cclm.inference.kbest import wanted
 
         want = wanted(top, confidence)
     files.refuse_to_replace(output, [*spec.checked.files, instances])
@@ -118,7 +118,7 @@ def _solve_lines(
     if want is None:
         answers = zip(instances, answer_all(spec.plan, instances, settings))
         return [_Solved(line_of(answer), answer.status, one.place, one.id) for one, answer in answers]
-    from cclm.analysis.ranking import rank_all
+    from cclm.inference.kbest import rank_all
 
     return [
         _Solved(b"".join(map(line_of, ranked)), _status(ranked, want), one.place, one.id)

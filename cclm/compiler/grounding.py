@@ -1,7 +1,7 @@
-"""A plan applied to a batch of instances: their 0-1 program, and what its parts came from."""
+"""A plan applied to a batch of instances: their 0-1 integer program, and what its rows came from."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -9,13 +9,14 @@ from cclm.compiler.builder import Builder
 from cclm.compiler.database import Database
 from cclm.compiler.frames import Frame
 from cclm.compiler.plan import Grounded, Plan, StatementPlan
+from cclm.compiler.sources import Monomials, plan_polynomial
+from cclm.errors import Error
 from cclm.ilp.program import Program, Rows, stack, truth_of
 from cclm.ilp.terms import Terms, merge
-from cclm.instances.answer import Key
 from cclm.instances.instance import Instance
 from cclm.language import report
-from cclm.language.typed import Place
-from cclm.support.arrays import Bools, Floats, Ints, totals
+from cclm.language.typed import Constraint, Expr, Place
+from cclm.support.arrays import Bools, Floats, totals
 from cclm.support.joins import TooLarge
 
 # Grounding first stops each join at this many bindings. Most never get there. For the rest it is a
@@ -24,21 +25,40 @@ TRIAL_BINDINGS = 1_000_000
 
 
 class Grounding:
-    """`program` leaves out cycles and, unless `eager`, rules like transitivity: `cuts` supplies them."""
+    """`program` leaves out cycles and, unless `eager`, rules like transitivity: `cuts` supplies them.
+
+    `polynomial` is the objective with the tables and params named in `sources` kept as unknowns.
+    """
 
     def __init__(
-        self, plan: Plan, instances: Sequence[Instance], params: Mapping[str, float], eager: bool = False
+        self,
+        plan: Plan,
+        instances: Sequence[Instance],
+        params: Mapping[str, float],
+        eager: bool = False,
+        sources: Collection[str] = (),
     ) -> None:
+        if sources and (cause := plan.dependence.nonlinearity(sources)):
+            names = ", ".join(sources)
+            raise Error(f"the objective must be linear in {names}, and alone depend on them, but {cause}")
         for instance in instances:
             plan.check_size(instance)
         self.plan, self.batch = plan, Database(plan.facts, instances, params)
-        self.waiting = [statement for statement in plan.statements if statement.lazy and not eager]
+        self.lazy = [statement for statement in plan.statements if statement.lazy and not eager]
+        self.sources = {
+            name: np.array([params[name]], float) if name in params else self.batch.values[name][:-1]
+            for name in sources
+        }
+        self.polynomial: list[Monomials] = []
         gains = self._build(eager, TRIAL_BINDINGS)
         if self.batch.cut_short:
             gains = self._build(eager, np.inf)
         for grounded in self.statements:
             if grounded.broken is not None:
                 gains.append(grounded.broken._replace(weights=-plan.sign * grounded.broken.weights))
+                if sources:
+                    self.polynomial += self._penalties(grounded.constraint, grounded.broken)
+        self.graphs = [grounded.graph for grounded in self.statements if grounded.graph]
         self.objective = merge(gains)  # by instance, penalties included, in the user's own direction
         scores = self.scores_of(self.objective)
         scores[0] = 0
@@ -61,13 +81,28 @@ class Grounding:
             root.enough = enough
             if plan.objective and plan.checked.objective:
                 with self._blaming("a loop in the objective", plan.checked.objective.place):
-                    gains.append(plan.objective(root, self.builder))
+                    if self.sources:
+                        goal = plan.checked.objective
+                        self.polynomial = self._expanded(goal.value, goal.place, root)
+                        gains += [monomials.at(self.sources) for monomials in self.polynomial]
+                    else:
+                        gains.append(plan.objective(root, self.builder))
             for statement in plan.statements:
                 if eager or not statement.lazy:
                     self.statements.append(self._ground(statement, root, self.builder))
                     if enough < np.inf and (self.batch.cut_short or self.builder.rows >= enough):
                         self._drop_trial_rows(gains)
         return gains
+
+    def _expanded(self, expr: Expr, place: Place, root: Frame) -> list[Monomials]:
+        return plan_polynomial(self.plan.lineariser, expr, place, self.sources)(root, self.builder)
+
+    def _penalties(self, constraint: Constraint, broken: Terms) -> list[Monomials]:
+        assert constraint.penalty is not None
+        each = Monomials(broken._replace(weights=np.full(len(broken.weights), -self.plan.sign)))
+        with self._root() as root:
+            amounts = self._expanded(constraint.penalty, constraint.place, root)
+        return [each.times(amount, root.size) for amount in amounts]
 
     def _drop_trial_rows(self, gains: list[Terms]) -> None:
         """All will be grounded again, so the rest of the trial only looks for a loop that explodes."""
@@ -99,22 +134,22 @@ class Grounding:
         ):
             return statement.ground(root, builder)
 
-    def ground_waiting(self, statement: StatementPlan, truth: Bools) -> Grounded:
-        """A waiting statement, at the bindings whose premises are true in `truth`, which is by literal."""
+    def ground_lazy(self, truth: Bools, statements: Sequence[StatementPlan] | None = None) -> list[Grounded]:
+        """The lazy statements, at the bindings whose premises are true in `truth`, which is by literal."""
+        builder = Builder(self.builder.columns)
         with self._root(truth) as root:
-            return self._ground(statement, root, Builder(self.builder.columns))
+            return [self._ground(statement, root, builder) for statement in statements or self.lazy]
 
-    def cuts(self, values: Bools) -> list[Rows]:
-        """Rows that the specification implies and `values` breaks, beyond those of the program."""
-        graphs = [grounded.graph for grounded in self.statements if grounded.graph]
-        if not (graphs or self.waiting):
+    def cuts(self, values: Bools, record: list[Grounded] | None = None) -> list[Rows]:
+        """Cutting planes: the lazy constraints that `values` breaks. `record` gets their statements."""
+        if not (self.graphs or self.lazy):
             return []
-        truth, builder = truth_of(values), Builder(self.builder.columns)
-        with self._root(truth) as root:
-            for statement in self.waiting:
-                self._ground(statement, root, builder)
-        broken = [block.rows.select(block.rows.broken_by(values)) for block in builder.blocks]
-        return broken + [graph.cuts(truth, self.program.rows) for graph in graphs]
+        truth = truth_of(values)
+        broken = [_broken_part(grounded, values) for grounded in self.ground_lazy(truth)]
+        if record is not None:
+            record += broken
+        rows = [block.rows for grounded in broken for block in grounded.blocks]
+        return rows + [graph.cuts(truth, self.program.rows) for graph in self.graphs]
 
     def objectives(self, values: Bools) -> Floats:
         owners, literals, weights = self.objective
@@ -122,22 +157,11 @@ class Grounding:
         # The sixteenth digit is the noise of adding up, and would show 1.25 as 1.2499999999999998.
         return np.array([float(f"{total:.15g}") for total in sums.tolist()])
 
-    def keys_and_columns(self, variable: str, values: Bools | None = None) -> tuple[list[Key], Ints]:
-        """A variable's keys, sorted within each instance, and their columns. With `values`, the true ones."""
-        batch, table = self.batch, self.plan.checked.tables[variable]
-        keys, columns = batch.relations[table.over or variable].keys, batch.literals[variable][:-1] >> 1
-        if values is not None:
-            true = values[columns].nonzero()[0]
-            keys, columns = keys.take(true, axis=1), columns[true]
-        order = np.lexsort((*keys[-2::-1], keys[-1]))
-        return list(zip(*map(batch.spell, keys.take(order, axis=1), table.axes))), columns[order]
 
-    def true_keys(self, values: Bools) -> list[dict[str, list[Key]]]:
-        """For each instance, the true keys of each variable that answers show."""
-        answers: list[dict[str, list[Key]]] = [{} for _ in self.batch.instances]
-        for name in self.plan.shown:
-            keys, columns = self.keys_and_columns(name, values)
-            start, ends = 0, self.program.instance[columns].searchsorted(self.batch.numbers, "right")
-            for answer, end in zip(answers, ends.tolist()):
-                answer[name], start = keys[start:end], end
-        return answers
+def _broken_part(grounded: Grounded, values: Bools) -> Grounded:
+    blocks = [
+        block._replace(rows=block.rows.select(broken), bindings=block.bindings[broken])
+        for block in grounded.blocks
+        for broken in [block.rows.broken_by(values)]
+    ]
+    return grounded._replace(blocks=blocks)

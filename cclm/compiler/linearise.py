@@ -84,22 +84,10 @@ class Lineariser:
         return total
 
     def _product(self, expr: Expr, sign: float) -> Sum:
-        factors, divisors, deciding, pending = [], [], [], [expr]
-        while pending:
-            match pending.pop():
-                case node if not holds_variables(node):
-                    factors.append(self.inputs.number(node))
-                case Operation("*", operands):
-                    pending += operands
-                case Operation("/", (dividend, _)) as division:
-                    pending.append(dividend)
-                    divisors.append(self.inputs.divisor(division))
-                case Operation("neg", (operand,)):
-                    pending.append(operand)
-                    sign = -sign
-                case node:
-                    deciding.append(node)
-        read = self._sum(deciding[0] if len(deciding) == 1 else operation("and", *deciding))
+        turned, numbers, divisions, formula = factors_of(expr)
+        assert formula is not None
+        factors, divisors = list(map(self.inputs.number, numbers)), list(map(self.inputs.divisor, divisions))
+        sign, read = sign * turned, self._sum(formula)
 
         def product(frame: Frame, builder: Builder) -> Terms:
             scale: float | Floats = sign
@@ -188,6 +176,31 @@ class Lineariser:
                 each(inner, builder, None if unless is None else unless[inner.within(frame)])
 
         return require
+
+
+def factors_of(product: Expr) -> tuple[float, list[Expr], list[Operation], Expr | None]:
+    """A product's sign, its factors of input, its divisions, and the part that holds variables, if any."""
+    sign, factors, divisions, deciding, pending = 1.0, [], [], [], [product]
+    while pending:
+        match pending.pop():
+            case node if not holds_variables(node):
+                factors.append(node)
+            case Operation("*", operands):
+                pending += operands
+            case Operation("/", (dividend, _)) as division:
+                pending.append(dividend)
+                divisions.append(division)
+            case Operation("neg", (operand,)):
+                pending.append(operand)
+                sign = -sign
+            case node:
+                deciding.append(node)
+    return (
+        sign,
+        factors,
+        divisions,
+        operation("and", *deciding) if deciding[1:] else next(iter(deciding), None),
+    )
 
 
 def _defined(row: Row) -> Literals:

@@ -10,6 +10,7 @@ import numpy as np
 from cclm.compiler import logic
 from cclm.compiler.builder import Block, Builder
 from cclm.compiler.database import Facts, Relation
+from cclm.compiler.dependence import Dependence
 from cclm.compiler.frames import INSTANCE, Frame, slot
 from cclm.compiler.inputs import Inputs
 from cclm.compiler.linearise import Lineariser
@@ -42,9 +43,7 @@ class Grounded(NamedTuple):
     statement: Statement
     frame: Frame
     blocks: list[Block]  # its rows, and those that define the columns which it was first to need
-    broken: Terms | None = (
-        None  # if soft: for each binding, the literal that it fails, weighted by the penalty
-    )
+    broken: Terms | None = None  # if soft: each binding's literal of failing, weighted by the penalty
     graph: Graph | None = None  # if `acyclic`
 
 
@@ -53,13 +52,14 @@ class StatementPlan:
     constraint: Constraint
     statement: Statement
     ground: Callable[[Frame, Builder], Grounded]
-    lazy: bool  # its rows are many and few will matter, so they wait until an answer breaks them
+    lazy: bool  # its rows are many and few will matter, so each is added once an answer breaks it
 
 
 class Plan:
     def __init__(self, checked: Checked) -> None:
         self.checked = checked
         self.facts = Facts(checked)
+        self.dependence = Dependence(checked)
         self.inputs = Inputs(self.facts)
         self.lineariser = Lineariser(self.inputs)
         variables = [table for table in checked.tables.values() if table.kind == "var"]

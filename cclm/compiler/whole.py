@@ -27,8 +27,7 @@ class Whole(NamedTuple):
 
 def whole_program(grounding: Grounding) -> Whole:
     """`grounding` is eager, and of one instance."""
-    program = grounding.program
-    graphs = [grounded.graph for grounded in grounding.statements if grounded.graph]
+    program, graphs = grounding.program, grounding.graphs
     first = len(program.scores)
     width = first + sum(graph.nodes for graph in graphs)
     plain = matrix_of(program.rows)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from cclm import files
-from cclm.analysis.gold import checked_missed
 from cclm.cases.case import Case, Values, layout
 from cclm.cases.task import Task
 from cclm.counts import Counts
-from cclm.errors import Error, naming
+from cclm.errors import naming
 from cclm.evaluation.folds import Fold
+from cclm.instances.gold import scoring_gold
 from cclm.spec import Spec
 
 
@@ -48,17 +48,12 @@ class GivenTask(Task):
     def _case(self, variant: Spec, line: Line) -> Case:
         record = files.json_object(line.place, line.content.encode())
         instance = self.spec.instance(record, line.place)
+        gold = scoring_gold(instance, self.spec.checked)
         with naming(instance.place):
-            if not instance.gold:
-                raise Error('has no "gold", such as {"link": [[1, "holder", 0]]}, to score an answer against')
             case = Case(self.spec, line, line.id, instance.gold)
             case.sets = {name: range(size) for name, size in instance.sizes.items()}
             case.tables = dict(instance.tables)
-            for name, keys in (case.gold or {}).items():
-                if self.spec.checked.tables[name].kind != "var":
-                    raise Error(f"gold names '{name}', which is not a variable")
-                case.to_positions(self.spec.checked.tables[name].axes, keys)
-            case.notes["missed"] = checked_missed(instance.missed, instance.gold)
+            case.notes["missed"] = gold.missed
         case.instance = instance if variant is self.spec else variant.instance(record, line.place)
         return case
 

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import orjson
 
-from cclm.analysis.clock import Clock
-from cclm.analysis.gold import breaches
+from cclm.analysis.breaches import breaches
 from cclm.cases.case import Case
-from cclm.compiler.grounding import Grounding
 from cclm.evaluation.predictions import Predictions
+from cclm.inference.problem import Problem
 from cclm.inference.solving import in_batches
 from cclm.spec import Spec
 from cclm.support.arrays import joined
@@ -31,11 +30,10 @@ def verdicts(
         for case, output in zip(cases, predicted.outputs, strict=True)
     )
     for batch in in_batches(instances, spec.plan.rows_in):
-        grounding = Grounding(spec.plan, batch, settings.params)
-        ledger, gold, conflicts = breaches(grounding, Clock(settings, batch[0].place))
+        provenance, gold, conflicts = breaches(Problem(spec.plan, batch, settings))
         broken, verdict = joined(conflicts), np.full(len(batch), "kept", object)
-        verdict[ledger.instance[broken]] = "soft"
-        verdict[ledger.instance[broken[~ledger.soft[broken]]]] = "hard"
+        verdict[provenance.instance[broken]] = "soft"
+        verdict[provenance.instance[broken[~provenance.soft[broken]]]] = "hard"
         verdict[gold.incomplete] = "outside"
         found += verdict.tolist()
     return [each if output else "outside" for each, output in zip(found, predicted.outputs)]

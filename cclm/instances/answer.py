@@ -60,14 +60,21 @@ class Answer:
         facts = [
             *([] if self.rank is None else [f"rank {self.rank}"]),
             self.status,
-            *(f"{name} {value:.10g}" for name, value in figures.items() if value is not None),
+            *(
+                f"{name} {value:.{10 if abs(value) < 1e6 else 15}g}"
+                for name, value in figures.items()
+                if value is not None
+            ),
         ]
         return ("" if self.id is None else f"{self.id}: ") + ", ".join(facts)
 
     def _spelled(self, variable: str) -> str:
         keys = [f"[{', '.join(map(str, key))}]" for key in self.values[variable]]
         if self.confidence is not None:
-            keys = [f"{key}:{loss:.4g}" for key, loss in zip(keys, self.confidence[variable].values())]
+            keys = [
+                f"{key}:{loss:.{4 if loss < 1e4 else 14}g}"
+                for key, loss in zip(keys, self.confidence[variable].values())
+            ]
         return " ".join(keys) or "-"
 
     def __str__(self) -> str:

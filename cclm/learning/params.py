@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from cclm.analysis.gold import listed_gold
 from cclm.counts import exact, mean_f1, total
-from cclm.errors import Error, did_you_mean
-from cclm.instances.answer import Key
-from cclm.instances.instance import Instance
+from cclm.errors import Error
+from cclm.instances.gold import scoring_gold
 from cclm.language.typed import Acyclic, Checked
 from cclm.learning.rewriting import declared, extended, name_penalties, params_in
 from cclm.spec import Given, Spec
@@ -35,7 +33,7 @@ def learn(
     read = [spec.instance(given, f"instances[{k}]") for k, given in enumerate(instances)]
     if not read:
         raise Error("there are no instances to learn from")
-    golds = [_gold(spec, instance) for instance in read]
+    golds = [scoring_gold(instance, spec.checked).keys for instance in read]
     named, rules = name_penalties(spec)
     opened = extended(spec, declared(named) + rules) if named else spec
     held = {name: value for name, value in opened.params_with(fixed).items() if name in (fixed or {})}
@@ -121,16 +119,3 @@ def _uses(checked: Checked) -> tuple[set[str], set[str]]:
         inner = formula.loop.condition if isinstance(formula, Acyclic) else formula
         limits |= params_in(inner, *(loop.condition for loop in statement.loops))
     return weights, limits
-
-
-def _gold(spec: Spec, instance: Instance) -> dict[str, set[Key]]:
-    gold = listed_gold(instance, spec.checked)[0]
-    shown = spec.plan.shown
-    for name in instance.gold or ():
-        if name not in shown:
-            raise Error(
-                f"{instance.place}: gold names '{name}', which no answer has{did_you_mean(name, shown)}"
-            )
-    if not gold:
-        raise Error(f'{instance.place}: has no "gold", such as {{"link": [[1, "holder", 0]]}}, to learn from')
-    return gold

@@ -15,7 +15,9 @@ from cclm.cases.state import State, nested, within
 from cclm.cases.supplier import COUNTS, RATES, SEEDS, Callback, Potential, each_case
 from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean
-from cclm.inference.jacobian import Problem
+from cclm.inference.gold import GoldColumns
+from cclm.inference.jacobian import ScoreFunction
+from cclm.inference.problem import Problem
 from cclm.instances.tables import Entries
 from cclm.potentials.features import Features
 from cclm.support.progress import track
@@ -73,27 +75,28 @@ class Perceptron(Potential):
         self.features_ = {table: Features() for table in self.describe_}
         keys, design = self._design(cases, learning=True)
         self._give(cases, keys, np.arange(design.shape[0], dtype=float))
-        random, params = np.random.default_rng(self.seed), self.spec_.params_with(self.params_)
+        random, settings = np.random.default_rng(self.seed), self.spec_.settings(self.params_)
         batches = []
         for chosen in np.array_split(random.permutation(len(cases)), math.ceil(len(cases) / self.batch_size)):
             instances = [cases[index].instance for index in chosen]
-            problem = Problem(self.spec_, instances, params, list(keys), design.shape[0])
-            jacobian = problem.slopes @ design  # of the columns' scores, by the weights
+            problem = Problem(self.spec_.plan, instances, settings, sources=keys)
+            function, rows = ScoreFunction(problem), problem.sources  # each entry holds its row of the design
+            base = function({table: 0 * rows[table] for table in keys})[: function.columns]
+            by_table = [function.jacobian(table) @ design[rows[table].astype(int)] for table in keys]
+            jacobian = sum(by_table[1:], by_table[0])[: function.columns]  # of the scores, by the weights
             used, columns = np.unique(jacobian.indices, return_inverse=True)
-            narrow = sparse.csr_array(
-                (jacobian.data, columns, jacobian.indptr), (len(problem.base), len(used))
-            )
-            batches.append((problem, used, narrow))
-        if not any(problem.agreement.any() for problem, _, _ in batches):
+            narrow = sparse.csr_array((jacobian.data, columns, jacobian.indptr), (len(base), len(used)))
+            batches.append((GoldColumns(problem), base, used, narrow))
+        if not any(gold.known.any() for gold, *_ in batches):
             raise Error("gold lists no variable that has candidates, so there is nothing to learn from")
 
         weights, squares, lag = np.zeros((3, design.shape[1]))
         order = np.concatenate([random.permutation(len(batches)) for _ in range(self.epochs)])
         for step, index in enumerate(track(order.tolist(), self.name_)):
-            problem, used, narrow = batches[index]
-            scores = problem.base + narrow @ weights[used]
-            cost = -self.margin * problem.agreement * np.where(problem.agreement > 0, self.recall, 1)
-            gradient = (problem.right(scores).astype(float) - problem.best(scores + cost)) @ narrow
+            gold, base, used, narrow = batches[index]
+            scores = base + narrow @ weights[used]
+            cost = -self.margin * gold.agreement * np.where(gold.agreement > 0, self.recall, 1)
+            gradient = (gold.nearest(scores).astype(float) - gold.best(scores + cost)) @ narrow
             squares[used] += gradient**2
             change = self.rate * gradient / np.sqrt(1 + squares[used])
             weights[used] += change

@@ -8,7 +8,7 @@ import pytest
 
 import cclm
 from benchmarks.opinions import document, generated
-from cclm.analysis import clock
+from cclm.inference import prover
 from cclm.support import joins
 
 OPINION = cclm.load("opinion")
@@ -116,7 +116,7 @@ def test_confidence_is_infinite_for_a_key_that_must_be_true():
 @pytest.mark.parametrize("solves", range(0, 24, 3))
 def test_when_time_runs_out_only_proven_ranks_are_given(solves, monkeypatch):
     expected, ticks = OPINION.top(IRKED, 8, confidence=True), iter([0] * (solves + 1))
-    monkeypatch.setattr(clock, "time", type("Time", (), {"monotonic": lambda: next(ticks, 1e9)}))
+    monkeypatch.setattr(prover, "time", type("Time", (), {"monotonic": lambda: next(ticks, 1e9)}))
     *proven, last = OPINION.top(IRKED, 8, time_limit=1000, confidence=True)
     assert [one.objective for one in proven] == pytest.approx(
         [one.objective for one in expected[: len(proven)]]
@@ -124,7 +124,7 @@ def test_when_time_runs_out_only_proven_ranks_are_given(solves, monkeypatch):
     assert last.status == "unknown" or last.rank == len(expected)
     assert proven[0].confidence in (None, expected[0].confidence)
     with pytest.raises(cclm.Error, match="time limit passed"):
-        monkeypatch.setattr(clock, "time", type("Time", (), {"monotonic": iter([0, 1e9]).__next__}))
+        monkeypatch.setattr(prover, "time", type("Time", (), {"monotonic": iter([0, 1e9]).__next__}))
         OPINION.explain(IRKED, time_limit=1000)
 
 

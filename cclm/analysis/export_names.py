@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from cclm.analysis.ledger import loop_variables
 from cclm.compiler.frames import slot
-from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Grounded
+from cclm.compiler.provenance import loop_variables
+from cclm.inference.problem import Problem
 from cclm.support.arrays import Ints
 
 MAX_LENGTH = 200  # readers stop at 255
@@ -40,32 +40,32 @@ def _distinct(names: Iterable[str]) -> list[str]:
     return names
 
 
-def column_names(grounding: Grounding) -> list[str]:
+def column_names(problem: Problem) -> list[str]:
     """Column 0, which is in no row, is there to carry the objective's constant."""
-    names = [ONE, *(f"cclm.formula({column})" for column in range(1, len(grounding.program.scores)))]
-    for variable in grounding.plan.variables:
-        for key, column in zip(*grounding.keys_and_columns(variable)):
+    names = [ONE, *(f"cclm.formula({column})" for column in range(1, len(problem.program.scores)))]
+    for variable in problem.plan.variables:
+        for key, column in zip(*problem.keys_and_columns(variable)):
             names[column] = _name(_escaped(variable), key)
-    graphs = [group for group in grounding.statements if group.graph]
+    graphs = [group for group in problem.statements if group.graph]
     for group in graphs:
         assert group.graph is not None
         names += [_name(f"{_stem(group)}.order", [node]) for node in range(group.graph.nodes)]
     return _distinct(names)
 
 
-def row_names(grounding: Grounding) -> list[str]:
+def row_names(problem: Problem) -> list[str]:
     """In the order of the whole program: `constraint.line(bindings)`."""
-    owners = {id(block): group for group in grounding.statements for block in group.blocks}
+    owners = {id(block): group for group in problem.statements for block in group.blocks}
     names: list[str] = []
-    for block in grounding.builder.blocks:
+    for block in problem.builder.blocks:
         if block.defines is None:
             group = owners[id(block)]
-            names += _statement_names(grounding, group, block.frame.within(group.frame)[block.bindings])
+            names += _statement_names(problem, group, block.frame.within(group.frame)[block.bindings])
         else:
             names += [f"cclm.define({column})" for column in (block.defines >> 1).tolist()]
-    for group in grounding.statements:
+    for group in problem.statements:
         if group.graph:
-            names += _statement_names(grounding, group, group.graph.bindings)
+            names += _statement_names(problem, group, group.graph.bindings)
     return _distinct(names)
 
 
@@ -73,9 +73,9 @@ def _stem(group: Grounded) -> str:
     return f"{_escaped(group.constraint.name)}.{group.statement.place.line}"
 
 
-def _statement_names(grounding: Grounding, group: Grounded, bindings: Ints) -> Iterator[str]:
+def _statement_names(problem: Problem, group: Grounded, bindings: Ints) -> Iterator[str]:
     spelled = [
-        grounding.batch.spell(group.frame[slot(local)][bindings], local.set)
+        problem.batch.spell(group.frame[slot(local)][bindings], local.set)
         for local in loop_variables(group.statement)
     ]
     stem = _stem(group)

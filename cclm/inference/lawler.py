@@ -1,4 +1,4 @@
-"""The next-best answers of one piece, and what each of its true decisions is worth.
+"""The next-best answers of one component, and what each of its true decisions is worth.
 
 Every other answer drops one of the true decisions or keeps them all and adds some. That splits the
 answers into regions which differ only in fixed variables (Lawler, 1972), and those solve as quickly
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.analysis.pieces import Limit
+from cclm.inference.components import Limit
 from cclm.support.arrays import Bools, Floats, Ints, joined
 
 # Yields limits, and is sent the best values within them, or None.
@@ -23,7 +23,7 @@ Questions = Generator[list[Limit], Bools | None, None]
 
 
 class _Region(NamedTuple):
-    """Some answers. Columns count within the piece."""
+    """Some answers. Columns count within the component."""
 
     true: Ints
     false: Ints
@@ -36,8 +36,8 @@ class _Solved(NamedTuple):
     droppable: Ints  # its true columns that the region leaves open, the surest first
 
 
-class Alternatives:
-    """`rivals` are the losses that all pieces of the instance have found so far, in order."""
+class LawlerSearch:
+    """`rivals` are the losses that all components of the instance have found so far, in order."""
 
     def __init__(self, columns: Ints, scores: Floats, shown: Bools, best: Bools, rivals: list[float]) -> None:
         self.columns, self._scores, self._shown, self._rivals = columns, scores, shown, rivals
@@ -57,14 +57,14 @@ class Alternatives:
             self.worth[column] = self._loss((yield [(2 * self.columns[column : column + 1], 0)]))
         self.weighed = True
         none, serials = np.zeros(0, np.int64), itertools.count()
-        # A solved region has the part -1. The others are parts of a solved one, with a bound for a loss.
+        # A solved region has `kept` -1. The others divide a solved one, and have a bound for a loss.
         queue = [(0.0, -1, next(serials), self._solved(_Region(none, none, ()), self.answers[0]))]
         while queue:
-            self.frontier, part, _, solved = heapq.heappop(queue)
+            self.frontier, kept, _, solved = heapq.heappop(queue)
             if count == 1 or (len(self._rivals) >= count - 1 and self.frontier >= self._rivals[count - 2]):
                 break
-            if part >= 0:
-                region = self._part(solved, part)
+            if kept >= 0:
+                region = self._subregion(solved, kept)
                 if (values := (yield self._limits(region))) is not None:
                     loss = max(self._loss(values), self.frontier)
                     heapq.heappush(queue, (loss, -1, next(serials), self._solved(region, values)))
@@ -73,9 +73,9 @@ class Alternatives:
                 self.answers.append(solved.values)
                 self.losses.append(self.frontier)
                 bisect.insort(self._rivals, self.frontier)
-            for part, bound in enumerate([*self.worth[solved.droppable].tolist(), 0.0]):
+            for kept, bound in enumerate([*self.worth[solved.droppable].tolist(), 0.0]):
                 if bound < math.inf:
-                    heapq.heappush(queue, (max(bound, self.frontier), part, next(serials), solved))
+                    heapq.heappush(queue, (max(bound, self.frontier), kept, next(serials), solved))
         self.frontier = math.inf
 
     def _solved(self, region: _Region, values: Bools) -> _Solved:
@@ -84,7 +84,7 @@ class Alternatives:
         columns = droppable.nonzero()[0]
         return _Solved(region, values, columns[(-self.worth[columns]).argsort(kind="stable")])
 
-    def _part(self, solved: _Solved, kept: int) -> _Region:
+    def _subregion(self, solved: _Solved, kept: int) -> _Region:
         """The answers that keep the first `kept` droppable decisions, and drop the next or else add one."""
         (true, false, some_of), values, droppable = solved
         if kept == len(droppable):

@@ -1,4 +1,4 @@
-"""The best few answers of each instance, and the confidence of its decisions."""
+"""The k best answers of each instance, and the confidence of its decisions."""
 
 import contextlib
 import itertools
@@ -11,24 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.analysis.alternatives import Alternatives
-from cclm.analysis.clock import Clock, OutOfTime
-from cclm.analysis.decisions import variable_numbers
-from cclm.analysis.pieces import Limit, Pieces
-from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Plan
 from cclm.errors import Error
-from cclm.inference.solving import Settings, answers_of, in_batches, on_grounding
+from cclm.inference.components import Components, Limit
+from cclm.inference.lawler import LawlerSearch
+from cclm.inference.problem import Problem, Settings
+from cclm.inference.prover import OutOfTime, Prover
+from cclm.inference.solving import in_batches, on_problem
 from cclm.instances.answer import Answer, Key
 from cclm.instances.instance import Instance
-from cclm.solvers.optimise import optimise
 from cclm.solvers.outcome import OPTIMAL, Outcome
 from cclm.support.arrays import Bools
 
 MAX_TOP = 100_000
 
-# What a combination changes: a piece, which of its answers it takes, and the changes before that.
-_Changes = tuple[Alternatives, int, "_Changes"] | None
+# What a combination changes: a component, which of its answers it takes, and the changes before that.
+_Changes = tuple[LawlerSearch, int, "_Changes"] | None
 
 
 class Wanted(NamedTuple):
@@ -49,18 +47,18 @@ def rank_all(
 ) -> list[list[Answer]]:
     """For each instance its answers, best first. Where time ran out, the last is "unknown"."""
     batches = ([one] for one in instances) if settings.time_limit else in_batches(instances, plan.rows_in)
-    rank = partial(_rank, settings=settings, want=want)
-    ranked = (some for batch in batches for some in on_grounding(rank, plan, batch, settings))
+    rank = partial(_rank, want=want)
+    ranked = (some for batch in batches for some in on_problem(rank, plan, batch, settings))
     return [answers for some in ranked for answers in some]
 
 
-def _rank(grounding: Grounding, settings: Settings, want: Wanted) -> list[list[Answer]]:
-    clock, count = Clock(settings, grounding.batch.instances[0].place), want.top or 1
-    outcome = optimise(grounding.program, grounding.cuts, settings.solver, settings.time_limit)
-    ranked = [[answer] for answer in answers_of(grounding, outcome)]
-    searches = _search(grounding, outcome, count, clock) if count > 1 or want.confidence else []
+def _rank(problem: Problem, want: Wanted) -> list[list[Answer]]:
+    prover, count = Prover(problem.settings), want.top or 1
+    outcome = problem.solve()
+    ranked = [[answer] for answer in problem.answers(outcome)]
+    searches = _search(problem, outcome, count, prover) if count > 1 or want.confidence else []
     if want.confidence:
-        for number, confidence in _confidences(grounding, outcome, searches):
+        for number, confidence in _confidences(problem, outcome, searches):
             ranked[number][0] = replace(ranked[number][0], confidence=confidence)
     combinations = [_combine(own, count) for own in searches]
     for row in itertools.zip_longest(*(changes[1:] for changes in combinations)):
@@ -69,11 +67,9 @@ def _rank(grounding: Grounding, settings: Settings, want: Wanted) -> list[list[A
             while changes:
                 search, choice, changes = changes
                 values[search.columns] = search.answers[choice]
-        for answers, changes, answer in zip(
-            ranked, row, answers_of(grounding, outcome._replace(values=values))
-        ):
+        for answers, changes, answer in zip(ranked, row, problem.answers(outcome._replace(values=values))):
             if changes:
-                answers.append(_no_better(answer, answers[-1], grounding.plan.sign))
+                answers.append(_no_better(answer, answers[-1], problem.plan.sign))
     for answers, own in zip(ranked, searches):
         unfinished = answers[0].status == "feasible" or any(search.frontier < math.inf for search in own)
         if unfinished and len(answers) < count:
@@ -93,42 +89,42 @@ def _no_better(answer: Answer, previous: Answer, sign: float) -> Answer:
     )
 
 
-def _search(grounding: Grounding, outcome: Outcome, count: int, clock: Clock) -> list[list[Alternatives]]:
-    """Search the pieces of the instances that have an optimum. Each solve answers a question of each."""
-    program, pieces = grounding.program, Pieces(grounding)
-    shown = variable_numbers(grounding, grounding.plan.shown) >= 0
-    searches: list[list[Alternatives]] = [[] for _ in range(program.instances)]
+def _search(problem: Problem, outcome: Outcome, count: int, prover: Prover) -> list[list[LawlerSearch]]:
+    """Search the components of the instances that have an optimum. Each solve answers a question of each."""
+    program, components = problem.program, Components(problem)
+    shown = problem.variable_numbers(problem.plan.shown) >= 0
+    searches: list[list[LawlerSearch]] = [[] for _ in range(program.instances)]
     rivals: list[list[float]] = [[] for _ in range(program.instances)]
     running = {}
-    for piece, columns in enumerate(pieces.columns):
+    for component, columns in enumerate(components.columns):
         if shown[columns].any() and outcome.statuses[at := program.instance[columns[0]]] == OPTIMAL:
-            search = Alternatives(
+            search = LawlerSearch(
                 columns, program.scores[columns], shown[columns], outcome.values[columns], rivals[at]
             )
             searches[at].append(search)
-            running[piece] = search.search(count)
+            running[component] = search.search(count)
     replies: dict[int, Bools | None] = dict.fromkeys(running)
     with contextlib.suppress(OutOfTime):
         while replies:
             questions: dict[int, list[Limit]] = {}
-            for piece, reply in replies.items():
+            for component, reply in replies.items():
                 with contextlib.suppress(StopIteration):
-                    questions[piece] = running[piece].send(reply)
-            replies = pieces.solve(questions, clock) if questions else {}
+                    questions[component] = running[component].send(reply)
+            replies = components.solve(questions, prover) if questions else {}
     return searches
 
 
 def _confidences(
-    grounding: Grounding, outcome: Outcome, searches: list[list[Alternatives]]
+    problem: Problem, outcome: Outcome, searches: list[list[LawlerSearch]]
 ) -> Iterator[tuple[int, dict[str, dict[Key, float]]]]:
-    worth, names = np.zeros(len(outcome.values)), grounding.plan.shown
+    worth, names = np.zeros(len(outcome.values)), problem.plan.shown
     for search in itertools.chain(*searches):
         worth[search.columns] = search.worth
     found: list[dict[str, dict[Key, float]]] = [{name: {} for name in names} for _ in searches]
     for name in names:
-        keys, columns = grounding.keys_and_columns(name, outcome.values)
+        keys, columns = problem.keys_and_columns(name, outcome.values)
         for key, number, loss in zip(
-            keys, grounding.program.instance[columns].tolist(), worth[columns].tolist()
+            keys, problem.program.instance[columns].tolist(), worth[columns].tolist()
         ):
             found[number][name][key] = loss
     for number, own in enumerate(searches):
@@ -136,8 +132,8 @@ def _confidences(
             yield number, found[number]
 
 
-def _combine(searches: list[Alternatives], count: int) -> list[_Changes]:
-    """The best ways to take one answer of each piece, as far as they are proven."""
+def _combine(searches: list[LawlerSearch], count: int) -> list[_Changes]:
+    """The best ways to take one answer of each component, as far as they are proven."""
     best: list[tuple[float, _Changes]] = [(0.0, None)]
     varied = sorted(
         (search for search in searches if len(search.losses) > 1), key=lambda search: search.losses[1]
@@ -145,7 +141,7 @@ def _combine(searches: list[Alternatives], count: int) -> list[_Changes]:
     for search in varied:
         if len(best) == count and search.losses[1] >= best[-1][0]:
             break
-        # The i-th best so far with this piece's j-th is beaten by i * j - 1 others, counting from 1.
+        # The i-th best so far with this component's j-th is beaten by i * j - 1 others, counting from 1.
         best += [
             (loss + more, (search, choice, changes))
             for choice, more in enumerate(search.losses[1:], 1)

@@ -1,0 +1,117 @@
+"""Members, keys and statements in the user's terms."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cclm.compiler.frames import slot
+from cclm.compiler.grounding import Grounding
+from cclm.compiler.provenance import Provenance, loop_variables
+from cclm.inference.problem import Problem
+from cclm.instances.answer import Key
+from cclm.instances.instance import Instance
+from cclm.language.typed import Set
+from cclm.support.arrays import Bools, Ints
+
+MAX_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One key of one variable. `words` has an entry for each index, None where the instance gives none."""
+
+    variable: str
+    key: Key
+    words: tuple[str | None, ...]
+
+    def __str__(self) -> str:
+        return spell_key(self.variable, self.key, self.words)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"variable": self.variable, "key": self.key, "words": self.words}
+
+
+@dataclass(frozen=True)
+class GroundStatement:
+    """One statement at one binding of its loops. `words` has those that the instance gives for members."""
+
+    constraint: str
+    file: str
+    line: int
+    text: str
+    bindings: Mapping[str, int | str]
+    words: Mapping[str, str]
+
+    @property
+    def where(self) -> str:
+        return ", ".join(
+            f"{name} = {with_words(v, self.words.get(name))}" for name, v in self.bindings.items()
+        )
+
+    def __str__(self) -> str:
+        return f"{self.constraint} ({self.file}:{self.line})" + (f" at {self.where}" if self.bindings else "")
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+def decisions_at(problem: Problem, chosen: Bools) -> dict[int, Decision]:
+    """The chosen columns that answers show, in the order of an answer."""
+    found = {}
+    for name in problem.plan.shown:
+        axes = problem.plan.checked.tables[name].axes
+        keys, columns = problem.keys_and_columns(name, chosen)
+        for key, column in zip(keys, columns.tolist()):
+            instance = problem.batch.instances[problem.program.instance[column]]
+            words = tuple(words_of(instance, axis, index) for axis, index in zip(axes, key))
+            found[column] = Decision(name, key, words)
+    return found
+
+
+def describe(provenance: Provenance, statements: Ints) -> list[GroundStatement]:
+    """These statements, in the order of the file."""
+    batch, found = provenance.grounding.batch, []
+    for number, at in zip(statements, provenance.group_of(statements)):
+        constraint, statement, frame, *_ = provenance.groups[at]
+        instance, binding = batch.instances[provenance.instance[number]], [number - provenance.starts[at]]
+        bindings, words = {}, {}
+        for local in loop_variables(statement):
+            (bindings[local.name],) = batch.spell(frame[slot(local)][binding], local.set)
+            if (text := words_of(instance, local.set, bindings[local.name])) is not None:
+                words[local.name] = text
+        place = statement.place
+        found.append(
+            GroundStatement(constraint.name, place.file, place.line, statement.text, bindings, words)
+        )
+    return in_file_order(provenance.grounding, found)
+
+
+def in_file_order(grounding: Grounding, statements: list[GroundStatement]) -> list[GroundStatement]:
+    order = list(grounding.plan.checked.constraints)
+    return sorted(statements, key=lambda one: (order.index(one.constraint), one.line, *one.bindings.values()))
+
+
+def words_of(instance: Instance, within: Set, member: int | str) -> str | None:
+    """A member's own text, or else the `tokens` between its `start` and `end`."""
+    if isinstance(member, str):
+        return None
+    if texts := (instance.texts or {}).get(within.name):
+        return texts[member]
+    tokens = instance.extra.get("tokens")
+    if isinstance(tokens, list | tuple) and within.fields.get("start") == within.fields.get("end") == "int":
+        start, end = (int(instance.fields[within.name, field][member]) for field in ("start", "end"))
+        if 0 <= start < end <= len(tokens) and all(isinstance(token, str) for token in tokens[start:end]):
+            return " ".join(tokens[start:end])
+    return None
+
+
+def with_words(member: int | str, words: str | None) -> str:
+    if words is None:
+        return str(member)
+    if len(words) > MAX_CHARACTERS:
+        words = f"{words[: MAX_CHARACTERS // 2]}...{words[3 - MAX_CHARACTERS // 2 :]}"
+    return f'{member} "{words}"'
+
+
+def spell_key(variable: str, key: Sequence[int | str], words: Sequence[str | None]) -> str:
+    return f"{variable}[{', '.join(map(with_words, key, words))}]"

@@ -1,0 +1,132 @@
+"""Grounds a sum with some tables and params kept as unknowns, so that each term knows its sources."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from cclm.compiler.builder import Builder
+from cclm.compiler.dependence import source_of, sources_in
+from cclm.compiler.frames import Frame
+from cclm.compiler.linearise import Lineariser, factors_of
+from cclm.errors import Error
+from cclm.ilp.program import TRUE
+from cclm.ilp.terms import Terms
+from cclm.language.typed import Access, Aggregate, Expr, Number, Operation, Param, Place
+from cclm.support.arrays import Floats, Ints, ranges, starts_of
+
+MAX_MONOMIALS = 1_000  # a product of n sums has 2**n
+
+
+class Source(NamedTuple):
+    name: str
+    entries: Ints  # for each term, the row of the batch's table that it reads; 0 for a param
+    power: int = 1  # or -1, for a param that divides
+
+
+class Monomials(NamedTuple):
+    """Terms whose weights are still to be multiplied by one entry of each source."""
+
+    terms: Terms
+    sources: tuple[Source, ...] = ()
+
+    def at(self, values: Mapping[str, Floats]) -> Terms:
+        weights = self.terms.weights
+        for name, entries, power in self.sources:
+            weights = weights * values[name][entries] ** power
+        return self.terms._replace(weights=weights)
+
+    def scaled(self, factor: float) -> "Monomials":
+        return self._replace(terms=self.terms._replace(weights=factor * self.terms.weights))
+
+    def times(self, number: "Monomials", bindings: int) -> "Monomials":
+        """Each term by each of `number`'s, which holds no variable, at the same binding."""
+        owners, literals, weights = self.terms
+        starts = starts_of(np.bincount(number.terms.owners, minlength=bindings))
+        own, other = ranges(starts[owners], starts[owners + 1])
+        other = number.terms.owners.argsort(kind="stable")[other]
+        sources = [source._replace(entries=source.entries[own]) for source in self.sources]
+        sources += [source._replace(entries=source.entries[other]) for source in number.sources]
+        terms = Terms(owners[own], literals[own], weights[own] * number.terms.weights[other])
+        return Monomials(terms, tuple(sources))
+
+
+Polynomial = Callable[[Frame, Builder], list[Monomials]]
+
+
+def plan_polynomial(lineariser: Lineariser, expr: Expr, place: Place, names: Collection[str]) -> Polynomial:
+    """`expr` multiplied out as far as it reads `names`, none of which has an obstacle in `Dependence`."""
+    inputs = lineariser.inputs
+
+    def plan(expr: Expr) -> Polynomial:
+        match expr:
+            case _ if sources_in(expr).isdisjoint(names):
+                read = lineariser.sum(expr, place)
+                return lambda frame, builder: [Monomials(read(frame, builder))]
+            case Param() | Access():
+                return unknown(expr, 1)
+            case Operation("+", operands):
+                parts = list(map(plan, operands))
+                return lambda frame, builder: [each for part in parts for each in part(frame, builder)]
+            case Aggregate("sum", loop, body):
+                return _over(inputs.loops([loop], body), plan(body))
+        sign, factors, divisions, formula = factors_of(expr)
+        if formula is None:  # `factors_of` keeps a product of input whole
+            assert isinstance(expr, Operation)
+            formula, *factors = expr.operands
+            if expr.operator == "/":
+                factors, divisions = [], [expr]
+            sign = -1.0 if expr.operator == "neg" else 1.0
+        return _product(sign, [plan(formula), *map(plan, factors), *map(reciprocal, divisions)])
+
+    def reciprocal(division: Operation) -> Polynomial:
+        divisor = division.operands[1]
+        if source_of(divisor) not in names:
+            return plan(Operation("/", (Number(1), divisor), division.place))
+        refuse_zero, read = inputs.divisor(division), unknown(divisor, -1)
+
+        def inverse(frame: Frame, builder: Builder) -> list[Monomials]:
+            refuse_zero(frame)
+            return read(frame, builder)
+
+        return inverse
+
+    def unknown(node: Expr, power: int) -> Polynomial:
+        name, rows = str(source_of(node)), inputs.rows(node) if isinstance(node, Access) else None
+
+        def read(frame: Frame, builder: Builder) -> list[Monomials]:
+            entries = rows(frame) if rows else np.zeros(frame.size, np.int64)
+            (present,) = (entries >= 0).nonzero()
+            terms = Terms(present, np.full(len(present), TRUE), np.ones(len(present)))
+            return [Monomials(terms, (Source(name, entries[present], power),))]
+
+        return read
+
+    return plan(expr)
+
+
+def _over(enter: Callable[[Frame], Frame], body: Polynomial) -> Polynomial:
+    def total(frame: Frame, builder: Builder) -> list[Monomials]:
+        inner = enter(frame)
+        owners = inner.within(frame)
+        return [
+            each._replace(terms=each.terms._replace(owners=owners[each.terms.owners]))
+            for each in body(inner, builder)
+        ]
+
+    return total
+
+
+def _product(sign: float, factors: list[Polynomial]) -> Polynomial:
+    """Only the first factor may hold variables."""
+
+    def product(frame: Frame, builder: Builder) -> list[Monomials]:
+        found = [each.scaled(sign) for each in factors[0](frame, builder)]
+        for factor in factors[1:]:
+            numbers = factor(frame, builder)
+            if len(found) * len(numbers) > MAX_MONOMIALS:
+                raise Error(f"multiplied out, the objective has over {MAX_MONOMIALS:,} kinds of term")
+            found = [each.times(number, frame.size) for each in found for number in numbers]
+        return found
+
+    return product

@@ -1,0 +1,46 @@
+"""The right answers of a batch, as values of a problem's columns."""
+
+from functools import cached_property
+
+import numpy as np
+
+from cclm.inference.problem import Problem
+from cclm.instances.gold import read_gold
+from cclm.solvers.outcome import FEASIBLE
+from cclm.support.arrays import Bools, Floats
+
+
+class GoldColumns:
+    def __init__(self, problem: Problem) -> None:
+        self._problem, program = problem, problem.program
+        golds = [read_gold(instance, problem.plan.checked) for instance in problem.batch.instances]
+        self.values = np.zeros(len(program.scores), bool)  # false where unknown
+        self.known, self.unknown = self.values.copy(), self.values.copy()  # a formula's column is neither
+        for name in problem.plan.variables:
+            listed, columns = np.array([name in gold.keys for gold in golds]), problem.columns_of(name)
+            self.known[columns] = listed[program.instance[columns]]
+            self.unknown[columns] = ~self.known[columns]
+            if listed.any():
+                keys, columns = problem.keys_and_columns(name)
+                owners = program.instance[columns].tolist()
+                self.values[columns] = [key in golds[at].keys.get(name, ()) for key, at in zip(keys, owners)]
+        self.agreement = self.known * (2.0 * self.values - 1)  # 1 where gold says true, -1 where false
+        # Of each instance: whether gold lists any variable, and whether some right keys are not candidates.
+        self.given = np.array([bool(gold.keys) for gold in golds])
+        reached = np.bincount(program.instance[self.values], minlength=program.instances)
+        self.incomplete = reached < [gold.size for gold in golds]
+
+    def best(self, scores: Floats) -> Bools:
+        """The best answer under these scores. An instance that has none is all false."""
+        values, statuses, _ = self._problem.solve(scores)
+        return values & (statuses <= FEASIBLE)[self._problem.program.instance]
+
+    def nearest(self, scores: Floats) -> Bools:
+        """The answer nearest to gold that keeps the rules. `scores` decide the variables that gold omits."""
+        if self.unknown.any():
+            return self.best(self.agreement + scores / (1 + 2 * np.abs(scores).sum()))
+        return self._nearest
+
+    @cached_property
+    def _nearest(self) -> Bools:
+        return self.best(self.agreement)

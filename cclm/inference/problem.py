@@ -1,0 +1,96 @@
+"""The compiled problem, from which solving, k-best, explaining, export and learning all start."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cclm.compiler.grounding import Grounding
+from cclm.compiler.plan import Plan
+from cclm.instances.answer import Answer, Key
+from cclm.instances.instance import Instance
+from cclm.solvers.optimise import Solver, optimise
+from cclm.solvers.outcome import FEASIBLE, STATUS_NAMES, Outcome
+from cclm.support.arrays import Bools, Floats, Ints
+
+
+class Settings(NamedTuple):
+    """How to solve, checked already."""
+
+    params: Mapping[str, float]
+    solver: Solver
+    time_limit: float | None
+
+
+class Problem(Grounding):
+    """A batch of instances as one integer program, with the way from its columns back to keys and answers.
+
+    `program` is the ILP, and `cuts` gives its lazy constraints. `Provenance` says which statement made
+    each row. With `sources`, a `ScoreFunction` says how the scores depend on those tables and params.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        instances: Sequence[Instance],
+        settings: Settings,
+        eager: bool = False,
+        sources: Collection[str] = (),
+    ) -> None:
+        super().__init__(plan, instances, settings.params, eager, sources)
+        self.settings = settings
+
+    def solve(self, scores: Floats | None = None) -> Outcome:
+        """The best values of the columns, under the problem's own scores or others."""
+        program = self.program if scores is None else self.program._replace(scores=scores)
+        return optimise(program, self.cuts, self.settings.solver, self.settings.time_limit)
+
+    def answers(self, outcome: Outcome) -> list[Answer]:
+        objectives = self.objectives(outcome.values)
+        bounds = objectives + self.plan.sign * outcome.gaps
+        return [
+            Answer(one.id, STATUS_NAMES[status], objective, values, bound if status == FEASIBLE else None)
+            if status <= FEASIBLE
+            else Answer(one.id, STATUS_NAMES[status], None, {})
+            for one, status, objective, values, bound in zip(
+                self.batch.instances,
+                outcome.statuses.tolist(),
+                objectives.tolist(),
+                self._true_keys(outcome.values),
+                bounds.tolist(),
+            )
+        ]
+
+    def columns_of(self, variable: str) -> Ints:
+        """A variable's columns, in the order of the entries of the table that it is over."""
+        return self.batch.literals[variable][:-1] >> 1
+
+    def keys_of(self, variable: str) -> Ints:
+        """The key of each of those columns as the batch numbers it, an axis a row, and last its instance."""
+        return self.batch.relations[self.plan.checked.tables[variable].over or variable].keys
+
+    def variable_numbers(self, names: Collection[str]) -> Ints:
+        """For each column, the position of its variable in `names`, or -1."""
+        numbers = np.full(len(self.program.scores), -1)
+        for number, name in enumerate(names):
+            numbers[self.columns_of(name)] = number
+        return numbers
+
+    def keys_and_columns(self, variable: str, values: Bools | None = None) -> tuple[list[Key], Ints]:
+        """A variable's keys, sorted within each instance, and their columns. With `values`, the true ones."""
+        keys, columns = self.keys_of(variable), self.columns_of(variable)
+        if values is not None:
+            true = values[columns].nonzero()[0]
+            keys, columns = keys.take(true, axis=1), columns[true]
+        order, axes = np.lexsort((*keys[-2::-1], keys[-1])), self.plan.checked.tables[variable].axes
+        return list(zip(*map(self.batch.spell, keys.take(order, axis=1), axes))), columns[order]
+
+    def _true_keys(self, values: Bools) -> list[dict[str, list[Key]]]:
+        """For each instance, the true keys of each variable that answers show."""
+        answers: list[dict[str, list[Key]]] = [{} for _ in self.batch.instances]
+        for name in self.plan.shown:
+            keys, columns = self.keys_and_columns(name, values)
+            start, ends = 0, self.program.instance[columns].searchsorted(self.batch.numbers, "right")
+            for answer, end in zip(answers, ends.tolist()):
+                answer[name], start = keys[start:end], end
+        return answers

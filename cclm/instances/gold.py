@@ -1,0 +1,72 @@
+"""Checks the right answer that an instance gives in `gold` and `missed`."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from cclm.errors import Error, did_you_mean, naming
+from cclm.instances.answer import Key
+from cclm.instances.instance import Instance
+from cclm.instances.tables import brief, position
+from cclm.language.names import shape
+from cclm.language.typed import Checked, Table
+
+
+class Gold(NamedTuple):
+    keys: dict[str, set[Key]]  # the true ones of each variable that it lists
+    missed: Mapping[str, int]  # how many more are right, but cannot be written in the instance's members
+
+    @property
+    def size(self) -> int:
+        return sum(len(keys) + self.missed.get(name, 0) for name, keys in self.keys.items())
+
+
+def read_gold(instance: Instance, checked: Checked) -> Gold:
+    """Names that are not variables are passed over."""
+    if instance.gold is None:
+        return Gold({}, {})
+    with naming(instance.place):
+        if not isinstance(instance.gold, Mapping):
+            raise Error(f'"gold" must give the true keys of each variable, not {brief(instance.gold)}')
+        missed = _missed(instance.missed, instance.gold)
+        listed = [one for name, one in checked.tables.items() if one.kind == "var" and name in instance.gold]
+        return Gold({variable.name: _keys(instance, variable) for variable in listed}, missed)
+
+
+def scoring_gold(instance: Instance, checked: Checked) -> Gold:
+    """Gold to score answers against: it must be there, and name only variables that answers show."""
+    gold = read_gold(instance, checked)
+    shown = [name for name, table in checked.tables.items() if table.kind == "var" and name[0] != "_"]
+    with naming(instance.place):
+        for name in instance.gold or ():
+            if name not in shown:
+                raise Error(f"gold names '{name}', which no answer has{did_you_mean(name, shown)}")
+        if not gold.keys:
+            raise Error('has no "gold", such as {"link": [[1, "holder", 0]]}, to score an answer against')
+    return gold
+
+
+def _missed(missed: Any, gold: Mapping[str, Any]) -> Mapping[str, int]:
+    if missed is None:
+        return {}
+    if not isinstance(missed, Mapping) or not all(type(n) is int and 0 <= n < 2**31 for n in missed.values()):
+        raise Error('"missed" must give a count for each variable, such as {"link": 2}')
+    for name in missed:
+        if name not in gold:
+            raise Error(f'"missed" names \'{name}\', which "gold" does not{did_you_mean(name, gold)}')
+    return missed
+
+
+def _keys(instance: Instance, variable: Table) -> set[Key]:
+    listed, axes, keys = instance.gold[variable.name], variable.axes, set()
+    if not isinstance(listed, list | tuple | set):
+        raise Error(f"gold {variable.name}: expected a list of its true keys, not {brief(listed)}")
+    for count, given in enumerate(listed, 1):
+        key = given if isinstance(given, list | tuple) else [given]
+        try:
+            if len(key) != len(axes):
+                raise Error(f"expected a key of {shape(variable.name, axes)}")
+            places = [position(part, axis, instance.sizes.get(axis.name, 0)) for part, axis in zip(key, axes)]
+        except Error as error:
+            raise Error(f"gold {variable.name}: key {count} {brief(given)}: {error}") from None
+        keys.add(tuple(axis.symbols[at] if axis.symbols else at for at, axis in zip(places, axes)))
+    return keys
