@@ -16,7 +16,8 @@ from cclm.inference.problem import Problem, Settings
 from cclm.inference.solving import BATCH_ROWS, answer_all, answer_batch, in_batches
 from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance, InstanceReader
-from cclm.instances.tables import brief, number, rough_size
+from cclm.instances.tables import rough_size
+from cclm.instances.values import brief, number
 from cclm.language.typed import Checked
 from cclm.parallel import ordered_map
 from cclm.solvers.optimise import choose_solver

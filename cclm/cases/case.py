@@ -3,29 +3,23 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-import cclm
 from cclm.errors import Error, did_you_mean
-from cclm.instances.tables import Entries
-from cclm.language.typed import Set
-
-if TYPE_CHECKING:
-    from cclm.instances.answer import Answer
-    from cclm.instances.instance import Instance
-    from cclm.spec import Spec
+from cclm.instances.answer import Answer
+from cclm.instances.instance import Instance
+from cclm.instances.tables import Entries, TableReader, every_key, masks_of, spell
+from cclm.language.typed import Set, Table
+from cclm.spec import Spec
 
 Key = tuple[Any, ...]
 Values = Mapping[str, Iterable[Key]]  # each variable's true keys, in members and symbols
 
-
-def every_key(sizes: Sequence[int]) -> np.ndarray:
-    return np.indices(sizes).reshape(len(sizes), math.prod(sizes)).T
+_JSON_MASK = 1e30  # JSON has no infinity, and this is read back as one
 
 
 def layout(spec: Spec) -> dict[str, Any]:
@@ -48,6 +42,30 @@ class Case:
         self._scores: dict[str, dict[Key, float]] = {}
         self.gold = None if gold is None else self._checked_gold(gold)
 
+    @property
+    def gold(self) -> dict[str, list[Key]] | None:
+        """The right answer. A symmetric key is spelled as answers spell it, once its set is supplied."""
+        tables = self.spec.checked.tables
+        if self._gold and any(tables[name].symmetric for name in self._gold):
+            return {name: self.stored(name, keys) for name, keys in self._gold.items()}
+        return self._gold
+
+    @gold.setter
+    def gold(self, gold: dict[str, list[Key]] | None) -> None:
+        self._gold = gold
+
+    def stored(self, name: str, keys: Iterable[Key]) -> list[Key]:
+        """A table's keys, each once. In a symmetric one, the earlier member comes first."""
+        table, found = self.spec.checked.tables[name], dict[Key, None]()
+        if not table.symmetric:
+            return list(dict.fromkeys(keys))
+        (first, second), axis = table.symmetric, table.axes[table.symmetric[0]]
+        places = self._lookup(axis) if not axis.given or axis.name in self.sets else {}
+        for key in keys:
+            turn = places.get(key[first], -1) > places.get(key[second], -1) or table.mirrored(key) in found
+            found[table.mirrored(key) if turn else key] = None
+        return list(found)
+
     def __getitem__(self, name: str) -> Any:
         """A set's members, or a table as a dict from key to number."""
         if name in self.spec.checked.sets:
@@ -65,7 +83,10 @@ class Case:
         """One key's number, or None if the table lacks the key."""
         if table not in self.tables:
             return None
-        row = [self._lookup(axis).get(part, -1) for axis, part in zip(self._axes(table), key)]
+        row = [
+            self._lookup(axis).get(part, -1)
+            for axis, part in zip(self._axes(table), *self.stored(table, [key]))
+        ]
         found = self.tables[table].values[(self.tables[table].keys == row).all(1)]
         return float(found[0]) if len(found) else None
 
@@ -77,20 +98,15 @@ class Case:
         return self.sets[axis.name]
 
     def give(self, name: str, content: Any) -> None:
-        """Supply a set (a size, or members) or a table (a dict, rows, a dense array or `Entries`)."""
+        """Supply a set (a size, or members) or a table (`Entries`, or any form that an instance takes)."""
         self.__dict__.pop("instance", None)
         if name in self.spec.checked.sets:
             self._give_set(self.spec.checked.sets[name], content)
             return
-        axes = self._axes(name)
-        table = content if isinstance(content, Entries) else self._as_scores(axes, content)
-        if table.keys.shape != (len(table.values), len(axes)) or table.values.ndim != 1:
-            raise Error(f"expected one number for each key of {len(axes)} parts")
-        if not (table.values < np.inf).all():
-            row = np.flatnonzero(~(table.values < np.inf))[:1]
-            key = self.to_members(axes, table.keys[row])[0]
-            raise Error(f"the score of {key} is {table.values[row[0]]}, but must be finite")
-        self.tables[name] = table
+        declared = self.spec.checked.tables[name]
+        names = {axis.name: self._lookup(axis) for axis in declared.axes if axis.given}
+        reader = TableReader(declared, masks_of(declared, self.spec.checked), names)
+        self.tables[name] = reader.read(content, {axis: len(names[axis]) for axis in names}, sort=False)
         self._scores.pop(name, None)
 
     def to_positions(self, axes: Sequence[Set], keys: Iterable[Any]) -> np.ndarray:
@@ -110,9 +126,16 @@ class Case:
                 raise Error(self._why_not_a_key(axes, key)) from None
         return np.array(rows, np.int64).reshape(len(rows), len(axes))
 
+    def all_keys(self, table: Table, axes: Sequence[Set]) -> np.ndarray:
+        """In positions, every key of a table on some of its axes. A symmetric pair comes once."""
+        keys = every_key([len(self.members(axis)) for axis in axes])
+        pair = [
+            k for k, axis in enumerate(axes) if table.symmetric and axis == table.axes[table.symmetric[0]]
+        ]
+        return keys[keys[:, pair[0]] <= keys[:, pair[1]]] if len(pair) == 2 else keys
+
     def to_members(self, axes: Sequence[Set], positions: np.ndarray) -> list[Key]:
-        columns = zip(axes, positions.T.tolist())
-        return list(zip(*(map(self.members(axis).__getitem__, column) for axis, column in columns)))
+        return spell(map(self.members, axes), positions)
 
     def values(self, answer: Answer) -> dict[str, list[Key]]:
         """The answer's true keys, in members. A variable that the answer lacks has none."""
@@ -148,16 +171,15 @@ class Case:
 
     @cached_property
     def instance(self) -> Instance:
-        columns = {
-            name: cclm.Columns(self._columns(name, table.keys), table.values)
-            for name, table in self.tables.items()
-        }
-        return self.spec.instance({**self._without_tables(), **columns})
+        return self.spec.instance({**self._without_tables(), **self.tables})
 
     def to_dict(self) -> dict[str, Any]:
         """The instance as a line of a file holds it."""
-        rows = {name: self._rows(name, table.keys, table.values) for name, table in self.tables.items()}
-        return {**self._without_tables(), **rows}
+        line = self._without_tables()
+        for name, table in self.tables.items():
+            values = np.nan_to_num(table.values, posinf=_JSON_MASK, neginf=-_JSON_MASK).tolist()
+            line[name] = [[*key, value] for key, value in zip(self._rows(name, table.keys), values)]
+        return line
 
     def _axes(self, table: str) -> tuple[Set, ...]:
         return self.spec.checked.tables[table].axes
@@ -201,25 +223,6 @@ class Case:
             twice = next(member for i, member in enumerate(members) if distinct[member] != i)
             raise Error(f"the member {twice!r:.60} is there twice; add its position to tell them apart")
 
-    def _as_scores(self, axes: Sequence[Set], content: Any) -> Entries:
-        try:
-            if hasattr(content, "ndim") and not hasattr(content, "columns"):
-                sizes = tuple(len(self.members(axis)) for axis in axes)
-                if tuple(content.shape) != sizes:
-                    raise Error(f"the array's shape is {tuple(content.shape)}, but {_names(axes)} is {sizes}")
-                array = content.detach().cpu().numpy() if hasattr(content, "detach") else content
-                return Entries(every_key(sizes), np.asarray(array, float).ravel())
-            if isinstance(content, Mapping):
-                return Entries(self.to_positions(axes, content), np.array(list(content.values()), float))
-            rows = list(content.itertuples(index=False) if hasattr(content, "columns") else content)
-            keys = self.to_positions(axes, [tuple(row[:-1]) for row in rows])
-            distinct, counts = np.unique(keys, axis=0, return_counts=True)
-            if (counts > 1).any():
-                raise Error(f"the key {self.to_members(axes, distinct[counts > 1])[0]} is there twice")
-            return Entries(keys, np.array([row[-1] for row in rows], float))
-        except (TypeError, ValueError, IndexError) as error:
-            raise Error(f"expected a dict from key to number, rows or an array: {error}") from None
-
     def _why_not_a_key(self, axes: Sequence[Set], key: Any) -> str:
         parts = key if isinstance(key, tuple | list) else (key,)
         if len(parts) == len(axes):
@@ -232,19 +235,19 @@ class Case:
     def _keys_of(self, name: str) -> np.ndarray:
         table = self.spec.checked.tables[name]
         if table.facts is not None:
-            return self.to_positions(table.axes, table.facts)
+            return self.to_positions(table.axes, self.stored(name, table.facts))
         if table.over is not None:
             return self._keys_of(table.over)
         if name in self.tables:
             return self.tables[name].keys
-        return every_key([len(self.members(axis)) for axis in table.axes])
+        return self.all_keys(table, table.axes)
 
-    def _columns(self, table: str, keys: np.ndarray) -> list[np.ndarray]:
-        pairs = zip(self._axes(table), keys.T)
-        return [column if axis.given else np.array(axis.symbols)[column] for axis, column in pairs]
-
-    def _rows(self, table: str, keys: np.ndarray, *values: np.ndarray) -> list[list[Any]]:
-        return list(map(list, zip(*(column.tolist() for column in (*self._columns(table, keys), *values)))))
+    def _rows(self, table: str, keys: np.ndarray) -> list[list[Any]]:
+        """Keys as a file spells them: in positions and symbols."""
+        members = (
+            range(len(self.members(axis))) if axis.given else self.members(axis) for axis in self._axes(table)
+        )
+        return list(map(list, spell(members, keys)))
 
     def _without_tables(self) -> dict[str, Any]:
         line: dict[str, Any] = {"id": self.id} | (

@@ -118,7 +118,8 @@ class Potential(BaseEstimator):
         names = names or [name for name in gold if tables[name].axes == table.axes and not tables[name].over]
         if not names:
             raise Error(f"gold has no keys for '{table.name}' or for a variable over it")
-        return gold[table.name if table.name in gold else names[0]]
+        keys = gold[table.name if table.name in gold else names[0]]
+        return list(dict.fromkeys([*keys, *map(table.mirrored, keys)])) if table.symmetric else keys
 
     def callback(self, function: Callback) -> Callable[..., Any]:
         """The function itself, or the task's function of that name."""

@@ -1,10 +1,11 @@
-"""Many instances stacked into one set of arrays, so that each join serves them all.
+"""The relations that rules are grounded against: many instances stacked, so that each join serves them all.
 
 Members of a given set are numbered through the whole batch, and a symbol is a code that is the
 same in every set.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,29 @@ from cclm.support.arrays import Bools, Floats, Ints, starts_of
 from cclm.support.joins import Index
 
 
+@dataclass(frozen=True)
+class BothWays:
+    """The keys of a symmetric table, each in both orders of the two `axes`."""
+
+    table: str
+    axes: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The distinct pairs of members that occur in any of some tables: (table, axis, axis) for each."""
+
+    sources: tuple[tuple[str | BothWays, int, int], ...]
+
+
+Source = str | BothWays | Pairs
+
+
 class Relation:
     """The keys of a table or the members of a set, ready to be joined."""
 
-    def __init__(self, keys: Ints) -> None:
+    def __init__(self, keys: Ints, origins: Ints | None = None) -> None:
+        self._origins = origins
         self.keys = keys  # (axes + 1, rows): the last is the instance, and means nothing for facts
         self.size = keys.shape[1]
         self._indexes: dict[bytes, Index] = {}
@@ -29,6 +49,16 @@ class Relation:
         if name not in self._indexes:
             self._indexes[name] = Index(self.keys, axes)
         return self._indexes[name]
+
+    def stored(self, rows: Ints) -> Ints:
+        """The rows at which the table keeps these keys. An absent key stays -1."""
+        return rows if self._origins is None else self._origins[rows]
+
+    def both_ways(self, first: int, second: int) -> "Relation":
+        origins = np.arange(self.size).repeat(1 + (self.keys[first] != self.keys[second]))
+        keys, mirrors = self.keys.take(origins, axis=1), np.flatnonzero(np.diff(origins) == 0) + 1
+        keys[first, mirrors], keys[second, mirrors] = keys[second, mirrors], keys[first, mirrors]
+        return Relation(keys, np.append(origins, -1))
 
 
 class Facts:
@@ -51,9 +81,9 @@ class Facts:
         decided = {table.over for table in checked.tables.values()}
         for table in checked.tables.values():
             if table.facts is not None and table.name in decided:
-                self.copied[table.name] = TableReader(table.axes).read(table.facts, {})
+                self.copied[table.name] = TableReader(table).read(table.facts, {})
             elif table.facts is not None:
-                self._add(table.name, len(table.axes), table.facts)
+                self._add(table.name, len(table.axes), {table.stored(k): v for k, v in table.facts.items()})
 
     def _add(self, name: str, axes: int, rows: Mapping[tuple[str, ...], float]) -> None:
         keys = np.array([[*(self.codes[symbol] for symbol in key), 0] for key in rows], np.int64)
@@ -87,6 +117,20 @@ class Database:
         for table in facts.checked.tables.values():
             if table.kind != "var" and table.name not in facts.relations:
                 self._stack_table(table)
+
+    def relation(self, source: Source) -> Relation:
+        """A stored relation, or one that is derived from those when a join first needs it."""
+        if source not in self.relations:
+            if isinstance(source, BothWays):
+                self.relations[source] = self.relations[source.table].both_ways(*source.axes)
+            elif isinstance(source, Pairs):
+                parts = [
+                    self.relation(table).keys[[first, second, -1]] for table, first, second in source.sources
+                ]
+                repeated = Relation(np.concatenate(parts, axis=1))
+                firsts = repeated.index(np.arange(2)).counts[:-1]
+                self.relations[source] = Relation(repeated.keys.compress(firsts, axis=1))
+        return self.relations[source]
 
     def _stack_set(self, members: Set) -> None:
         name = members.name

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from cclm.compiler import logic
-from cclm.compiler.database import Database, Facts, Relation
+from cclm.compiler.database import BothWays, Facts
 from cclm.compiler.frames import INSTANCE, Frame, once_per_frame, slot
-from cclm.compiler.loops import Filter, Join, Pairs, RangeJoin, Step, plan_loops
+from cclm.compiler.loops import Filter, Join, RangeJoin, Step, plan_loops
 from cclm.compiler.sparsity import stored_in
 from cclm.language import typed
 from cclm.language.typed import Access, Aggregate, Expr, Field, Has, Local, Loop, Operation, Set
@@ -168,7 +168,8 @@ class Inputs:
         def rows(frame: Frame) -> Ints:
             found = frame.get(token)
             if found is None:
-                found = frame.known[token] = frame.batch.relations[source].index(axes).find(probes(frame))
+                relation = frame.batch.relation(source)
+                found = frame.known[token] = relation.stored(relation.index(axes).find(probes(frame)))
             return found
 
         return rows
@@ -177,7 +178,8 @@ class Inputs:
         """The axes that are known before a join, and their values at each binding."""
         known = [k for k, index in enumerate(join.key) if index not in join.binds]
         readers = [self.index(join.key[k], join.axes[k]) for k in known]
-        if join.source not in self.facts.relations and not any(join.axes[k].given for k in known):
+        stored = join.source.table if isinstance(join.source, BothWays) else join.source
+        if stored not in self.facts.relations and not any(join.axes[k].given for k in known):
             known.append(len(join.key))
             readers.append(lambda frame: frame[INSTANCE])
 
@@ -212,19 +214,19 @@ class Inputs:
         scans = axes.tolist() == [len(join.key)]
 
         def enter(frame: Frame) -> Frame:
-            relation = _relation(frame.batch, join.source)
+            relation = frame.batch.relation(join.source)
             if scans and frame.parent is None:
                 origin, rows = relation.keys[-1], np.arange(relation.size)
             else:
                 origin, rows = relation.index(axes).join(probes(frame), frame.enough)
                 frame.batch.cut_short |= len(rows) >= frame.enough
             if join.only_true and frame.batch.truth is not None:
-                kept = frame.batch.truth[frame.batch.literals[join.only_true][rows]]
+                kept = frame.batch.truth[frame.batch.literals[join.only_true][relation.stored(rows)]]
                 origin, rows = origin[kept], rows[kept]
             inner = frame.extend(origin)
             for name, axis in binds:
                 inner.known[name] = relation.keys[axis][rows]
-            inner.known[token] = rows
+            inner.known[token] = relation.stored(rows)
             return inner
 
         return enter
@@ -246,13 +248,3 @@ class Inputs:
             return inner
 
         return enter
-
-
-def _relation(batch: Database, source: str | Pairs) -> Relation:
-    if isinstance(source, Pairs) and source not in batch.relations:
-        parts = [batch.relations[table].keys[[first, second, -1]] for table, first, second in source.sources]
-        repeated = Relation(np.concatenate(parts, axis=1))
-        batch.relations[source] = Relation(
-            repeated.keys.compress(repeated.index(np.arange(2)).counts[:-1], axis=1)
-        )
-    return batch.relations[source]

@@ -1,10 +1,12 @@
 """Reads any formula as a conjunction or a disjunction of smaller ones, with negations pushed inward."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from cclm.language.typed import (
     Access,
     Aggregate,
+    Clause,
     Expr,
     Field,
     Local,
@@ -12,6 +14,8 @@ from cclm.language.typed import (
     Number,
     Operation,
     Place,
+    Rank,
+    Table,
     holds_variables,
     walk,
 )
@@ -29,6 +33,15 @@ class Member(NamedTuple):
 
 def operation(operator: str, *operands: Expr) -> Operation:
     return Operation(operator, operands, NOWHERE)
+
+
+def every_key_loop(variable: Table, axes: Sequence[Local]) -> Loop:
+    """A loop that binds `axes` to each key of a variable that is over no table."""
+    clauses = tuple(Clause((axis,), axis.set) for axis in axes)
+    if not variable.symmetric:
+        return Loop(clauses)
+    pair = [axes[k] if axes[k].set.given else Rank(axes[k], axes[k].set) for k in variable.symmetric]
+    return Loop(clauses, operation("<=", *pair))
 
 
 def negate(formula: Expr) -> Expr:

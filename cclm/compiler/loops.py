@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
+from cclm.compiler.database import Pairs, Source
 from cclm.compiler.logic import conditions, free_locals, implied_tests, may_fail, operation
 from cclm.compiler.sparsity import is_idle, stored_in
 from cclm.language.typed import Access, Clause, Expr, Has, Local, Loop, Number, Operation, Set, Table, walk
@@ -12,17 +13,10 @@ _MAX_LOOKUPS = 64  # trying each one costs a pass over the formula
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """The distinct pairs of members that occur in any of some tables: (table, axis, axis) for each."""
-
-    sources: tuple[tuple[str, int, int], ...]
-
-
-@dataclass(frozen=True)
 class Join:
     """Keep the bindings whose `key` is in `source`, and take the variables `binds` from its rows."""
 
-    source: str | Pairs
+    source: Source
     axes: tuple[Set, ...]
     key: tuple[Expr, ...]
     binds: frozenset[Local] = frozenset()
@@ -94,7 +88,7 @@ def _implied_joins(required: Expr, loop_locals: list[Local]) -> Iterator[Join]:
     visible = free_locals(required)
     lookups = list(dict.fromkeys(node for node in walk(required) if isinstance(node, Access | Has)))
     lookups = [lookup for lookup in lookups if not set(loop_locals).isdisjoint(lookup.key)][:_MAX_LOOKUPS]
-    joins: dict[tuple[str, tuple[Expr, ...]], Join] = {}
+    joins: dict[tuple[Source, tuple[Expr, ...]], Join] = {}
     for lookup in lookups:
         entry = stored_in(lookup), lookup.key
         if may_fail(lookup) or not free_locals(lookup) <= visible:

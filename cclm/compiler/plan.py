@@ -27,7 +27,6 @@ from cclm.language.typed import (
     Constraint,
     Expr,
     Local,
-    Loop,
     Operation,
     Statement,
 )
@@ -92,7 +91,7 @@ class Plan:
 
     def _columns(self, variable: typed.Table) -> Callable[[Frame, Builder], None]:
         axes = [Local(f"axis {k}", axis) for k, axis in enumerate(variable.axes)]
-        every_key = self.inputs.loops([Loop(tuple(typed.Clause((axis,), axis.set) for axis in axes))], None)
+        every_key = self.inputs.loops([logic.every_key_loop(variable, axes)], None)
 
         def add_columns(root: Frame, builder: Builder) -> None:
             relations = root.batch.relations

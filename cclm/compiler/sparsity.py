@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from cclm.compiler.database import BothWays
 from cclm.compiler.logic import operation
 from cclm.language.typed import Access, Aggregate, Expr, Has, Number, Operation
 
@@ -10,9 +11,10 @@ Range = tuple[float, float]
 _ANYTHING: Range = (-math.inf, math.inf)
 
 
-def stored_in(lookup: Access | Has) -> str:
-    """The name under which a table's keys are kept. A variable over a table shares that table's."""
-    return lookup.table.over or lookup.table.name
+def stored_in(lookup: Access | Has) -> str | BothWays:
+    """The relation in which a key is looked up. A variable over a table shares that table's."""
+    name = lookup.table.over or lookup.table.name
+    return BothWays(name, lookup.table.symmetric) if lookup.table.symmetric else name
 
 
 def is_idle(formula: Expr, is_zero: Callable[[Access | Has], bool]) -> bool:

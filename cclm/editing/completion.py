@@ -75,6 +75,8 @@ def _in_head(document: Document, before: list[Token]) -> Choices:
         )
     if opener in LINKS and len(before) == 2:
         return {LINKS[opener]: "a keyword"}
+    if last == "]":
+        return {"symmetric": "a keyword"}
     if last == "over":
         return _declared(names, "a potential", "a data table")
     if opener == "set" and last == ":":

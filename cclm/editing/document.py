@@ -5,9 +5,9 @@ from pathlib import Path
 
 from cclm.language import layout, syntax
 from cclm.language.checker import Checker
-from cclm.language.inheritance import Reader
 from cclm.language.names import Names
 from cclm.language.problems import Problem, Problems, SpecError
+from cclm.language.reader import Reader
 from cclm.language.tokens import Token, scan, split_lines
 from cclm.language.typed import Place
 

@@ -28,6 +28,7 @@ class CclmLexer(RegexLexer):
             ),
             (r"^(?:extends|drop|maximize|minimize)\b", Keyword),
             (r"(?:for|if)\b", Keyword),
+            (r"(\])( *)(symmetric)\b", bygroups(Punctuation, Whitespace, Keyword)),
             (r"(?:in|and|or|not)\b", Operator.Word),
             (r"(?:true|false)\b", Keyword.Constant),
             (words(FUNCTIONS, suffix=r"(?= *\()"), Name.Builtin),

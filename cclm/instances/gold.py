@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from cclm.errors import Error, did_you_mean, naming
 from cclm.instances.answer import Key
 from cclm.instances.instance import Instance
-from cclm.instances.tables import brief, position
+from cclm.instances.values import brief, position
 from cclm.language.names import shape
 from cclm.language.typed import Checked, Table
 
@@ -68,5 +68,7 @@ def _keys(instance: Instance, variable: Table) -> set[Key]:
             places = [position(part, axis, instance.sizes.get(axis.name, 0)) for part, axis in zip(key, axes)]
         except Error as error:
             raise Error(f"gold {variable.name}: key {count} {brief(given)}: {error}") from None
-        keys.add(tuple(axis.symbols[at] if axis.symbols else at for at, axis in zip(places, axes)))
+        keys.add(
+            variable.stored(tuple(axis.symbols[at] if axis.symbols else at for at, axis in zip(places, axes)))
+        )
     return keys

@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
+from operator import countOf
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from cclm import files
 from cclm.errors import Error, did_you_mean
-from cclm.instances.tables import MAX_MAGNITUDE, Entries, TableReader, brief, number, position
+from cclm.instances.tables import Entries, TableReader, masks_of
+from cclm.instances.values import MAX_MAGNITUDE, brief, number, position
+from cclm.language.directions import Direction, one_way_tables
 from cclm.language.typed import Checked, Set
-
-if TYPE_CHECKING:
-    from cclm.spec import Spec
 
 MAX_MEMBERS = 2_000_000
 _NO_SCORES = ", like every other; if this is a corpus, score it with `cclm predict --instances`"
@@ -55,26 +55,26 @@ class InstanceReader:
         self._sets = checked.sets
         self._given = [members for members in checked.sets.values() if members.given]
         tables = [table for table in checked.tables.values() if table.kind != "var" and table.facts is None]
-        masks = (
-            (-np.inf, np.inf) if checked.objective and checked.objective.sense == "minimize" else (-np.inf,)
-        )
-        self._tables = {t.name: TableReader(t.axes, masks if t.kind == "potential" else ()) for t in tables}
+        self._tables = {table.name: TableReader(table, masks_of(table, checked)) for table in tables}
+        self._one_way = one_way_tables(checked)
+        self._sign = -1 if checked.objective and checked.objective.sense == "minimize" else 1
         self._required = dict.fromkeys([*(members.name for members in self._given), *self._tables])
         self._known = {*self._required, "id", "gold", "missed"}
         self._declarations = frozenset(
             [f"set {members.name}" for members in self._given]
             + [
-                f"{members.name}.{name}: {self._spell(kind)}"
+                f"{members.name}.{name}: {self._type_name(kind)}"
                 for members in self._given
                 for name, kind in members.fields.items()
             ]
             + [
-                f"{table.name}[{', '.join(self._spell(axis.name) for axis in table.axes)}]"
+                f"{table.name}[{', '.join(self._type_name(axis.name) for axis in table.axes)}]"
+                + " symmetric" * bool(table.symmetric)
                 for table in tables
             ]
         )
 
-    def _spell(self, kind: str) -> str:
+    def _type_name(self, kind: str) -> str:
         symbols = self._sets[kind].symbols if kind in self._sets else None
         return kind if symbols is None else str(list(symbols))
 
@@ -99,7 +99,7 @@ class InstanceReader:
             for members in self._given:
                 name = members.name
                 sizes[name] = _size(given[name], members)
-                if isinstance(given[name], list | tuple) and sizes[name] and _text(given[name][0]):
+                if isinstance(given[name], (list, tuple)) and sizes[name] and _text(given[name][0]):
                     texts[name] = list(map(_text, given[name]))
             for members in self._given:
                 name = members.name
@@ -107,6 +107,8 @@ class InstanceReader:
                     fields[name, field] = self._field(given[name] or (), members, field, sizes)
             for name, reader in self._tables.items():
                 tables[name] = reader.read(given[name], sizes)
+            for name, direction in self._one_way.items():
+                self._refuse_unreachable(tables[name], direction)
         except Error as error:
             raise Error(f"{place}: {'table' if name in self._tables else 'set'} {name}: {error}") from None
         gold, missed = given.get("gold"), given.get("missed")
@@ -114,17 +116,32 @@ class InstanceReader:
             identity, place, sizes, fields, tables, gold, missed, extra, self._declarations, texts
         )
 
+    def _refuse_unreachable(self, table: Entries, direction: Direction) -> None:
+        """A key that no rule reads is an error, unless it only fills the unused half of a matrix."""
+        earlier, later, constraint = direction
+        backward = (table.keys[:, earlier] > table.keys[:, later]) & np.isfinite(table.values)
+        present = set(map(tuple, table.keys.tolist())) if backward.any() else set()
+        for key, value in zip(table.keys[backward].tolist(), table.values[backward].tolist()):
+            pair = key[earlier], key[later]
+            key[later], key[earlier] = pair
+            if self._sign * value > 0 or tuple(key) not in present:
+                raise Error(
+                    f"no rule can reach the pair {sorted(pair, reverse=earlier < later)}, as '{constraint}' "
+                    "reads pairs only the other way round; turn it round, or declare the table symmetric"
+                )
+
     def _field(self, members: Any, within: Set, field: str, sizes: Mapping[str, int]) -> np.ndarray:
         kind = within.fields[field]
+        if kind == "int" and members and countOf(map(type, members), dict) == len(members):
+            values = [member.get(field) for member in members]
+            if countOf(map(type, values), int) == len(values) and max(map(abs, values)) <= MAX_MAGNITUDE:
+                return np.array(values, float)
         values = []
         for count, member in enumerate(members):
-            value = member.get(field) if type(member) is dict else None
-            if not (kind == "int" and type(value) is int and abs(value) <= MAX_MAGNITUDE):
-                try:
-                    value = self._field_value(member, field, kind, sizes)
-                except Error as error:
-                    raise Error(f"member {count}, field {field}: {error}") from None
-            values.append(value)
+            try:
+                values.append(self._field_value(member, field, kind, sizes))
+            except Error as error:
+                raise Error(f"member {count}, field {field}: {error}") from None
         return np.array(values, object if kind == "str" else np.int64 if kind in self._sets else float)
 
     def _field_value(self, member: Any, field: str, kind: str, sizes: Mapping[str, int]) -> Any:
@@ -157,7 +174,7 @@ def _misspelt(name: str, found: Mapping[Any, Any]) -> str:
 
 
 def _size(members: Any, within: Set) -> int:
-    if isinstance(members, list | tuple):
+    if isinstance(members, (list, tuple)):
         size = len(members)
     elif isinstance(members, Integral) and not isinstance(members, bool) and int(members) >= 0:
         size = int(members)
@@ -170,6 +187,12 @@ def _size(members: Any, within: Set) -> int:
     return size
 
 
-def read_instances(path: str | Path, spec: Spec) -> list[Instance]:
+class Checks(Protocol):
+    """A `Spec`, as far as reading needs one."""
+
+    def instance(self, given: Mapping[str, Any], place: str) -> Instance: ...
+
+
+def read_instances(path: str | Path, spec: Checks) -> list[Instance]:
     """Read and check a JSON Lines file (`.gz` too, `-` for standard input)."""
     return [spec.instance(given, place) for place, given in files.json_lines(path)]

@@ -1,19 +1,24 @@
-"""Reads a table of an instance, in any of its forms, into checked arrays."""
+"""The one reader of tables: rows, dicts, columns, arrays and tensors in, checked `Entries` out."""
 
 import math
-from array import array
-from collections.abc import Mapping, Sequence
-from numbers import Real
-from operator import length_hint
-from typing import Any, NamedTuple, cast
+import struct
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import countOf, iconcat, itemgetter, length_hint
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cclm.errors import Error, did_you_mean, naming
-from cclm.language.typed import Set
+from cclm.errors import Error, naming
+from cclm.instances.values import MAX_MAGNITUDE, brief, number, position
+from cclm.language.typed import Checked, Table
 from cclm.support.arrays import Floats, Ints
+from cclm.support.jit import compiled
 
-MAX_MAGNITUDE = 1e15
+Positions = Mapping[Hashable, int]  # of a set's members or symbols
+
+_OUTSIDE, _HUGE, _UNSORTED = 1, 2, 4
+_ROUNDING = 1e-6  # by which the two halves of a symmetric matrix may differ, as they do in float32
 
 
 class Columns(NamedTuple):
@@ -33,77 +38,79 @@ class Entries(NamedTuple):
     threshold: float = -math.inf  # the score above which the supplier alone would say yes
 
 
+def every_key(sizes: Sequence[int]) -> Ints:
+    return np.indices(sizes).reshape(len(sizes), math.prod(sizes)).T
+
+
+def spell(members: Iterable[Sequence[Any]], keys: Ints) -> list[tuple[Any, ...]]:
+    """Keys of positions as keys of members, given the members of each axis."""
+    return list(zip(*(map(each.__getitem__, column) for each, column in zip(members, keys.T.tolist()))))
+
+
+def as_array(array: Any) -> np.ndarray:
+    """A NumPy array, from a tensor too: on any device, with gradients, or of a type that NumPy lacks."""
+    if hasattr(array, "detach"):
+        array = array.detach().cpu().to_dense()
+        return (array.double() if array.is_floating_point() else array).numpy()
+    return np.asanyarray(array)
+
+
 def rough_size(table: Any) -> int:
     """About how many rows something has, before it is known to be a table."""
-    table = table.values if isinstance(table, Columns) else table
-    return table.size if isinstance(table, np.ndarray) else length_hint(table)
+    table = table.values if isinstance(table, Columns | Entries) else table
+    shape = getattr(table, "shape", None)
+    return math.prod(shape) if isinstance(shape, tuple) else length_hint(table)
 
 
-def brief(value: object) -> str:
-    text = repr(value.item() if isinstance(value, np.generic) else value)
-    return text if len(text) <= 60 else text[:57] + "..."
-
-
-def number(value: Any, masks: Sequence[float] = ()) -> float:
-    value = value.item() if isinstance(value, np.generic) else value
-    if not isinstance(value, Real):
-        raise Error(f"expected a number, not {brief(value)}")
-    if -math.inf in masks and value <= -MAX_MAGNITUDE:
-        return -math.inf
-    if math.inf in masks and cast(float, value) > MAX_MAGNITUDE:
-        return math.inf
-    if not abs(cast(float, value)) <= MAX_MAGNITUDE:
-        raise Error(f"{brief(value)} is not a finite number of size at most {MAX_MAGNITUDE:g}")
-    return float(value)
-
-
-def position(value: Any, within: Set, size: int) -> int:
-    """Where a symbol or a member stands in its set."""
-    if within.symbols is not None:
-        if not isinstance(value, str) or value not in within.symbols:
-            hint = did_you_mean(value, within.symbols) if isinstance(value, str) else ""
-            raise Error(f"{brief(value)} is not a symbol of {within.name}{hint}")
-        return within.symbols.index(value)
-    if isinstance(value, bool) or not isinstance(value, Real) or value % 1:
-        raise Error(f"expected a position in {within.name} (a whole number), not {brief(value)}")
-    if not 0 <= value < size:  # type: ignore[operator]
-        raise Error(f"position {value} is outside {within.name}, which has {size} members, counted from 0")
-    return int(value)  # type: ignore[call-overload]
+def masks_of(table: Table, checked: Checked) -> tuple[float, ...]:
+    """The infinities by which this table may forbid a decision."""
+    if table.kind != "potential":
+        return ()
+    minimises = checked.objective is not None and checked.objective.sense == "minimize"
+    return (-math.inf, math.inf) if minimises else (-math.inf,)
 
 
 class TableReader:
-    """Reads the tables that have these axes."""
+    """Reads one declared table. `names` is for the given sets whose members are not spelled as positions."""
 
-    def __init__(self, axes: Sequence[Set], masks: Sequence[float] = ()) -> None:
-        self.masks = masks  # the infinities that forbid a decision
-        self.axes = axes
-        self._positions = [{symbol: k for k, symbol in enumerate(axis.symbols or ())} for axis in axes]
+    def __init__(
+        self, table: Table, masks: Sequence[float] = (), names: Mapping[str, Positions] | None = None
+    ) -> None:
+        self.axes, self._symmetric, self._masks = table.axes, table.symmetric, masks
+        self._names: list[Positions | None] = [
+            (names or {}).get(axis.name)
+            if axis.symbols is None
+            else {z: k for k, z in enumerate(axis.symbols)}
+            for axis in self.axes
+        ]
 
-    def read(self, table: Any, sizes: Mapping[str, int]) -> Entries:
+    def read(self, table: Any, sizes: Mapping[str, int], sort: bool = True) -> Entries:
+        """The entries, sorted by key or else in the order given. `sizes` are those of the given sets."""
         shape = [sizes[axis.name] if axis.symbols is None else len(axis.symbols) for axis in self.axes]
         if math.prod(shape) >= 2**63:
             raise Error("its sets are too large: together they allow more than 2**63 keys")
-        if isinstance(table, np.ndarray):
-            return self._dense(table, shape)
-        table = self._as_rows_or_columns(table)
-        try:
-            return self._at_once(table, shape)
-        except (TypeError, ValueError, KeyError, OverflowError):
-            return self._row_by_row(table, shape)
-
-    def _as_rows_or_columns(self, table: Any) -> Columns | Sequence[Any]:
-        if hasattr(table, "columns"):
-            *keys, values = [np.asarray(table[name]) for name in table.columns] or [np.empty(0)]
-            table = Columns(keys, values)
-        if isinstance(table, Columns):
-            lengths = [length_hint(column, -1) for column in (*table.keys, table.values)]
-            if lengths != lengths[:1] * (len(self.axes) + 1) or -1 in lengths:
-                raise Error(f"expected columns of one length for {self._layout()}, but found {lengths}")
+        if type(table) is list:
+            entries = self._rows(table, shape)
+        elif isinstance(table, Entries):
+            if table.keys.shape != (len(table.values), len(shape)) or table.values.ndim != 1:
+                raise Error(f"expected one number for each key of {len(shape)} parts")
+            entries = table._replace(values=table.values.astype(float)) if sort else table
+        elif isinstance(table, Columns) or hasattr(table, "columns"):
+            entries = self._columns(table, shape)
+        elif hasattr(table, "ndim"):
+            entries = self._dense(as_array(table), shape)
         elif isinstance(table, Mapping):
-            return [(*key, value) if isinstance(key, tuple) else (key, value) for key, value in table.items()]
-        elif not isinstance(table, list | tuple):
+            entries = self._rows([(*self.parts(key), value) for key, value in table.items()], shape)
+        elif isinstance(table, Iterable) and not isinstance(table, str | bytes):
+            entries = self._rows(list(table), shape)
+        else:
             raise Error(f"expected a list of rows {self._layout()}, not {brief(table)}")
-        return table
+        return self._checked(entries, shape, sort)
+
+    def parts(self, key: Any) -> tuple[Any, ...]:
+        """A key of one part may stand bare, even if that member is itself a tuple."""
+        bare = not isinstance(key, tuple) or (len(self.axes) == 1 and key in (self._names[0] or ()))
+        return (key,) if bare else key
 
     def _layout(self) -> str:
         return f"[{', '.join([*(axis.name for axis in self.axes), 'number'])}]"
@@ -114,58 +121,149 @@ class TableReader:
             raise Error(f"expected an array of shape {tuple(shape)} for [{names}], not {table.shape}")
         if table.dtype.kind not in "biuf":
             raise Error(f"expected an array of numbers, not of {table.dtype}")
-        keys, values = np.indices(shape).reshape(len(shape), table.size), np.array(table, float).ravel()
+        keys, values = every_key(shape), np.array(table, float).ravel()
         if hasattr(table, "mask"):
             present = ~np.ma.getmaskarray(table).ravel()
-            keys, values = keys[:, present], values[present]
-        for row in np.flatnonzero(~(np.abs(values) < MAX_MAGNITUDE)):
-            with naming(f"at {keys[:, row].tolist()}"):
-                values[row] = number(values[row], self.masks)
+            keys, values = keys[present], values[present]
+        values = self._masked(values)
+        for row in np.flatnonzero(self._is_refused(values))[:1]:
+            with naming(f"at {keys[row].tolist()}"):
+                number(values[row])
+        return Entries(keys, values)
+
+    def _columns(self, table: Any, shape: list[int]) -> Entries:
+        given = (
+            [*table.keys, table.values]
+            if isinstance(table, Columns)
+            else map(table.__getitem__, table.columns)
+        )
+        columns = [as_array(column).tolist() if hasattr(column, "ndim") else column for column in given]
+        lengths = [length_hint(column, -1) for column in columns]
+        if lengths != lengths[:1] * (len(shape) + 1) or not lengths or -1 in lengths:
+            raise Error(f"expected columns of one length for {self._layout()}, but found {lengths}")
+        return self._at_once(columns) or self._row_by_row(zip(*columns), shape)
+
+    def _rows(self, rows: list[Any], shape: list[int]) -> Entries:
+        width = len(shape) + 1
+        try:
+            even = countOf(map(len, rows), width) == len(rows)
+            flat: list[Any] = reduce(iconcat, rows, []) if even else []
+        except (TypeError, ValueError):
+            flat = []
+        entries = (
+            self._at_once([flat[k::width] for k in range(width)]) if type(flat) is list and flat else None
+        )
+        return entries or self._row_by_row(rows, shape)
+
+    def _at_once(self, columns: Sequence[Sequence[Any]]) -> Entries | None:
+        """The quick way, for columns of plain values. `struct` packs them much faster than NumPy does."""
+        count = len(columns[-1])
+        keys, values, integers = np.empty((len(self.axes), count), np.int64), np.empty(count), f"{count}q"
+        try:
+            for axis, names in enumerate(self._names):
+                column = columns[axis]
+                if names is not None:
+                    column = itemgetter(*column)(names) if count > 1 else [names[part] for part in column]
+                elif countOf(map(type, column), int) < count:
+                    return None
+                struct.pack_into(integers, keys.data, 8 * count * axis, *column)
+            struct.pack_into(f"{count}d", values.data, 0, *columns[-1])
+        except (TypeError, KeyError, struct.error):
+            return None
         return Entries(keys.T, values)
 
-    def _at_once(self, table: Columns | Sequence[Any], shape: list[int]) -> Entries:
-        """The quick way for a flawless table. It fails, without saying why, on any other."""
-        columns: Sequence[Any]
-        *columns, numbers = (
-            (*table.keys, table.values) if isinstance(table, Columns) else zip(*table, strict=True)
-        )
-        keys = np.empty((len(self.axes), len(numbers)), np.int64)
-        for axis, (column, positions) in enumerate(zip(columns, self._positions, strict=True)):
-            if positions:
-                keys[axis] = array("q", [positions[symbol] for symbol in _plain(column)])
-            elif isinstance(column, np.ndarray) and column.dtype.kind in "iu" and column.ndim == 1:
-                keys[axis] = column
-            elif set(map(type, column)) == {int}:
-                keys[axis] = array("q", column)
-            else:
-                raise TypeError
-        values = np.frombuffer(array("d", _plain(numbers)))
-        codes = np.asarray(np.ravel_multi_index(tuple(keys), shape))
-        order = codes.argsort(kind="stable")
-        codes = codes[order]
-        if not np.abs(values).max() < MAX_MAGNITUDE or np.count_nonzero(codes[1:] == codes[:-1]):
-            raise ValueError
-        return Entries(keys.take(order, axis=1).T, values[order])
-
-    def _row_by_row(self, table: Columns | Sequence[Any], shape: list[int]) -> Entries:
-        rows = zip(*map(_plain, table.keys), _plain(table.values)) if isinstance(table, Columns) else table
-        seen: dict[tuple[int, ...], tuple[int, float]] = {}
+    def _row_by_row(self, rows: Iterable[Any], shape: list[int]) -> Entries:
+        keys, values = [], []
         for count, row in enumerate(rows, 1):
             try:
                 if not isinstance(row, list | tuple | np.ndarray) or length_hint(row) != len(shape) + 1:
                     raise Error(f"expected {self._layout()}")
-                key = tuple(map(position, row, self.axes, shape))
-                if key in seen:
-                    raise Error(f"repeats the key of row {seen[key][0]}")
-                seen[key] = count, number(row[-1], self.masks)
+                keys.append(list(map(position, row, self.axes, shape, self._names)))
+                values.append(number(row[-1], self._masks))
             except Error as error:
                 raise Error(f"row {count} {brief(row)}: {error}") from None
-        keys = sorted(seen)
-        return Entries(
-            np.array(keys, np.int64).reshape(len(keys), len(shape)),
-            np.array([seen[key][1] for key in keys], float),
-        )
+        return Entries(np.array(keys, np.int64).reshape(len(keys), len(shape)), np.array(values, float))
+
+    def _checked(self, entries: Entries, shape: list[int], sort: bool) -> Entries:
+        by_axis, sizes = np.ascontiguousarray(entries.keys.T, np.int64), np.array(shape)
+        codes = np.empty(len(entries.values), np.int64)
+        flaws = _encode(by_axis, np.ascontiguousarray(entries.values, float), sizes, codes)
+        if flaws & _HUGE:
+            entries = entries._replace(values=self._masked(entries.values))
+        if flaws & _OUTSIDE or (flaws & _HUGE and self._is_refused(entries.values).any()):
+            self._row_by_row(self._spelled(entries), shape)
+            raise Error(f"expected rows of positions below {tuple(shape)}")
+        order = None
+        if flaws & _UNSORTED:
+            order = codes.argsort(kind="stable")
+            if _repeats(codes, order):
+                self._refuse(entries, order, np.diff(codes[order]) == 0, "repeats the key of row {}")
+        if self._symmetric:
+            return self._folded(entries, shape, sort)
+        if order is None or not sort:
+            return entries
+        return Entries(by_axis.take(order, 1).T, entries.values[order], *entries[2:])
+
+    def _folded(self, entries: Entries, shape: list[int], sort: bool) -> Entries:
+        """One row for each key of a symmetric table, with the earlier member of the pair first."""
+        keys, pair = entries.keys.astype(np.int64), list(self._symmetric or ())
+        keys[:, pair] = np.sort(keys[:, pair])
+        codes = np.asarray(np.ravel_multi_index(tuple(keys.T), shape))
+        order = codes.argsort(kind="stable")
+        repeats, values = np.diff(codes[order]) == 0, entries.values[order]
+        differs = repeats & ~np.isclose(values[1:], values[:-1], _ROUNDING, _ROUNDING)
+        cause = "the table is symmetric, but row {} gives this pair another number; give each pair once"
+        self._refuse(entries, order, differs, cause)
+        kept = np.delete(order, np.flatnonzero(repeats) + 1)
+        kept = kept if sort else np.sort(kept)
+        return entries._replace(keys=keys[kept], values=entries.values[kept])
+
+    def _refuse(self, entries: Entries, order: Ints, clashes: np.ndarray, cause: str) -> None:
+        """Name the first row that clashes with the one before it in `order`."""
+        if clashes.any():
+            row, other = min(zip(order[1:][clashes].tolist(), order[:-1][clashes].tolist()))
+            (shown,) = self._spelled(Entries(entries.keys[[row]], entries.values[[row]]))
+            raise Error(f"row {row + 1} {brief(shown)}: {cause.format(other + 1)}")
+
+    def _spelled(self, entries: Entries) -> Iterator[list[Any]]:
+        """Rows as they were given. A position outside its set stays a number."""
+        members = [dict(enumerate(names or ())) for names in self._names]
+        for key, value in zip(entries.keys.tolist(), entries.values.tolist()):
+            yield [*(each.get(part, part) for each, part in zip(members, key)), value]
+
+    def _masked(self, values: Floats) -> Floats:
+        values = values.astype(float)
+        if -math.inf in self._masks:
+            values[values <= -MAX_MAGNITUDE] = -math.inf
+        if math.inf in self._masks:
+            values[values > MAX_MAGNITUDE] = math.inf
+        return values
+
+    def _is_refused(self, values: Floats) -> np.ndarray:
+        return ~((np.abs(values) <= MAX_MAGNITUDE) | np.isin(values, self._masks))
 
 
-def _plain(column: Any) -> Any:
-    return column.tolist() if isinstance(column, np.ndarray) else column
+@compiled
+def _encode(by_axis: Ints, values: Floats, shape: Ints, codes: Ints) -> int:
+    """Number each key, and say what needs a closer look. On small tables this beats one call of NumPy."""
+    flaws, last = 0, -1
+    for row in range(len(values)):
+        code = 0
+        for axis in range(len(shape)):
+            if not 0 <= by_axis[axis, row] < shape[axis]:
+                flaws |= _OUTSIDE
+            code = code * shape[axis] + by_axis[axis, row]
+        if code <= last:
+            flaws |= _UNSORTED
+        if not abs(values[row]) < MAX_MAGNITUDE:
+            flaws |= _HUGE
+        last = codes[row] = code
+    return flaws
+
+
+@compiled
+def _repeats(codes: Ints, order: Ints) -> int:
+    repeats = 0
+    for k in range(1, len(order)):
+        repeats += codes[order[k]] == codes[order[k - 1]]
+    return repeats

@@ -7,10 +7,10 @@ from pathlib import Path
 from cclm import files
 from cclm.language import layout
 from cclm.language.checker import Checker
-from cclm.language.inheritance import Reader
 from cclm.language.limits import MAX_BYTES
 from cclm.language.parser import parse
 from cclm.language.problems import Problem, Problems, Refusal, SpecError, report
+from cclm.language.reader import Reader
 from cclm.language.tokens import split_lines
 from cclm.language.typed import Checked, Expr, Place
 from cclm.support import bundled

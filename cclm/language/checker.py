@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from cclm.language import syntax, typed, values
 from cclm.language.expressions import Expressions
-from cclm.language.inheritance import Reader
+from cclm.language.inheritance import Declarations
 from cclm.language.limits import MAX_DEPTH, MAX_TERMS, TOO_DEEP, TOO_MANY_TERMS
 from cclm.language.names import Names, shape
 from cclm.language.problems import Refusal
@@ -45,11 +45,13 @@ def _as_edge(value: Value) -> Value:
     if len(axes) < 2 or axes[0] != axes[-1]:
         cause = "an edge runs from its first index to its last, which must be in one set"
         raise Refusal(value.place, f"{cause}, but this is {shape(edge.table.name, axes)}")
+    if edge.table.symmetric:
+        raise Refusal(value.place, f"'acyclic' follows directed edges, but '{edge.table.name}' is symmetric")
     return value
 
 
 class Checker:
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Declarations) -> None:
         self.names, self._reader = Names(reader), reader
         self._expressions, self._scope = Expressions(self.names), Scope(self.names)
         self._terms = 0

@@ -135,12 +135,14 @@ def unexpected(tokens: list[Token], at: int, expected: set[str]) -> Refusal:
     cause = _layout(token, line, tokens[0], expected) or (_in_declaration if in_head else _in_expression)(
         token, line, expected
     )
+    if in_head and token.text == "symmetric" and opener in ("potential", "data", "var") and len(line) > 3:
+        cause = "'symmetric' follows a table's indexes; a variable over a symmetric table is symmetric too"
     if cause is None:
         found = f"'{token.text[:40]}'" if token.text else "the end of the line"
         cause = f"expected {_wanted(expected, line)}, not {found}"
         if token.kind in RESERVED and "NAME" in expected:
             cause += ", which is a reserved word"
-        elif near := did_you_mean(token.text[:40], expected & {*LINKS.values(), "in", "if"}):
+        elif near := did_you_mean(token.text[:40], expected & {*LINKS.values(), "in", "if", "symmetric"}):
             cause += near
         elif in_head:
             cause += f"; the form is '{_FORMS.get(opener, 'def f(a, b) = ...')}'"

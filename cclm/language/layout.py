@@ -1,5 +1,6 @@
 """Groups tokens into declarations, and marks their line ends and indentation as Python does."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 
@@ -83,6 +84,10 @@ def _mark_keywords(line: list[Token]) -> None:
         line[0].kind = line[0].text
     if len(line) > 2 and line[2].text == LINKS.get(line[0].text):
         line[2].kind = line[2].text
+    if line[0].text in ("potential", "data", "var"):
+        for last, token in itertools.pairwise(line):
+            if (last.kind, token.text) == ("]", "symmetric"):
+                token.kind = token.text
 
 
 def declarations(tokens: Iterable[Token]) -> Iterator[list[Token]]:

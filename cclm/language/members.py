@@ -123,7 +123,9 @@ def access(table: Table, key: Sequence[Value], place: Place) -> Value:
 
 
 def fits(names: Names, inner: Table, outer: Table) -> bool:
-    """Whether every key of `inner` can index `outer`."""
+    """Whether every key of `inner` can index `outer`. A symmetric key would stand for two directed ones."""
+    if inner.symmetric and inner.symmetric != outer.symmetric:
+        return False
     return len(inner.axes) == len(outer.axes) and all(
         a is b or (not a.given and not b.given and names.members[a.name] <= names.members[b.name])
         for a, b in zip(inner.axes, outer.axes)

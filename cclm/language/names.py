@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Iterable
+from dataclasses import replace
 
 from cclm.errors import did_you_mean
 from cclm.language import syntax
-from cclm.language.inheritance import Reader
+from cclm.language.inheritance import Declarations
 from cclm.language.limits import MAX_AXES, MAX_NAME
 from cclm.language.problems import counted, located
 from cclm.language.tokens import Token
@@ -31,7 +32,7 @@ def not_in_set(symbol: str, owner: Set) -> str:
 class Names:
     """Checks every declaration but for expressions. A faulty one is reported once, and left out."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Declarations) -> None:
         self.problems, self._reader = reader.problems, reader
         self.excused = reader.excused
         self.params: dict[str, float] = {}
@@ -149,9 +150,25 @@ class Names:
             self._faulty.add(name)
             return
         axes = tuple(self.sets[axis.value] for axis in declaration.axes)
-        self.tables[name] = Table(name, declaration.kind, axes, facts=self._facts(declaration, axes))
+        table = Table(name, declaration.kind, axes, symmetric=self._pair(declaration))
+        self.tables[name] = replace(table, facts=self._facts(declaration, table))
 
-    def _facts(self, table: syntax.Table, axes: tuple[Set, ...]) -> dict[tuple[str, ...], float] | None:
+    def _pair(self, table: syntax.Table) -> tuple[int, int] | None:
+        """The two axes that `symmetric` lets change places."""
+        if table.symmetric is None:
+            return None
+        sets = [axis.value for axis in table.axes]
+        pairs = [
+            (a, b) for a, b in itertools.combinations(range(len(sets[:MAX_AXES])), 2) if sets[a] == sets[b]
+        ]
+        if len(pairs) == 1:
+            return pairs[0]
+        cause = "'symmetric' needs exactly two indexes in one set, as in alike[Paper, Paper]"
+        self.problems.add(table.symmetric.place, f"{cause}, but here {'more are' if pairs else 'none are'}")
+        return None
+
+    def _facts(self, table: syntax.Table, declared: Table) -> dict[tuple[str, ...], float] | None:
+        axes = declared.axes
         if table.facts is None:
             return None
         facts: dict[tuple[str, ...], float] = {}
@@ -172,6 +189,9 @@ class Names:
                     self.problems.add(token.place, not_in_set(token.value, axis))
             if key in facts:
                 self.problems.add(tokens[0].place, f"the key ({', '.join(key)}) is given twice")
+            elif facts.get(declared.mirrored(key), value) != value:
+                cause = f"the key ({', '.join(key)}) has another number the other way round"
+                self.problems.add(tokens[0].place, f"{cause}, but '{declared.name}' is symmetric")
             facts[key] = value
         return facts
 
@@ -179,7 +199,7 @@ class Names:
         name, table = declaration.name.value, self.tables.get(declaration.table.value)
         self.note_use(declaration.table)
         if table and table.kind != "var":
-            self.tables[name] = Table(name, "var", table.axes, over=table.name)
+            self.tables[name] = Table(name, "var", table.axes, over=table.name, symmetric=table.symmetric)
             return
         inputs = [other.name for other in self.tables.values() if other.kind != "var"]
         self._refuse(declaration.table, "a potential or data table", inputs)

@@ -97,6 +97,7 @@ class Table:
     name: Token
     kind: Literal["potential", "data", "var"]
     axes: list[Token]
+    symmetric: Token | None
     facts: list[tuple[list[Token], float]] | None = None
 
 

@@ -9,7 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar, cast
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,23 @@ class Table:
     axes: tuple[Set, ...]
     over: str | None = None  # the table whose keys a variable takes; None means every key
     facts: Mapping[tuple[str, ...], float] | None = field(default=None, compare=False)  # data in the file
+    symmetric: tuple[int, int] | None = None  # two axes whose members make one key in either order
+
+    def mirrored(self, key: tuple[T, ...]) -> tuple[T, ...]:
+        """The other way to write the same key, if there is one."""
+        parts = list(key)
+        if self.symmetric:
+            first, second = self.symmetric
+            parts[first], parts[second] = key[second], key[first]
+        return tuple(parts)
+
+    def stored(self, key: tuple[T, ...]) -> tuple[T, ...]:
+        """A key of positions and symbols as it is kept: if symmetric, with the earlier member first."""
+        if not self.symmetric:
+            return key
+        symbols = self.axes[self.symmetric[0]].symbols
+        first, second = (symbols.index(key[k]) if symbols else cast(int, key[k]) for k in self.symmetric)
+        return key if first <= second else self.mirrored(key)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from cclm.cases.case import Case, every_key, hashable
+from cclm.cases.case import Case, hashable
 from cclm.cases.state import State, nested, within
 from cclm.cases.supplier import Callback, Potential, each_case
 from cclm.cases.task import Task
@@ -211,7 +211,7 @@ class Classifier(Potential):
 
     def _keys(self, cases: Sequence[Case], learning: bool = False) -> list[np.ndarray]:
         if self.candidates is None:
-            return [every_key([len(case.members(axis)) for axis in self.axes_]) for case in cases]
+            return [case.all_keys(self.table_, self.axes_) for case in cases]
         found = each_case(_distinct, cases, each_case(self.on_example(self.candidates), cases))
         if learning and self._are_whole_keys(next(filter(len, found), found[0])):
             self.label_axis_ = None

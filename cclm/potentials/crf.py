@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from cclm.cases.case import Case, every_key
+from cclm.cases.case import Case
 from cclm.cases.state import State, nested, within
 from cclm.cases.supplier import Callback, Potential, each_case
 from cclm.cases.task import Task
 from cclm.errors import Error
-from cclm.instances.tables import Entries
+from cclm.instances.tables import Entries, every_key
 from cclm.potentials.classifier import EVEN_ODDS, UNSEEN, check_output
 from cclm.potentials.features import Features, Matrix
 from cclm.potentials.lattice import Lattice

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from cclm.cases.case import Case, every_key, layout
+from cclm.cases.case import Case, layout
 from cclm.cases.state import State, nested, within
 from cclm.cases.supplier import COUNTS, RATES, SEEDS, Callback, Potential, each_case
 from cclm.cases.task import Task
@@ -135,7 +135,7 @@ class Perceptron(Potential):
     def _keys(self, case: Case, table: str) -> np.ndarray:
         axes = self.spec_.checked.tables[table].axes
         if table not in self.propose_:
-            return every_key([len(case.members(axis)) for axis in axes])
+            return case.all_keys(self.spec_.checked.tables[table], axes)
         found = self.on_example(self.propose_[table])(case)
         return case.to_positions(axes, found if isinstance(found, np.ndarray) else dict.fromkeys(found))
 

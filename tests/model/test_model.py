@@ -62,15 +62,15 @@ def test_functions_need_no_training(supplier):
 @pytest.mark.parametrize(
     ("result", "message"),
     [
-        (np.ones((3, 2)), r"shape is \(3, 2\), but \[Item, Size\] is \(2, 2\)"),
-        ({("c", "small"): 1}, "'c', which is not in Item"),
+        (np.ones((3, 2)), r"shape \(2, 2\) for \[Item, Size\], not \(3, 2\)"),
+        ({("c", "small"): 1}, "'c' is not in Item"),
         ({("a", "smal"): 1}, "did you mean 'small'"),
-        ({"a": 1}, r"does not fit \[Item, Size\]"),
-        ({("a", "small"): float("nan")}, "must be finite"),
-        ({("a", "small"): "high"}, "expected a dict from key to number"),
-        ({("a", "small"): [1, 2]}, "one number for each key"),
-        ([("a", "small", 1), ("a", "small", 2)], "twice"),
-        (None, "expected a dict from key to number"),
+        ({"a": 1}, r"expected \[Item, Size, number\]"),
+        ({("a", "small"): float("nan")}, "is not a finite number"),
+        ({("a", "small"): "high"}, "expected a number"),
+        ({("a", "small"): [1, 2]}, "expected a number"),
+        ([("a", "small", 1), ("a", "small", 2)], "repeats the key of row 1"),
+        (None, "expected a list of rows"),
     ],
 )
 def test_a_wrong_table_names_its_potential(result, message):

@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import hypothesis
@@ -48,6 +48,7 @@ class CaseWriter(StatementWriter):
     def case(self, max_instances, feasible_percent):
         self.declare_sets()
         self.declare_tables()
+        self.declare_symmetry()
         for name in ("first", "second")[: self.pick((0, 0, 1, 2))]:
             self.define(name)
         self.declare_objective()
@@ -86,6 +87,17 @@ class CaseWriter(StatementWriter):
             tables["fact"] = Table("data", sets, facts={self.pick(keys): self.pick(values) for _ in range(3)})
             if self.chance(20):
                 tables["chosen"] = Table("var", sets, over="fact")
+
+    def declare_symmetry(self):
+        tables = self.spec.tables
+        for name, table in tables.items():
+            if table.over:
+                tables[name] = replace(table, symmetric=tables[table.over].symmetric)
+            elif table.sets.count(table.sets[0]) == 2 and self.chance(40):
+                facts = table.facts and {
+                    tuple(sorted(key, reverse=True)): v for key, v in table.facts.items()
+                }
+                tables[name] = replace(table, symmetric=True, facts=facts)
 
     def dense_size(self, sets, sizes):
         return math.prod(sizes[s] if s in sizes else len(self.spec.symbols[s]) for s in sets)
@@ -153,7 +165,11 @@ class CaseWriter(StatementWriter):
                 count = min(len(keys), share if table_name in sparse else 9)
                 count = max(0, count - self.pick((0, 0, 0, 0, 0, 1, 1, 2, 4)))
                 chosen = [keys.pop(self.random.randrange(len(keys))) for _ in range(count)]
-                instance[table_name] = [[*key, self.pick(SCORES)] for key in chosen]
+                scores = {}  # a symmetric pair that comes both ways round has one number
+                for key in chosen:
+                    mirror = key[::-1] if table.symmetric else None
+                    scores[key] = scores.get(mirror, self.pick(SCORES))
+                instance[table_name] = [[*key, score] for key, score in scores.items()]
         return instance
 
     def span(self, members):

@@ -56,13 +56,26 @@ class Oracle:
         self.tables = {}
         for name, table in spec.tables.items():
             if table.kind != "var":
-                self.tables[name] = table.facts or {tuple(row[:-1]): row[-1] for row in instance[name]}
-        keys = {name: list(self._keys(spec.tables[name])) for name in spec.variables}
+                rows = table.facts or {tuple(row[:-1]): row[-1] for row in instance[name]}
+                self.tables[name] = {self.stored(name, key): value for key, value in rows.items()}
+        keys = {
+            name: list(dict.fromkeys(self.stored(name, key) for key in self._keys(spec.tables[name])))
+            for name in spec.variables
+        }
         self.columns = [(name, key) for name in keys for key in keys[name]]
         self.assignments = np.arange(2 ** len(self.columns))
         self.tables.update({name: {} for name in keys})
         for bit, (name, key) in enumerate(self.columns):
             self.tables[name][key] = (self.assignments >> bit & 1).astype(bool)
+
+    def stored(self, name, key):
+        """A symmetric table keeps a pair with its earlier member first."""
+        table = self.spec.tables[name]
+        if not table.symmetric:
+            return key
+        symbols = self.spec.symbols.get(table.sets[0])
+        first, last = sorted((key[0], key[-1]), key=symbols.index if symbols else None)
+        return (first, *key[1:-1], last)
 
     def _keys(self, table):
         return (
@@ -156,15 +169,17 @@ class Oracle:
             case tree.Symbol(text):
                 return text
             case tree.Index(table, key):
-                return self.tables[table].get(tuple(map(value, key)), 0)
+                return self.tables[table].get(self.stored(table, tuple(map(value, key))), 0)
             case tree.HasKey((member,), set_name, negated) if set_name in self.members:
                 return (value(member) in self.members[set_name]) != negated
             case tree.HasKey(key, table, negated):
-                return (tuple(map(value, key)) in self.tables[table]) != negated
+                return (self.stored(table, tuple(map(value, key))) in self.tables[table]) != negated
             case tree.Field(member, set_name, name):
                 return self.member(set_name, value(member))[name]
             case tree.Dot(table, variable):
-                return sum(v * 1.0 * self.tables[variable].get(k, 0) for k, v in self.tables[table].items())
+                names = sorted((table, variable), key=lambda name: self.spec.tables[name].symmetric)
+                directed, other = map(self.tables.get, names)
+                return sum(v * 1.0 * other.get(self.stored(names[1], k), 0) for k, v in directed.items())
             case tree.Unary("not", operand):
                 return ~truth(value(operand))
             case tree.Unary("neg", operand):

@@ -94,5 +94,7 @@ class StatementWriter(Writer):
         return block(Loop(scope, condition), rule)
 
     def acyclic(self, scope, table):
+        if self.spec.tables[table].symmetric:
+            return Holds(self.formula(scope, 1, True))
         loop, _, entry = self.loop(scope, table)
         return Holds(Aggregate("acyclic", entry, loop))

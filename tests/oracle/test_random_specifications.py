@@ -49,5 +49,5 @@ def test_most_cases_are_feasible_and_their_rules_change_the_optimum(sample):
 def test_cases_cover_the_language(sample):
     text = "".join(case.text for case in sample)
     features = r"acyclic\( overlaps\( contains\( abs\( min\( max\( def penalty minimize <-> != \s/\s not\sin"
-    features += r" -\s1\)\.  \.word \.color \n\s+if\s var\s_z data\sfact \*\s\("
+    features += r" symmetric -\s1\)\.  \.word \.color \n\s+if\s var\s_z data\sfact \*\s\("
     assert [feature for feature in features.split() if not re.search(feature, text)] == []

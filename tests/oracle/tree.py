@@ -174,6 +174,7 @@ class Table:
     sets: tuple
     over: str | None = None
     facts: dict | None = None  # from key to number
+    symmetric: bool = False  # in its first and last index
 
 
 @dataclass
@@ -215,6 +216,7 @@ class Specification:
             yield f"set {name}" + (f"({commas(map(': '.join, fields.items()))})" if fields else "")
         for name, table in self.tables.items():
             shape = f" over {table.over}" if table.over else f"[{commas(table.sets)}]"
+            shape += " symmetric" * (table.symmetric and not table.over)
             yield f"{table.kind} {name}{shape}{_facts(table.facts)}"
         for name, (arguments, expression) in self.definitions.items():
             yield f"def {name}({commas(arguments)}) = {expression}"

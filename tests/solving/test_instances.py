@@ -1,8 +1,10 @@
 import numpy as np
+import orjson
 import pandas as pd
 import pytest
 
 import cclm
+from cclm.cases import Case
 
 PICK = cclm.parse("""
 set Item
@@ -147,3 +149,31 @@ def test_arguments_of_the_wrong_kind_are_errors():
 def test_a_corpus_is_told_from_instances(opinion):
     with pytest.raises(cclm.Error, match="if this is a corpus, score it with"):
         opinion.solve({"text": "They agreed.", "spans": []})
+
+
+@pytest.mark.parametrize("mask", [-np.inf, -1e15, float(np.finfo(np.float32).min), -(10**400)])
+def test_a_mask_is_minus_infinity_in_every_form(mask):
+    tables = [[[1, 2], [0, mask]], {0: mask, 1: 2}, cclm.Columns([[0, 1]], [mask, 2])]
+    for table in tables + ([np.array([mask, 2])] if isinstance(mask, float) else []):
+        case = Case(FREE_CHOICE, None, 1)
+        case.give("Item", 2)
+        case.give("p", table)
+        for given in {"Item": 2, "p": table}, case.instance, orjson.loads(orjson.dumps(case.to_dict())):
+            assert FREE_CHOICE.instance(given).tables["p"].values.tolist() == [-np.inf, 2]
+
+
+def test_only_a_cost_may_be_plus_infinity_and_data_may_not_be_masked():
+    spec = cclm.parse("set Item\npotential p[Item]\ndata d[Item]\nvar x over p\nminimize p @ x")
+    assert spec.instance({"Item": 1, "p": [[0, 1e30]], "d": []}).tables["p"].values.tolist() == [np.inf]
+    with pytest.raises(cclm.Error, match=r"table d: .*-inf is not a finite"):
+        spec.instance({"Item": 1, "p": [], "d": [[0, -np.inf]]})
+    with pytest.raises(cclm.Error, match=r"table p: .*inf is not a finite"):
+        FREE_CHOICE.instance({"Item": 1, "p": [[0, np.inf]]})
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32", "int8"])
+def test_a_tensor_is_an_array(dtype):
+    torch = pytest.importorskip("torch")
+    scores = torch.tensor([-1, 2], dtype=getattr(torch, dtype), requires_grad=dtype != "int8")
+    for table in scores, scores.to_sparse(), cclm.Columns([torch.arange(2)], scores):
+        assert FREE_CHOICE.solve_many([{"Item": 2, "p": table}])[0]["x"] == [(1,)]

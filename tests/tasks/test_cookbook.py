@@ -87,3 +87,40 @@ def test_clusters_are_the_best_partition(optima, normal):
     expected = [max(sum(map(table.get, same)) for same in partitions) for table in tables]
     found = optima("clusters.cclm", [{"Mention": 6, "score": table} for table in tables])
     assert found == pytest.approx(expected)
+    turned = [
+        {pair[:: 1 if normal() > 0 else -1]: score for pair, score in table.items()} for table in tables
+    ]
+    assert optima("clusters.cclm", [{"Mention": 6, "score": table} for table in turned]) == pytest.approx(
+        expected
+    )
+
+
+def test_an_order_with_missing_pairs_has_no_cycle(optima, normal):
+    ring = [(k, (k + 1) % 5) for k in range(5)]
+    tables = [
+        {pair: 2 + normal() for pair in ring} | {pair[::-1]: normal() for pair in ring} for _ in range(10)
+    ]
+    orders = [list(itertools.combinations(order, 2)) for order in itertools.permutations(range(5))]
+    expected = [max(sum(table.get(pair, 0) for pair in order) for order in orders) for table in tables]
+    assert optima("order.cclm", [{"Item": 5, "score": table} for table in tables]) == pytest.approx(expected)
+
+
+def test_a_label_with_two_parents_needs_one(optima, normal, tmp_path):
+    (tmp_path / "pets.cclm").write_text("""extends "hierarchy.cclm"
+set Label = {thing, animal, pet, dog}
+data child_of[Label, Label] = {(animal, thing), (pet, thing), (dog, animal), (dog, pet)}
+""")
+    tables, paths = normal((20, 4)), [[], [0], [0, 1], [0, 2], [0, 1, 3], [0, 2, 3]]
+    expected = [max(table[path].sum() for path in paths) for table in tables]
+    assert optima("pets.cclm", [{"score": table} for table in tables]) == pytest.approx(expected)
+
+
+def test_a_tag_with_two_beginnings_needs_one(optima, normal, tmp_path):
+    (tmp_path / "two.cclm").write_text("""extends "bio.cclm"
+set Tag = {O, A, B, I}
+data begun_by[Tag, Tag] = {(I, A), (I, B)}
+""")
+    tables = normal((20, 3, 4))
+    taggings = [tags for tags in itertools.product(range(4), repeat=3) if (0, 3) not in zip((0, *tags), tags)]
+    expected = [max(table[range(3), tags].sum() for tags in taggings) for table in tables]
+    assert optima("two.cclm", [{"Token": 3, "score": table} for table in tables]) == pytest.approx(expected)
