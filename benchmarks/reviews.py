@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from cclm.counts import mean_f1, total
 from cclm.evaluation.plots import bars
 from cclm.model import Case, Recipe
+from cclm.tasks.reviews.features import KINDS
 from cclm.tasks.reviews.joint import sample_jointly
-from cclm.tasks.reviews.spans import KINDS
 
 CORPORA = {
     "14lap": "aste_v2/14lap/{}_triplets.txt",

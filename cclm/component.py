@@ -14,7 +14,7 @@ from spacy.pipeline import Pipe
 from spacy.tokens import Doc, Span, SpanGroup
 from spacy.util import minibatch
 
-from cclm.errors import Error
+from cclm.errors import naming
 
 if TYPE_CHECKING:
     from cclm.corpora import Sentence
@@ -59,14 +59,17 @@ class Component(Pipe):
         from cclm.corpora.segmentation import concatenate
 
         groups = [_sentences(doc) for doc in docs]
-        predictions = iter(self.trained.predict([sentence for group in groups for sentence in group]))
+        task = self.trained.task_
+        with naming(self.folder):
+            examples = [task.from_sentence(sentence) for group in groups for sentence in group]
+        predictions = iter(self.trained.predict(examples))
         for doc, group in zip(docs, groups):
-            pieces = []
+            placed = []
             for sentence, prediction in zip(group, islice(predictions, len(group))):
                 if prediction is None:
                     logging.getLogger("cclm").warning(f"{sentence.text!r:.60}: the rules allow no answer")
-                pieces.append((sentence.extra.get("offset", 0), prediction or sentence))
-            whole = concatenate("", pieces)
+                placed.append((sentence.extra.get("offset", 0), prediction or sentence))
+            whole = concatenate("", placed)
             spans: list[Any] = [doc.char_span(span.start, span.end, span.label) for span in whole.spans]
             attrs = {"scores": [span.extra.get("score") for span in whole.spans], "linked": True}
             doc.spans[self.spans_key] = SpanGroup(doc, name=self.spans_key, spans=spans, attrs=attrs)
@@ -95,12 +98,8 @@ class Component(Pipe):
 
 def _load(folder: Path) -> "Model":
     from cclm.model import Model
-    from cclm.tasks.opinion.task import OpinionTask
 
-    model = Model.load(folder)
-    if not isinstance(model.task_, OpinionTask):
-        raise Error(f"{folder}: this model does not read plain text, so it cannot be a spaCy component")
-    return model
+    return Model.load(folder)
 
 
 def _sentences(doc: Doc) -> "list[Sentence]":

@@ -1,7 +1,9 @@
 """A task's examples on their way to instances, and the base of what supplies their sets and tables."""
 
 from cclm.cases.case import Case, Values
+from cclm.cases.outputs import Scored, Shifted
+from cclm.cases.state import State, nested, within
 from cclm.cases.task import Task
 from cclm.instances.tables import Entries
 
-__all__ = ["Case", "Entries", "Task", "Values"]
+__all__ = ["Case", "Entries", "Scored", "Shifted", "State", "Task", "Values", "nested", "within"]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cclm.cases.outputs import Outputs
 from cclm.errors import Error, did_you_mean
 from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance
@@ -37,7 +38,8 @@ class Case:
         self.sets: dict[str, Sequence[Hashable]] = {}
         self.tables: dict[str, Entries] = {}
         self.tokens: Sequence[str] | None = None
-        self.notes: dict[Hashable, Any] = {}  # for suppliers to pass things on
+        self.outputs = Outputs()
+        self.notes: dict[Hashable, Any] = {}  # for the user's own functions
         self._positions: dict[str, dict[Hashable, int]] = {}
         self._scores: dict[str, dict[Key, float]] = {}
         self.gold = None if gold is None else self._checked_gold(gold)

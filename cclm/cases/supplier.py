@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import chain, compress
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
@@ -12,11 +13,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from cclm.cases.case import Case, Key, layout
+from cclm.cases.outputs import Scored
 from cclm.cases.state import State
 from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
 from cclm.instances.tables import Entries
-from cclm.language.typed import Table
+from cclm.language.typed import Set, Table
+from cclm.support.progress import track
 
 if TYPE_CHECKING:
     from cclm.spec import Spec
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 SEEDS, COUNTS, RATES = (0, 2**32 - 1), (1, 1_000_000), (0, 1_000_000)  # usual ranges
 Callback = Callable[..., Any] | str  # a function, or the name of one of the task's
+HeldOut = Callable[[np.ndarray], None]  # supplies the training cases that a mask picks
 
 
 @dataclass(eq=False, repr=False)
@@ -34,12 +38,14 @@ class Potential(BaseEstimator):
     jackknife: int = field(default=0, kw_only=True)  # later suppliers train on its scores from so many folds
     learns: ClassVar[bool] = True
     ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}  # the least and the most of some settings
+    outputs: ClassVar[tuple[type, ...]] = ()  # the types that it may `publish`
 
     def bind(self, name: str, spec: Spec, task: Task) -> Self:
         """Called before anything else. Extend it to check settings early."""
         self.name_, self.spec_, self.task_ = name, spec, task
         self.target_ = self.supplies or name
         self.params_: dict[str, float] = {}  # the model's, for a supplier that solves as it learns
+        self.solving_: dict[str, Any] = {}  # likewise its solver and time limit
         given = layout(spec)
         if self.target_ not in given:
             hint = did_you_mean(self.target_, given) or f" (it needs: {', '.join(given)})"
@@ -72,16 +78,28 @@ class Potential(BaseEstimator):
         raise NotImplementedError
 
     def fit_supply(self, cases: Sequence[Case]) -> None:
-        """Learn, and supply the training cases for the suppliers that follow."""
+        """Learn, and supply the training cases for the suppliers that follow, a jackknife fold at a time."""
+        supply = self.fit_for_folds(cases)
+        folds = deal(cases, self.task_, self.jackknife or 1)
+        for fold in track(np.unique(folds), self.name_) if folds.any() else [0]:
+            supply(folds == fold)
+
+    def fit_for_folds(self, cases: Sequence[Case]) -> HeldOut:
+        """Learn from all cases. The result supplies some as if it had seen only the others, if there are any.
+
+        Override it to share work, such as features, among the folds.
+        """
         self.fit(cases)
-        parts = self.parts(cases)
-        for part in np.unique(parts):
+
+        def supply(held_out: np.ndarray) -> None:
             teacher = self
-            if parts.any():
+            if not held_out.all():
                 teacher = clone(self).bind(self.name_, self.spec_, self.task_)
-                teacher.params_ = self.params_
-                teacher.fit([case for case, each in zip(cases, parts) if each != part])
-            teacher.supply([case for case, each in zip(cases, parts) if each == part])
+                teacher.params_, teacher.solving_ = self.params_, self.solving_
+                teacher.fit(list(compress(cases, ~held_out)))
+            teacher.supply(list(compress(cases, held_out)))
+
+        return supply
 
     def state(self) -> State:
         """All that was learned, as plain arrays."""
@@ -102,13 +120,16 @@ class Potential(BaseEstimator):
             raise Error(f"{setting} is '{symbol}', which is not a label{did_you_mean(symbol, known)}")
 
     def put(self, case: Case, table: Entries) -> None:
-        """Give the case its table, and note it, so that it can be read after a later step replaces it."""
+        """Give the case its table, in a way that can be read after a later step replaces it."""
         case.give(self.target_, table)
+        case.outputs.add(self.name_, Scored(self.target_, table))
         case.notes["scores", self.name_] = table
 
-    def parts(self, cases: Sequence[Case]) -> np.ndarray:
-        """Each case's jackknife fold. All are 0 when there is no jackknife."""
-        return deal(cases, self.task_, self.jackknife or 1)
+    def publish(self, case: Case, output: object) -> None:
+        """Leave something in `case.outputs`, for later steps and for baselines."""
+        if type(output) not in self.outputs:
+            raise Error(f"a {type(self).__name__} does not list {type(output).__name__} in its `outputs`")
+        case.outputs.add(self.name_, output)
 
     def gold(self, case: Case, name: str | None = None) -> list[Key]:
         """Gold's keys for a table, by default its own; else for a variable over it or shaped like it."""
@@ -155,6 +176,26 @@ class Potential(BaseEstimator):
             return lambda case, *key: call(case.example, *key, case=case)
         return lambda case, *key: call(case.example, *key)
 
+    def feature_rows(
+        self,
+        features: Callback,
+        batched: bool,
+        axes: Sequence[Set],
+        cases: Sequence[Case],
+        keys: Sequence[np.ndarray],
+    ) -> Any:
+        """One row for each of each case's keys, which are positions in `axes`."""
+        if batched:
+            rows = self.callback(features)(cases, keys)
+            count, expected = rows.shape[0] if hasattr(rows, "shape") else len(rows), sum(map(len, keys))
+            if count != expected:
+                raise Error(f"the features have {count} rows for {expected} candidates")
+            return rows
+        describe = self.on_example(features, *(axis.name for axis in axes))
+        members = (case.to_members(axes, k) if axes else [()] * len(k) for case, k in zip(cases, keys))
+        rows = each_case(lambda case, each: [describe(case, *key) for key in each], cases, members)
+        return list(chain.from_iterable(rows))
+
 
 @dataclass(eq=False, repr=False)
 class Function(Potential):
@@ -188,9 +229,9 @@ def each_case(function: Callable[..., T], cases: Sequence[Case], *others: Any) -
     return results
 
 
-def deal(cases: Sequence[Case], task: Task, parts: int) -> np.ndarray:
-    """Deal the documents into `parts` parts like cards. With one document only, deal its examples."""
+def deal(cases: Sequence[Case], task: Task, folds: int) -> np.ndarray:
+    """Deal the documents into folds like cards. With one document only, deal its examples."""
     groups: Iterator[Hashable] = (task.group(case.example) for case in cases)
     numbers: dict[Hashable, int] = {}
     dealt = [numbers.setdefault(case if g is None else g, len(numbers)) for case, g in zip(cases, groups)]
-    return np.array(dealt if len(numbers) > 1 else range(len(cases)), np.int64) % parts
+    return np.array(dealt if len(numbers) > 1 else range(len(cases)), np.int64) % folds

@@ -17,6 +17,7 @@ from cclm.errors import Error, naming
 from cclm.language.typed import Set
 
 if TYPE_CHECKING:
+    from cclm.corpora import Sentence
     from cclm.spec import Spec
 
 
@@ -32,6 +33,10 @@ class Task:
     def read_new(self, path: str | Path) -> Iterable[Any]:
         """What `cclm predict` reads, which need have no right answers."""
         return self.read(path)
+
+    def from_sentence(self, sentence: Sentence) -> Any:
+        """The example for a sentence of running text. With it, `decode` must return a `Sentence`."""
+        raise Error("this model does not read plain text")
 
     def prepare(self, examples: Sequence[Any]) -> Sequence[Any]:
         """Costly work that all suppliers share, such as parsing. A prepared example must pass unchanged."""

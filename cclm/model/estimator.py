@@ -160,7 +160,7 @@ class Model(BaseEstimator):
             with naming(name):
                 step = clone(supplier) if isinstance(supplier, Potential) else Function(supplier)
                 steps.append(step.bind(name, self.spec_, self.task_))
-                step.params_ = self.params_
+                step.params_, step.solving_ = self.params_, self._options()
         return steps
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

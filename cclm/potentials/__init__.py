@@ -1,24 +1,39 @@
 """What can supply a specification's sets and potentials. Nothing here knows of a particular task."""
 
-from cclm.cases.supplier import Function, Potential
-from cclm.potentials.candidates import apart, overlaps, pairs, spans_up_to
+from cclm.cases.supplier import COUNTS, SEEDS, Function, Potential
+from cclm.potentials.candidates import apart, overlaps, pairs, span_batch, spans_up_to
 from cclm.potentials.classifier import Classifier
-from cclm.potentials.crf import CRF, SpanCRF
+from cclm.potentials.crf import CRF, BestSpans, Proposed, SpanCRF
+from cclm.potentials.features import Features
+from cclm.potentials.lattice import Lattice
 from cclm.potentials.network import Network
 from cclm.potentials.perceptron import Perceptron
 from cclm.potentials.transformer import Transformer
+from cclm.potentials.transformer.beliefs import Beliefs
+from cclm.support.jit import allocating, compiled, inlined
 
 __all__ = [
+    "COUNTS",
     "CRF",
+    "SEEDS",
+    "Beliefs",
+    "BestSpans",
     "Classifier",
+    "Features",
     "Function",
+    "Lattice",
     "Network",
     "Perceptron",
     "Potential",
+    "Proposed",
     "SpanCRF",
     "Transformer",
+    "allocating",
     "apart",
+    "compiled",
+    "inlined",
     "overlaps",
     "pairs",
+    "span_batch",
     "spans_up_to",
 ]

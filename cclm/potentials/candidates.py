@@ -1,8 +1,12 @@
 """The usual ways to list candidates. For a CRF's n-best spans, see `SpanCRF`."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
+
+from cclm.cases import Case
+from cclm.text import SpanBatch
 
 T = TypeVar("T")
 
@@ -26,10 +30,18 @@ def overlaps(one: tuple[int, int], other: tuple[int, int]) -> bool:
     return one[0] < other[1] and other[0] < one[1]
 
 
-def apart(scores: Mapping[tuple[int, int], float], threshold: float) -> list[tuple[int, int]]:
-    """Greedy decoding: from the best span down to the threshold, each that overlaps none before it."""
+def apart(scores: Mapping[tuple[int, int], float], threshold: float = -math.inf) -> list[tuple[int, int]]:
+    """Greedy decoding: from the best span down to the threshold, each that overlaps none before it.
+
+    Spans that tie keep their order.
+    """
     chosen: list[tuple[int, int]] = []
     for span in sorted(scores, key=lambda span: -scores[span]):
         if scores[span] > threshold and not any(overlaps(span, other) for other in chosen):
             chosen.append(span)
     return chosen
+
+
+def span_batch(cases: Sequence[Case], name: str = "Span") -> SpanBatch:
+    """For batched features: every member of a set of spans, in cases whose examples are `Passage`s."""
+    return SpanBatch.of([case.example for case in cases], [case[name] for case in cases])

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress, pairwise
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from cclm.cases.case import Case, hashable
 from cclm.cases.state import State, nested, within
-from cclm.cases.supplier import Callback, Potential, each_case
+from cclm.cases.supplier import Callback, HeldOut, Potential, each_case
 from cclm.cases.task import Task
 from cclm.errors import Error
 from cclm.instances.tables import Entries
@@ -132,15 +132,19 @@ class Classifier(Potential):
             logits = self._logits(self.scorer_, self.classes_, matrix)
         self.give(cases, keys, logits)
 
-    def fit_supply(self, cases: Sequence[Case]) -> None:
+    def fit_for_folds(self, cases: Sequence[Case]) -> HeldOut:
         keys, matrix, targets = self._fit(cases)
-        logits = self._logits(self.scorer_, self.classes_, matrix)
-        parts = np.repeat(self.parts(cases), list(map(len, keys)))
-        for part in np.unique(parts):
-            if (others := targets * (parts != part)[:, None]).any():
-                held_out = np.flatnonzero(parts == part)
-                logits[held_out] = self._logits(*self._trained(matrix, others), matrix[held_out])
-        self.give(cases, keys, logits)
+
+        def supply(held_out: np.ndarray) -> None:
+            rows = held_out.repeat(list(map(len, keys)))
+            logits = targets[:0]
+            if rows.any():
+                others = targets * ~rows[:, None]
+                teacher = self._trained(matrix, others) if others.any() else (self.scorer_, self.classes_)
+                logits = self._logits(*teacher, matrix[np.flatnonzero(rows)])
+            self.give(list(compress(cases, held_out)), list(compress(keys, held_out)), logits)
+
+        return supply
 
     def give(self, cases: Sequence[Case], keys: Sequence[np.ndarray], logits: np.ndarray) -> None:
         """Turn all cases' logits (candidates, labels + 1) into their tables."""
@@ -151,7 +155,7 @@ class Classifier(Potential):
         whole = np.concatenate(keys)
         if axis is not None:
             whole = np.insert(whole.repeat(count, 0), axis, np.tile(np.arange(count), len(whole)), axis=1)
-        edges = itertools.pairwise(np.cumsum([0, *map(len, keys)]).tolist())
+        edges = pairwise(np.cumsum([0, *map(len, keys)]).tolist())
         tables = (
             Entries(whole[a * count : b * count], scores[a:b].ravel(), axis, self.default, threshold)
             for a, b in edges
@@ -226,17 +230,7 @@ class Classifier(Potential):
         return self.label_axis_ is None or isinstance(keys[0][self.label_axis_], str)
 
     def _rows(self, cases: Sequence[Case], keys: Sequence[np.ndarray]) -> Any:
-        if self.batched:
-            rows = self.callback(self.features)(cases, keys)
-            count, expected = rows.shape[0] if hasattr(rows, "shape") else len(rows), sum(map(len, keys))
-            if count != expected:
-                raise Error(f"the features have {count} rows for {expected} candidates")
-            return rows
-        axes = self.axes_
-        features = self.on_example(self.features, *(axis.name for axis in axes))
-        members = (case.to_members(axes, each) if axes else [()] for case, each in zip(cases, keys))
-        rows = each_case(lambda case, each: [features(case, *key) for key in each], cases, members)
-        return list(itertools.chain.from_iterable(rows))
+        return self.feature_rows(self.features, self.batched, self.axes_, cases, keys)
 
 
 def _distinct(case: Case, candidates: Any) -> Any:

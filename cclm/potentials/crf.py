@@ -5,28 +5,40 @@ from __future__ import annotations
 import contextlib
 import itertools
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from cclm.cases.case import Case
 from cclm.cases.state import State, nested, within
-from cclm.cases.supplier import Callback, Potential, each_case
+from cclm.cases.supplier import Callback, HeldOut, Potential, each_case
 from cclm.cases.task import Task
 from cclm.errors import Error
 from cclm.instances.tables import Entries, every_key
+from cclm.potentials.candidates import apart
 from cclm.potentials.classifier import EVEN_ODDS, UNSEEN, check_output
 from cclm.potentials.features import Features, Matrix
 from cclm.potentials.lattice import Lattice
-from cclm.support.progress import track
 
 if TYPE_CHECKING:
     from cclm.spec import Spec
 
 Weights = tuple[np.ndarray, np.ndarray, np.ndarray]  # (features, tags), (tags,) and (tags, tags)
+
+
+class BestSpans(NamedTuple):
+    """The spans of a `SpanCRF`'s n-best taggings. Its `candidates` function can read them already."""
+
+    rows: np.ndarray  # start, end, label and rank
+
+
+class Proposed(NamedTuple):
+    """What a `SpanCRF`'s `candidates` function returned. As a dict, it can say more about each span."""
+
+    spans: Collection[tuple[int, int]]
 
 
 @dataclass(eq=False, repr=False)
@@ -38,6 +50,8 @@ class _Chain(Potential):
     max_iterations: int = 100
     batched: bool = False  # features(cases) gives one matrix for all tokens, and each case's token count
     min_count: int = 1
+
+    outputs: ClassVar[tuple[type, ...]] = (Lattice,)
 
     def bind(self, name: str, spec: Spec, task: Task) -> Self:
         super().bind(name, spec, task).callback(self.features)
@@ -54,14 +68,29 @@ class _Chain(Potential):
     def give(self, case: Case, lattice: Lattice) -> None:
         raise NotImplementedError
 
-    def fit(self, cases: Sequence[Case]) -> None:
-        self._fit(cases, np.zeros(len(cases), int))
+    def put_lattice(self, case: Case, lattice: Lattice) -> Lattice:
+        self.publish(case, lattice)
+        case.notes[self.name_] = lattice
+        return lattice
 
-    def fit_supply(self, cases: Sequence[Case]) -> None:
-        parts = self.parts(cases)
-        matrix, edges, teachers = self._fit(cases, parts)
-        for part, weights in enumerate(teachers or [self.weights_]):
-            self._supply(cases, matrix, edges, weights, parts == part)
+    def fit(self, cases: Sequence[Case]) -> None:
+        self.fit_for_folds(cases)
+
+    def fit_for_folds(self, cases: Sequence[Case]) -> HeldOut:
+        rows, edges = self._rows(cases)
+        if not edges[-1][1]:
+            raise Error("the training examples have no tokens")
+        self.features_ = Features()
+        matrix = sparse.csr_array(self.features_.fit_transform(rows, self.min_count))
+        tags = each_case(self.tags, cases, [end - start for start, end in edges])
+        sequences = list(_sequences(matrix, edges, tags))
+        self.weights_ = self._train(sequences)
+
+        def supply(held_out: np.ndarray) -> None:
+            others = list(itertools.compress(sequences, ~held_out))
+            self._supply(cases, matrix, edges, self._train(others) if others else self.weights_, held_out)
+
+        return supply
 
     def supply(self, cases: Sequence[Case]) -> None:
         rows, edges = self._rows(cases)
@@ -98,24 +127,6 @@ class _Chain(Potential):
         emission = matrix @ weights[0] + weights[1]
         lattices = (Lattice(emission[a:b], weights[2]) for a, b in itertools.compress(edges, chosen))
         each_case(self.give, list(itertools.compress(cases, chosen)), lattices)
-
-    def _fit(
-        self, cases: Sequence[Case], parts: np.ndarray
-    ) -> tuple[Matrix, list[tuple[int, int]], list[Weights]]:
-        """Train on all cases, and once more without each part if there are several."""
-        rows, edges = self._rows(cases)
-        if not edges[-1][1]:
-            raise Error("the training examples have no tokens")
-        self.features_ = Features()
-        matrix = sparse.csr_array(self.features_.fit_transform(rows, self.min_count))
-        tags = each_case(self.tags, cases, [end - start for start, end in edges])
-        sequences = list(_sequences(matrix, edges, tags))
-        left_out = [-1, *(range(parts.max() + 1) if parts.any() else ())]
-        self.weights_, *teachers = [
-            self._train(list(itertools.compress(sequences, parts != part)))
-            for part in track(left_out, self.name_)
-        ]
-        return matrix, edges, teachers
 
     def _train(self, sequences: list[tuple[Any, list[str]]]) -> Weights:
         import sklearn_crfsuite
@@ -192,7 +203,7 @@ class CRF(_Chain):
     def give(self, case: Case, lattice: Lattice) -> None:
         tokens = len(lattice.emission)
         self._give_tokens(case, tokens)
-        case.notes[self.name_] = lattice
+        self.put_lattice(case, lattice)
         scores = lattice.emission if self.output == "margin" else lattice.log_marginals
         scores = np.exp(scores) if self.output == "probability" else scores
         self.put(case, Entries(every_key(scores.shape), scores.ravel(), 1, self.default))
@@ -229,6 +240,7 @@ class SpanCRF(_Chain):
     candidates: Callback | None = None
 
     ranges: ClassVar = {"n_best": (0, 1000)}
+    outputs: ClassVar = (Lattice, BestSpans, Proposed)
 
     def bind(self, name: str, spec: Spec, task: Task) -> Self:
         super().bind(name, spec, task)
@@ -244,20 +256,26 @@ class SpanCRF(_Chain):
         """Tags cannot say that spans overlap: of those that do, the shortest is learned."""
         tags = [0] * tokens
         gold = [(span, label) for span, label in self.gold(case) if label != self.default]
-        bounds = _bounds([span for span, _ in gold], tokens)
-        for row in np.argsort(bounds[:, 1] - bounds[:, 0], kind="stable"):
-            (start, end), begin = bounds[row].tolist(), 2 * self.labels_.index(gold[row][1]) + 1
-            if not any(tags[start:end]):
-                tags[start:end] = [begin] + [begin + 1] * (end - start - 1)
+        bounds = _bounds([span for span, _ in gold], tokens).tolist()
+        labels: dict[tuple[int, int], str] = {}
+        for (start, end), (_, label) in zip(bounds, gold):
+            labels.setdefault((start, end), label)
+        for start, end in apart({(start, end): start - end for start, end in labels}):
+            begin = 2 * self.labels_.index(labels[start, end]) + 1
+            tags[start:end] = [begin] + [begin + 1] * (end - start - 1)
         return tags
 
     def give(self, case: Case, lattice: Lattice) -> None:
-        lattice = case.notes[self.name_] = lattice.well_formed()
+        lattice = self.put_lattice(case, lattice.well_formed())
         if self.set_.name not in case.sets:
-            best = case.notes[self.name_, "spans"] = lattice.best_spans(self.n_best)
+            best = lattice.best_spans(self.n_best)
+            self.publish(case, BestSpans(best))
             spans = {(start, end) for start, end in best[:, :2].tolist()}
             if self.candidates is not None:
-                spans.update(self.on_example(self.candidates)(case))
+                proposed = self.on_example(self.candidates)(case)
+                proposed = proposed if isinstance(proposed, Collection) else list(proposed)
+                self.publish(case, Proposed(proposed))
+                spans.update(proposed)
             case.give(self.set_.name, sorted(spans))
         scores = lattice.span_log_marginals(_bounds(case.sets[self.set_.name], len(lattice.emission)))
         scores = np.exp(scores) if self.output in ("probability", "difference") else scores

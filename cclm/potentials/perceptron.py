@@ -159,15 +159,8 @@ class Perceptron(Potential):
         codes = np.ravel_multi_index(parts.T, parts.max(0) + 1)
         _, first, row = np.unique(codes, return_index=True, return_inverse=True)
         members = np.split(parts[first, 1:], owners[first].searchsorted(np.arange(1, len(cases))))
-        if self.batched:
-            rows = self.callback(self.describe_[table])(cases, members)
-        else:
-            describe = self.on_example(self.describe_[table], *(axis.name for axis in given))
-            named = (case.to_members(given, m) if given else [()] * len(m) for case, m in zip(cases, members))
-            rows = [describe(case, *key) for case, each in zip(cases, named) for key in each]
+        rows = self.feature_rows(self.describe_[table], self.batched, given, cases, members)
         matrix = sparse.csr_array(features.fit_transform(rows) if learning else features.transform(rows))
-        if matrix.shape[0] != len(first):
-            raise Error(f"the features have {matrix.shape[0]} rows for {len(first)} candidates")
         matrix = matrix[row]
         columns = matrix.indices.astype(int) * combinations + combination.repeat(np.diff(matrix.indptr))
         return sparse.csr_array(

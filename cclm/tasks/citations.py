@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cclm import Error
 from cclm.cases import Case, Values
 from cclm.files import text_lines
+from cclm.potentials import Lattice
 
 FIELD = re.compile(r"<(\w+)>(.*?)</\1>([^<\w]*)")
 
@@ -87,7 +88,7 @@ def features(citation: Citation) -> Iterator[list[str]]:
 
 def viterbi(case: Case) -> Values:
     """A baseline: the CRF's most likely whole sequence."""
-    (path,) = case.notes["score"].n_best(1)
+    (path,) = case.outputs.last(Lattice).n_best(1)
     return {"tag": [(position, case["Field"][field]) for position, field in enumerate(path)]}
 
 

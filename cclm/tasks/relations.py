@@ -12,7 +12,7 @@ from cclm.cases import Case, Values
 from cclm.corpora import tagged_spans
 from cclm.counts import Counts, exact
 from cclm.files import read_text
-from cclm.potentials import Classifier, overlaps, pairs
+from cclm.potentials import Classifier, Lattice, overlaps, pairs
 
 Span = tuple[int, int]
 
@@ -100,7 +100,7 @@ class PairClassifier(Classifier):
 
 def separately(case: Case, bonus: float) -> Values:
     """The baseline: the CRF's best tagging, and the best relation for each pair of its entities."""
-    tagged = case.notes["entity_score"].best_spans(1).tolist()
+    tagged = case.outputs.last(Lattice).best_spans(1).tolist()
     types, scores = {(start, end): case["Type"][z] for start, end, z, _ in tagged}, case["relation_score"]
     best = (max(((s, r, t) for r in case["Relation"]), key=scores.get) for s, t in pairs(types))
     return {"entity": list(types.items()), "relation": [key for key in best if scores[key] + bonus > 0]}

@@ -1,31 +1,24 @@
 """Opinions for a `Transformer`: no parser, any language, and polarity, nesting and neighbours if wanted."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
+from cclm import Error
 from cclm.cases import Case, Values
-from cclm.corpora import Sentence, Span, Token, read_corpus
-from cclm.corpora.formats.semeval import parts
-from cclm.corpora.neighbours import with_neighbours
+from cclm.corpora import Sentence, Span, parts, read_corpus, with_neighbours
 from cclm.counts import Counts, Score, exact
-from cclm.errors import Error
-from cclm.potentials import apart
-from cclm.tasks.opinion import reading
-from cclm.tasks.opinion import task as opinion
-from cclm.tasks.opinion.passage import ROLES, Bounds, Label, Passage
-from cclm.text.graph_metrics import graph_ceiling, graph_counts
-from cclm.text.metrics import Item, overlap
+from cclm.potentials import Beliefs, apart
+from cclm.tasks.opinion import ROLES, Label, OpinionPassage, OpinionTask
+from cclm.text import Bounds, Item, graph_ceiling, graph_counts, overlap, tokenized
 
 GRAPH = "sentiment graph"
-_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO ", "KHMER", "MYANMAR", "TIBETAN")
 
 
 @dataclass(eq=False)
-class SentimentTask(opinion.OpinionTask):
+class SentimentTask(OpinionTask):
     headline: Sequence[str] = ()
     report: Sequence[str] = ()  # further metrics: "nested", "neighbours"
     neighbours: bool = False  # whether to read each sentence between its neighbours
@@ -46,14 +39,11 @@ class SentimentTask(opinion.OpinionTask):
         sentences = super().read_new(path)
         return with_neighbours(sentences) if self.neighbours else sentences
 
-    def prepare(self, examples: Sequence[Any]) -> list[Passage]:
-        return [
-            each if isinstance(each, Passage) else Passage(_tokenized(reading.as_sentence(each, number)))
-            for number, each in enumerate(examples, 1)
-        ]
+    def passages(self, sentences: Sequence[Sentence]) -> Iterator[OpinionPassage]:
+        return map(OpinionPassage, map(tokenized, sentences))
 
-    def gold(self, example: Passage) -> Values:
-        return super().gold(Passage(_continuous(example.sentence)))
+    def gold(self, example: OpinionPassage) -> Values:
+        return super().gold(OpinionPassage(_continuous(example.sentence)))
 
     def cases(self, spec: Any, examples: Iterable[Any], gold: Any = None, first: int = 1) -> list[Case]:
         cases = super().cases(spec, examples, gold, first)
@@ -102,7 +92,7 @@ def _in_thousandths(score: Score) -> list[int]:
     return [round(1000 * n) for n in score]
 
 
-def focus(passage: Passage) -> Bounds:
+def focus(passage: OpinionPassage) -> Bounds:
     """The words of the sentence itself, when the text holds its neighbours too."""
     match passage.sentence.extra.get("focus", [0, len(passage.sentence.text)]):
         case [int(start), int(end)]:
@@ -111,14 +101,14 @@ def focus(passage: Passage) -> Bounds:
     raise Error('"focus" must be [start, end], in characters')
 
 
-def outside(passage: Passage, case: Case) -> dict[Bounds, int]:
+def outside(passage: OpinionPassage, case: Case) -> dict[Bounds, int]:
     start, end = focus(passage)
     return {span: 1 for span in case["Span"] if span[0] < start or end < span[1]}
 
 
-def greedy(case: Case, threshold: float, step: str = "transformer") -> Values:
+def greedy(case: Case, threshold: float, step: str | None = None) -> Values:
     """The baseline: the likeliest opinions that do not overlap, then likewise each one's arguments."""
-    heads = case.notes[step].heads
+    heads = case.outputs.last(Beliefs, step).heads
     opinions = apart({span: head.probability for span, head in heads.items()}, threshold)
     values: dict[str, list[Any]] = {"label": [(o, "opinion") for o in opinions], "link": []}
     for o, (number, role) in product(opinions, enumerate(ROLES)):
@@ -128,23 +118,6 @@ def greedy(case: Case, threshold: float, step: str = "transformer") -> Values:
     if "sentiment" in case.tables:
         values["polarity"] = [(o, case["Polarity"][heads[o].traits.argmax()]) for o in opinions]
     return values
-
-
-def _tokenized(sentence: Sentence) -> Sentence:
-    """Words are runs of letters and digits. Any other character is one, as in scripts that have no spaces."""
-    if sentence.tokens:
-        return sentence
-    tokens: list[Token] = []
-    in_word = False
-    for at, character in enumerate(sentence.text):
-        is_mark = unicodedata.category(character)[0] == "M"
-        is_letter = character.isalnum() and not unicodedata.name(character, "").startswith(_UNSPACED)
-        if tokens and tokens[-1].end == at and (is_mark or (in_word and is_letter)):
-            tokens[-1] = Token(tokens[-1].start, at + 1)
-        elif not character.isspace():
-            tokens.append(Token(at, at + 1))
-            in_word = is_letter
-    return replace(sentence, tokens=tuple(tokens))
 
 
 def _continuous(sentence: Sentence) -> Sentence:
@@ -161,11 +134,11 @@ def _continuous(sentence: Sentence) -> Sentence:
     return replace(sentence, spans=tuple(map(learned, sentence.spans)))
 
 
-def _polarities(passage: Passage, known: Sequence[str]) -> Iterator[Label]:
+def _polarities(passage: OpinionPassage, known: Sequence[str]) -> Iterator[Label]:
     """A polarity that the specification lacks, such as MPQA's "both", counts as unknown."""
     for span in _continuous(passage.sentence).spans:
         if span.label == "opinion" and (polarity := str(span.extra.get("polarity")).lower()) in known:
-            alone = Passage(replace(passage.sentence, spans=(span,), relations=()))
+            alone = OpinionPassage(replace(passage.sentence, spans=(span,), relations=()))
             yield from ((words, polarity) for words, _ in alone.gold[0])
 
 

@@ -9,7 +9,7 @@ from spacy.tokens import Doc, DocBin
 import cclm
 from cclm.corpora import read_corpus
 from cclm.model import Recipe
-from cclm.tasks.opinion import parsing
+from cclm.text import parsing
 
 
 def pipeline(folder, nlp=None, **config):

@@ -13,8 +13,9 @@ from cclm.corpora import Sentence, Token, read_corpus
 from cclm.counts import mean_f1, total
 from cclm.evaluation import evaluate
 from cclm.model import Recipe
-from cclm.tasks.opinion import parsing, resources
-from cclm.tasks.opinion.passage import RELATIONS
+from cclm.tasks.opinion import resources
+from cclm.tasks.opinion.annotation import RELATIONS
+from cclm.text import parsing
 
 TRAIN, TEST = (Path(__file__).parents[2] / f"examples/opinions/{name}.jsonl" for name in ("train", "test"))
 

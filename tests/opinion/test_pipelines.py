@@ -9,9 +9,8 @@ from cclm.corpora import Sentence, Token
 from cclm.model import Case
 from cclm.potentials.lattice import Lattice
 from cclm.tasks.opinion import adjacent, classified, syntactic, tagged
-from cclm.tasks.opinion.batch import Paths, Tokens
-from cclm.tasks.opinion.candidates import constituent, nearby_phrases, patterned
-from cclm.tasks.opinion.passage import Passage
+from cclm.tasks.opinion.phrases import constituent, nearby_phrases, patterned
+from cclm.text import Passage, Paths, TokenBatch
 
 TEXT = "Unions fear that the plan angers voters ."
 HEADS = [1, 1, 5, 4, 5, 1, 5, 1]
@@ -28,7 +27,7 @@ def tagged_case():
     case, emission = Case(cclm.load("opinion"), PASSAGE, 1), np.full((8, 7), -np.inf)
     emission[range(8), [5, 1, 0, 3, 4, 1, 0, 0]] = 0
     emission[6, 5] = -1
-    case.notes["crf"] = Lattice(emission, np.zeros((7, 7)))
+    case.outputs.add("tagger", Lattice(emission, np.zeros((7, 7))))
     return case
 
 
@@ -40,7 +39,7 @@ def test_patterns():
 
 
 def test_paths():
-    tokens = Tokens([tagged_case(), tagged_case()])
+    tokens = TokenBatch([PASSAGE, PASSAGE])
     paths = Paths(tokens, np.array([3, 11, 0]), np.array([0, 8, 3]))
     assert (paths.top.tolist(), paths.up.tolist(), paths.down.tolist()) == ([1, 9, 1], [3, 3, 1], [1, 1, 3])
     there, again, back = paths.of(tokens.dep)

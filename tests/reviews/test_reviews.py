@@ -13,8 +13,9 @@ from cclm.model import Entries, Recipe
 from cclm.potentials import spans_up_to
 from cclm.tasks import reviews
 from cclm.tasks.reviews import sampler
+from cclm.tasks.reviews.features import CONTEXTS, single_span_features
 from cclm.tasks.reviews.joint import sample_jointly
-from cclm.tasks.reviews.spans import CONTEXTS, Spans
+from cclm.text import SpanBatch
 
 SPEC, TASK = cclm.load("review-joint"), reviews.ReviewTask()
 
@@ -101,8 +102,7 @@ def test_sample_ranks_objective(span, kind, expected):
 
 def test_features_are_boolean_and_tell_the_ends_apart():
     example = sentence(1, ["a", "b", "a", "A", "b"], ["DT", "NN", "DT", "DT", "NN"], [0] * 5)
-    cases = TASK.cases(SPEC, TASK.prepare([example]))
-    matrix = Spans(cases, [np.array([[0, 2], [3, 5], [1, 3], [2, 4]])]).features()
+    matrix = single_span_features(SpanBatch.of(TASK.prepare([example]), [[(0, 2), (3, 5), (1, 3), (2, 4)]]))
     ab, upper, ba, aa = (set(matrix[[row]].indices) for row in range(4))
     assert (len(ab), ab == upper, len(ab & ba), len(aa), matrix.max()) == (13, True, 6, 10, 1)
 
@@ -138,3 +138,13 @@ def test_experiments_show_what_context_adds(name, informed, blind, tmp_path):
     f1 = {system: each["scores"]["exact target"]["f1"] for system, each in systems.items()}
     assert f1[name] == f1[informed] == 1 > 0.9 > f1[blind]
     assert "partial matches add" in page(results)
+
+
+def test_the_matched_pipelines_are_saved(tmp_path):
+    model, test = Recipe.load("review-joint").model().fit(corpus(60, 0)), list(corpus(20, 1))
+    model.save(tmp_path / "model")
+    before, after = (each.cases(test) for each in (model, cclm.Model.load(tmp_path / "model")))
+    for first in "opinion", "target":
+        found = [reviews.exact_pipeline(case, first)["label"] for case in after]
+        assert found == [reviews.exact_pipeline(case, first)["label"] for case in before]
+        assert any(found)

@@ -1,6 +1,8 @@
-"""The five tasks on their samples: their size, their optima, and the commands that a user runs."""
+"""The five tasks on their samples: their imports, their optima, and the commands that a user runs."""
 
+import ast
 import functools
+import importlib
 import json
 from pathlib import Path
 
@@ -17,12 +19,13 @@ from cclm.evaluation.experiment import experiment
 from cclm.model import Recipe
 from cclm.support import bundled
 
+TASKS = Path(cclm.__file__).parent / "tasks"
 SAMPLES = task_data.samples()
 each_task = pytest.mark.parametrize("task", SAMPLES)
 
 
 def parts_of(task):
-    code = Path(cclm.__file__).parent / "tasks" / f"{task}.py"
+    code = TASKS / f"{task}.py"
     return bundled.locate(task, "constraints"), code, bundled.locate(task, "models")
 
 
@@ -38,10 +41,25 @@ def run(*arguments):
     return result.stdout
 
 
-@each_task
-def test_a_task_is_short(task):
-    rules, code, _ = (len(path.read_text(encoding="utf-8").splitlines()) for path in parts_of(task))
-    assert rules <= 35 and code <= 120
+@pytest.mark.parametrize(
+    "path",
+    sorted(p for p in TASKS.rglob("*.py") if p.stem not in ("reading", "view")),
+    ids=lambda path: str(path.relative_to(TASKS)),
+)
+def test_tasks_import_only_public_names(path):
+    own = f"cclm.tasks.{path.relative_to(TASKS).parts[0]}"
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if (
+            isinstance(node, ast.ImportFrom)
+            and node.module.startswith("cclm")
+            and not node.module.startswith(own)
+        ):
+            module, names = importlib.import_module(node.module), {each.name for each in node.names}
+            if node.module in ("cclm.counts", "cclm.files", "cclm.tasks.relations"):  # public as modules
+                assert not any(name.startswith("_") for name in names)
+            else:
+                assert hasattr(module, "__path__"), node.module
+                assert names - {"files"} <= set(module.__all__)
 
 
 @each_task

@@ -8,14 +8,14 @@ from scipy.special import softmax
 from torch import Tensor
 
 from cclm.potentials.transformer.beliefs import Beliefs, Head, Pointed, Text
-from cclm.potentials.transformer.network import Network
+from cclm.potentials.transformer.pointer import PointerNetwork
 
 WORDS_AT_ONCE = 16_384  # when the text is read again for each head
 
 
 @torch.inference_mode()
 def believe(
-    networks: Sequence[Network], texts: Sequence[Text], head_labels: list[int], floor: float
+    networks: Sequence[PointerNetwork], texts: Sequence[Text], head_labels: list[int], floor: float
 ) -> list[Beliefs]:
     readings, logits = zip(*(network.eval().read(texts) for network in networks))
     lengths = [len(text.words) for text in texts]

@@ -16,6 +16,7 @@ from sklearn.base import clone
 
 from cclm import files
 from cclm.cases.case import Case, Key, layout
+from cclm.cases.outputs import Shifted
 from cclm.cases.state import State, from_json, to_json
 from cclm.cases.supplier import COUNTS, SEEDS, Callback, Potential, each_case
 from cclm.cases.task import Task
@@ -27,7 +28,7 @@ from cclm.potentials.transformer.beliefs import Beliefs, Lesson, Pointed, Span, 
 
 if TYPE_CHECKING:
     from cclm.potentials.transformer.encoder import Encoder
-    from cclm.potentials.transformer.network import Network
+    from cclm.potentials.transformer.pointer import PointerNetwork
     from cclm.spec import Spec
 
 MAX_WORDS = 5000
@@ -68,6 +69,7 @@ class Transformer(Potential):
         "batch_size": COUNTS,
         "seed": SEEDS,
     }
+    outputs: ClassVar = (Beliefs, Shifted)
 
     def bind(self, name: str, spec: Spec, task: Task) -> Self:
         super().bind(name, spec, task)
@@ -183,16 +185,16 @@ class Transformer(Potential):
             settings = {"ensemble": (), "seed": self.seed + number, **changes}
             return clone(self).set_params(**settings).bind(self.name_, self.spec_, self.task_)
 
-    def _network(self, encoder: Encoder) -> Network:
+    def _network(self, encoder: Encoder) -> PointerNetwork:
         import torch
 
-        from cclm.potentials.transformer.network import Network
+        from cclm.potentials.transformer.pointer import PointerNetwork
 
         for module in encoder.modules():
             if isinstance(module, torch.nn.Dropout):
                 module.p = self.dropout
         encoder.freeze(self.frozen)
-        network = Network(encoder, len(self.labels_), len(self.roles_), len(self.traits_))
+        network = PointerNetwork(encoder, len(self.labels_), len(self.roles_), len(self.traits_))
         return network.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
 
     def _checkpoint(self, lessons: list[Lesson]) -> Path | None:
@@ -257,7 +259,7 @@ class Transformer(Potential):
                 k: _margin(p) if margin else heads[k[0]].probability * p - neutral for k, p in links.items()
             }
             case.give(self.links, scores)
-            case.notes["threshold", self.links] = neutral
+            self.publish(case, Shifted(self.links, neutral))
         if self.unlinked:
             absent = {
                 (span, role): _margin(p) if margin else head.probability * self._absence(p)
@@ -267,7 +269,7 @@ class Transformer(Potential):
             case.give(self.unlinked, absent)
         if self.trait:
             case.give(self.trait, {(s, z): p for s in heads for z, p in zip(self.traits_, heads[s].traits)})
-        case.notes[self.name_] = beliefs
+        self.publish(case, beliefs)
 
     def _absence(self, probability: float) -> float:
         return (2 * probability - 1) * self.threshold if self.output == "difference" else probability

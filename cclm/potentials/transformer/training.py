@@ -14,7 +14,7 @@ import torch
 from cclm import files
 from cclm.errors import Error
 from cclm.potentials.transformer.beliefs import Lesson
-from cclm.potentials.transformer.network import Network
+from cclm.potentials.transformer.pointer import PointerNetwork
 from cclm.support.progress import track
 
 HEAD_RATE = 2e-3  # the layers above the encoder start from nothing, so they learn faster
@@ -22,7 +22,7 @@ WARM_UP = 0.06  # the share of the steps over which the rates rise; then they fa
 
 
 def train(
-    network: Network,
+    network: PointerNetwork,
     lessons: Sequence[Lesson],
     epochs: int,
     batch_size: int,

@@ -1,5 +1,6 @@
 """Opinions with their holders and targets (Yang and Cardie, 2013). A recipe can use these names."""
 
+from cclm.tasks.opinion.annotation import ROLES, Label, OpinionPassage
 from cclm.tasks.opinion.baselines import adjacent, classified, syntactic, tagged
 from cclm.tasks.opinion.classifiers import OpinionClassifier
 from cclm.tasks.opinion.features import link_features, span_features, token_features
@@ -16,7 +17,10 @@ from cclm.tasks.opinion.stacking import link_evidence, span_evidence
 from cclm.tasks.opinion.task import OpinionTask
 
 __all__ = [
+    "ROLES",
+    "Label",
     "OpinionClassifier",
+    "OpinionPassage",
     "OpinionTask",
     "PaperLinks",
     "PaperUnstated",

@@ -1,18 +1,20 @@
 """Yang and Cardie's pipelines: the CRF chooses the spans, and only then are they linked."""
 
 from cclm.cases import Case, Values
-from cclm.potentials import overlaps
-from cclm.tasks.opinion.candidates import patterned
-from cclm.tasks.opinion.passage import LABELS, ROLES, Bounds, Label, Link
+from cclm.potentials import Lattice, apart
+from cclm.tasks.opinion.annotation import LABELS, ROLES, Label, Link
+from cclm.tasks.opinion.phrases import patterned
+from cclm.text import (
+    Bounds,
+)
 
 
 def tagged(case: Case, n_best: int = 1) -> Values:
     """The spans of the best tagging, and those of the next best that overlap none taken before."""
-    labels: list[Label] = []
-    for start, end, label, _ in case.notes["crf"].best_spans(n_best).tolist():
-        if not any(overlaps((start, end), span) for span, _ in labels):
-            labels.append(((start, end), LABELS[label]))
-    return {"label": labels, "link": []}
+    labels: dict[Bounds, str] = {}
+    for start, end, label, _ in case.outputs.last(Lattice).best_spans(n_best).tolist():
+        labels.setdefault((start, end), LABELS[label])
+    return {"label": [(span, labels[span]) for span in apart(dict.fromkeys(labels, 0))], "link": []}
 
 
 def adjacent(case: Case, n_best: int = 1) -> Values:

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from cclm import Error, Spec
-from cclm.cases import Case, Entries, Task
+from cclm.cases import Case, Entries, Shifted, Task
 from cclm.potentials import Classifier
-from cclm.tasks.opinion.passage import LABELS, ROLES
+from cclm.tasks.opinion.annotation import LABELS, ROLES
+from cclm.text import (
+    span_array,
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -26,6 +29,8 @@ class OpinionClassifier(Classifier):
     partial: float = 1.0
     power: float = 0.0
     threshold: Any = 0.0  # for spans, it may be a list: opinion, target, holder
+
+    outputs: ClassVar = (Shifted,)
 
     def bind(self, name: str, spec: Spec, task: Task) -> Self:
         symbols = super().bind(name, spec, task).table_.axes[1].symbols
@@ -50,7 +55,7 @@ class OpinionClassifier(Classifier):
             gold = [(r, *o) for o in opinions for r, role in enumerate(ROLES) if (o, role) not in stated]
         right = np.zeros(len(keys))
         if gold and len(keys):
-            truth, spans = np.array(gold), case.notes["bounds"][keys[:, ::2]].reshape(len(keys), 1, -1)
+            truth, spans = np.array(gold), span_array(case["Span"])[keys[:, ::2]].reshape(len(keys), 1, -1)
             alike, bounds = keys[:, 1:2] == truth[:, 0], truth[:, 1:]
             low, high = np.minimum(spans, bounds), np.maximum(spans, bounds)
             inner, outer = low[..., 1::2] - high[..., ::2], high[..., 1::2] - low[..., ::2]
@@ -66,7 +71,7 @@ class OpinionClassifier(Classifier):
                 case.give("entity", self._with_none(table, len(case["Span"])))
             else:
                 case.give(self.target_, Entries(table.keys, table.values - self.threshold, threshold=0.0))
-                case.notes["threshold", self.target_] = self.threshold
+                self.publish(case, Shifted(self.target_, self.threshold))
 
     def _with_none(self, table: Entries, spans: int) -> Entries:
         """`none` is worth the threshold of the span's likeliest label."""

@@ -1,6 +1,6 @@
 """The default recipe's sparse features of tokens, spans and links.
 
-Trained models rely on these exact templates, and on words.toml: for other features, add a function.
+Trained models rely on these exact templates, and on the word classes: for other features, add a function.
 """
 
 from collections.abc import Sequence
@@ -9,14 +9,21 @@ import numpy as np
 from scipy import sparse
 
 from cclm.cases import Case
-from cclm.support.arrays import ranges
-from cclm.tasks.opinion.batch import Paths, Spans, Tokens
-from cclm.tasks.opinion.hashing import hashed
-from cclm.tasks.opinion.vocabulary import COLOUR, EXPRESSION, code
+from cclm.potentials import span_batch
+from cclm.text import (
+    COLOUR,
+    EXPRESSION,
+    Paths,
+    SpanBatch,
+    TokenBatch,
+    code,
+    hashed,
+    ranges,
+)
 
 
 def token_features(cases: Sequence[Case]) -> tuple[sparse.csr_array, np.ndarray]:
-    t = Tokens(cases)
+    t = TokenBatch([case.example for case in cases])
     at = t.all
     left, right, head = t.beside(at, -1), t.beside(at, 1), t.head[at]
     subject, object_, clause = (
@@ -56,7 +63,7 @@ def token_features(cases: Sequence[Case]) -> tuple[sparse.csr_array, np.ndarray]
     return hashed(templates), t.lengths
 
 
-def governors(t: Tokens) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def governors(t: TokenBatch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each token's nearest ancestor that is a word of opinion, its child on the way, and the steps."""
     branch, steps = t.all.copy(), np.zeros(len(t.all), int)
     climbing = t.all
@@ -71,8 +78,8 @@ def governors(t: Tokens) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def span_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.csr_array:
     """For keys (span, label)."""
-    t = Tokens(cases)
-    s, label = Spans(t, cases, [each[:, 0] for each in keys]), np.concatenate(keys)[:, 1]
+    s, label = span_batch(cases).select(keys), np.concatenate(keys)[:, 1]
+    t = s.tokens
     head, cue, parent, size = s.head, s.cue, t.head[s.head], scale(s.length)
     subject, object_ = t.child("nsubj", "nsubjpass")[head], t.child("dobj", "obj")[head]
     clause = t.child("ccomp", "xcomp")[head]
@@ -134,8 +141,8 @@ def span_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.c
 
 def link_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.csr_array:
     """For keys (opinion, role, argument)."""
-    t = Tokens(cases)
-    o, a = (Spans(t, cases, [each[:, axis] for each in keys]) for axis in (0, 2))
+    every = span_batch(cases)
+    t, o, a = every.tokens, every.select(keys), every.select(keys, 2)
     role, cue, head = np.concatenate(keys)[:, 1], o.cue, a.head
     paths = Paths(t, o.head, head)
     path, from_cue = paths.of(t.dep), Paths(t, cue, head).of(t.dep)
@@ -190,11 +197,11 @@ def link_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.c
     return hashed({name: (role, *parts) for name, parts in templates.items()})
 
 
-def gaps(one: Spans, other: Spans) -> np.ndarray:
+def gaps(one: SpanBatch, other: SpanBatch) -> np.ndarray:
     return np.maximum(one.start - other.end, other.start - one.end)
 
 
-def roots(t: Tokens, spans: Spans) -> np.ndarray:
+def roots(t: TokenBatch, spans: SpanBatch) -> np.ndarray:
     """How many of a span's tokens have their heads outside it."""
     row, inside = spans.inside
     outside = (t.head[inside] < spans.start[row]) | (t.head[inside] >= spans.end[row])

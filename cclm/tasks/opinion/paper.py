@@ -8,36 +8,44 @@ import numpy as np
 from scipy import sparse
 
 from cclm.cases import Case
-from cclm.potentials import overlaps
-from cclm.support.arrays import ranges
+from cclm.potentials import BestSpans, Proposed, overlaps, span_batch
 from cclm.tasks.opinion import resources
-from cclm.tasks.opinion.batch import Paths, Spans, Tokens
-from cclm.tasks.opinion.candidates import constituent, patterned
+from cclm.tasks.opinion.annotation import LABELS
 from cclm.tasks.opinion.classifiers import OpinionClassifier
 from cclm.tasks.opinion.features import gaps, scale
-from cclm.tasks.opinion.hashing import Columns, hashed
-from cclm.tasks.opinion.passage import LABELS, Bounds, Passage
-from cclm.tasks.opinion.proposals import proposed_labels
-from cclm.tasks.opinion.vocabulary import code
+from cclm.tasks.opinion.phrases import constituent, patterned
+from cclm.tasks.opinion.proposals import Proposals, by_span, proposed_labels
+from cclm.text import (
+    Passage,
+    Paths,
+    SpanBatch,
+    Template,
+    TokenBatch,
+    boolean,
+    code,
+    hashed,
+    ranges,
+    span_array,
+)
 
 _PHRASES = {"NN": "NP", "PR": "NP", "CD": "NP", "DT": "NP", "WP": "NP", "VB": "VP", "MD": "VP"}
 _PHRASES |= {"IN": "PP", "TO": "PP", "JJ": "ADJP", "RB": "ADVP"}
 
 
-def pattern_spans(passage: Passage, case: Case) -> list[Bounds]:
-    """The constituents that the patterns reach from the n-best opinions, noted with the n-best spans."""
-    best = {((start, end), label) for start, end, label, _ in case.notes["crf", "spans"].tolist()}
+def pattern_spans(passage: Passage, case: Case) -> Proposals:
+    """The n-best spans, and the constituents that the patterns reach from the opinions among them."""
+    best = {((start, end), label) for start, end, label, _ in case.outputs.last(BestSpans).rows.tolist()}
     reached = {found for span, label in best if label == 0 for found in patterned(passage, span)}
     phrases = {(constituent(passage, token), LABELS.index(role)) for role, token in reached}
-    case.notes["proposed"] = best | phrases
-    return [span for span, _ in phrases]
+    return by_span(best | phrases)
 
 
 def every_link(passage: Passage, case: Case) -> np.ndarray:
     """Each candidate opinion with each candidate argument outside it."""
     keys = proposed_labels(passage, case)
     opinions, arguments = keys[keys[:, 1] == 0, 0], keys[keys[:, 1] > 0]
-    first, second = case.notes["bounds"][opinions, None], case.notes["bounds"][arguments[:, 0]]
+    bounds = span_array(case["Span"])
+    first, second = bounds[opinions, None], bounds[arguments[:, 0]]
     o, a = np.nonzero((first[..., 1] <= second[:, 0]) | (second[:, 1] <= first[..., 0]))
     return np.column_stack([opinions[o], arguments[a, 1] - 1, arguments[a, 0]])
 
@@ -68,7 +76,7 @@ class PaperUnstated(OpinionClassifier):
         for case in of_gold:
             opinions = sorted({span for span, label in case.example.gold[0] if label == "opinion"})
             case.give("Span", opinions)
-            case.notes["proposed"] = {(span, 0) for span in opinions}
+            case.outputs.add(self.name_, Proposed({span: [0] for span in opinions}))
         super().fit(of_gold)
 
 
@@ -79,7 +87,7 @@ class PaperFeatures:
     def tokens(self, cases: Sequence[Case]) -> tuple[sparse.csr_array, np.ndarray]:
         resources.subjectivity_lexicon(self.lexicon)
         resources.check_installed()  # now, not after the CRF is trained
-        t = Tokens(cases)
+        t = TokenBatch([case.example for case in cases])
         columns = {"word": t.word, "tag": t.tag, "strength": self._strengths(t)}
         window = {step: t.beside(t.all, step) for step in (-1, 0, 1)}
         templates = {
@@ -88,11 +96,11 @@ class PaperFeatures:
         return hashed(templates), t.lengths
 
     def links(self, cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.csr_array:
-        t = Tokens(cases)
-        o, a = (Spans(t, cases, [each[:, axis] for each in keys]) for axis in (0, 2))
+        every = span_batch(cases)
+        t, o, a = every.tokens, every.select(keys), every.select(keys, 2)
         paths = Paths(t, o.head, a.head)
         path = paths.of(t.dep)
-        templates: dict[str, Columns] = {
+        templates: dict[str, Template] = {
             "opinion phrase": (_phrase_types(t)[_covering(t, o)],),
             "argument phrase": (_phrase_types(t)[_covering(t, a)],),
             "distance": (a.start > o.start, scale(gaps(o, a))),
@@ -108,10 +116,10 @@ class PaperFeatures:
         return _for_each_role(keys, templates, bags)
 
     def unstated(self, cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.csr_array:
-        t = Tokens(cases)
-        o = Spans(t, cases, [each[:, 0] for each in keys])
+        o = span_batch(cases).select(keys)
+        t = o.tokens
         top, types = _covering(t, o), _phrase_types(t)
-        templates: dict[str, Columns] = {"phrase": (types[top],), "parent": (types[t.head[top]], t.dep[top])}
+        templates: dict[str, Template] = {"phrase": (types[top],), "parent": (types[t.head[top]], t.dep[top])}
         for side, token in ("left", o.before), ("right", o.after):
             sibling = _sibling(t, token, o.head)
             templates |= {
@@ -121,7 +129,7 @@ class PaperFeatures:
         reached = [
             (row, LABELS.index(role), token + t.offsets[index])
             for row, (index, *span) in enumerate(
-                zip(o.case, o.start - t.first[o.head], o.end - t.first[o.head])
+                zip(o.sentence, o.start - t.first[o.head], o.end - t.first[o.head])
             )
             for role, token in patterned(t.passages[index], (span[0], span[1]))
         ]
@@ -133,28 +141,30 @@ class PaperFeatures:
         }
         return _for_each_role(keys, templates, bags)
 
-    def _strengths(self, t: Tokens) -> np.ndarray:
+    def _strengths(self, t: TokenBatch) -> np.ndarray:
         lexicon = resources.subjectivity_lexicon(self.lexicon)
         strength = lru_cache(None)(lambda *token: code(resources.subjectivity(lexicon, *token)))
         return np.array([*(strength(*token) for token in _plain(t)), 0])
 
-    def _contents(self, name: str, spans: Spans) -> dict[str, Columns]:
+    def _contents(self, name: str, spans: SpanBatch) -> dict[str, Template]:
         t, (row, token) = spans.tokens, spans.inside
         columns = {"word": t.word, "tag": t.tag, "strength": self._strengths(t)}
-        bags: dict[str, Columns] = {
+        bags: dict[str, Template] = {
             f"{name} {kind}": (row, column[token]) for kind, column in columns.items()
         }
         return bags | _related(f"{name} hypernym", spans, resources.hypernyms)
 
 
-def _plain(t: Tokens) -> Iterable[tuple[str, str, str]]:
+def _plain(t: TokenBatch) -> Iterable[tuple[str, str, str]]:
     """Each token's word, lemma and tag."""
     for passage in t.passages:
         for word, token in zip(passage.words, passage.sentence.tokens):
             yield word.lower(), (token.lemma or word).lower(), token.tag or ""
 
 
-def _related(name: str, spans: Spans, look_up: Callable[[str, str], Sequence[str]]) -> dict[str, Columns]:
+def _related(
+    name: str, spans: SpanBatch, look_up: Callable[[str, str], Sequence[str]]
+) -> dict[str, Template]:
     """A bag of all that `look_up` says about the words in each span."""
     found = [look_up(lemma, tag) for _, lemma, tag in _plain(spans.tokens)]
     edges = np.cumsum([0, *map(len, found)])
@@ -163,7 +173,7 @@ def _related(name: str, spans: Spans, look_up: Callable[[str, str], Sequence[str
 
 
 def _for_each_role(
-    keys: Sequence[np.ndarray], templates: dict[str, Columns], bags: dict[str, Columns]
+    keys: Sequence[np.ndarray], templates: dict[str, Template], bags: dict[str, Template]
 ) -> sparse.csr_array:
     """Each role gets its own copy of every feature, which makes two classifiers of one."""
     role = np.concatenate(keys)[:, 1]
@@ -171,23 +181,21 @@ def _for_each_role(
         {"bias": (role,)} | {name: (role, *parts) for name, parts in templates.items()},
         {name: (row, role[row], *parts) for name, (row, *parts) in bags.items()},
     )
-    matrix.sum_duplicates()
-    matrix.data[:] = 1
-    return matrix
+    return boolean(matrix)
 
 
-def _phrase_types(t: Tokens) -> np.ndarray:
+def _phrase_types(t: TokenBatch) -> np.ndarray:
     """The category of the phrase that each token heads."""
     types = np.array([*(code(_PHRASES.get(tag[:2], tag)) for _, _, tag in _plain(t)), 0])
     return np.where((types == code("VP")) & (t.child("nsubj", "nsubjpass") >= 0), code("S"), types)
 
 
-def _covering(t: Tokens, spans: Spans) -> np.ndarray:
+def _covering(t: TokenBatch, spans: SpanBatch) -> np.ndarray:
     """The lowest token whose subtree holds both ends of each span."""
     return Paths(t, spans.start, spans.last).top
 
 
-def _sibling(t: Tokens, token: np.ndarray, head: np.ndarray) -> np.ndarray:
+def _sibling(t: TokenBatch, token: np.ndarray, head: np.ndarray) -> np.ndarray:
     """The head of the largest phrase that holds `token` and not `head`."""
     token = token.copy()
     while True:

@@ -1,10 +1,19 @@
 """The default recipe's candidates. Each step keeps only the keys that the step before found plausible."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from cclm.cases import Case
-from cclm.tasks.opinion.candidates import nearby_phrases
-from cclm.tasks.opinion.passage import LABELS, Bounds, Passage
+from cclm import Error
+from cclm.cases import Case, Entries
+from cclm.potentials import BestSpans, Lattice, Proposed
+from cclm.tasks.opinion.annotation import LABELS
+from cclm.tasks.opinion.phrases import nearby_phrases
+from cclm.text import (
+    Bounds,
+    Passage,
+    span_array,
+)
 
 LONGEST_OPINION = 6  # unless one of the CRF's best taggings has it
 LIKELY_OPINION = 0.004  # the CRF's probability of exactly this span
@@ -13,38 +22,62 @@ LIKELY_LINK = 0.025
 FARTHEST = 60  # tokens between an opinion and its argument
 
 
-def proposed_spans(passage: Passage, case: Case) -> list[Bounds]:
-    """Likely opinions, and the phrases near them in the tree. They are noted with the CRF's best spans."""
-    lattice, tokens = case.notes["crf"], len(passage)
+Proposals = dict[Bounds, list[int]]  # each span's possible labels, by their numbers
+
+
+def proposed_spans(passage: Passage, case: Case) -> Proposals:
+    """Likely opinions, the phrases near them in the tree, and the CRF's best arguments."""
+    lattice, tokens = case.outputs.last(Lattice), len(passage)
     starts, lengths = np.divmod(np.arange(tokens * LONGEST_OPINION), LONGEST_OPINION)
     short = np.column_stack([starts, starts + lengths + 1])[starts + lengths < tokens]
     likely = short[lattice.span_log_marginals(short)[:, 0] > np.log(LIKELY_OPINION)].tolist()
-    best = [((start, end), label, rank) for start, end, label, rank in case.notes["crf", "spans"].tolist()]
+    best = [
+        ((start, end), label, rank) for start, end, label, rank in case.outputs.last(BestSpans).rows.tolist()
+    ]
     opinions = {*map(tuple, likely), *(span for span, label, rank in best if label == 0 and rank < 10)}
     phrases = {p for head in set(map(passage.head_of, opinions)) for p in nearby_phrases(passage, head)}
     labels = {(span, 0) for span in opinions} | {(span, label) for span in phrases for label in (1, 2)}
-    case.notes["proposed"] = labels | {(span, label) for span, label, _ in best if label}
-    return [*opinions, *phrases]
+    return by_span(labels | {(span, label) for span, label, _ in best if label})
+
+
+def by_span(labelled: Iterable[tuple[Bounds, int]]) -> Proposals:
+    proposals: Proposals = {}
+    for span, label in labelled:
+        proposals.setdefault(span, []).append(label)
+    return proposals
 
 
 def proposed_labels(passage: Passage, case: Case) -> np.ndarray:
     """Keys (span, label), as positions."""
-    if "bounds" not in case.notes:
-        position = {span: index for index, span in enumerate(case["Span"])}
-        keys = sorted((position[span], label) for span, label in case.notes["proposed"])
-        case.notes["bounds"] = np.array(case["Span"], np.int64).reshape(-1, 2)
-        case.notes["labels"] = np.array(keys, np.int64).reshape(-1, 2)
-    return case.notes["labels"]
+    proposals = case.outputs.last(Proposed).spans
+    if not isinstance(proposals, dict):
+        raise Error("the CRF's candidates must be a dict from each span to the numbers of its labels")
+    keys = sorted((at, label) for at, span in enumerate(case["Span"]) for label in proposals.get(span, ()))
+    return np.array(keys, np.int64).reshape(-1, 2)
+
+
+def span_scores(case: Case) -> Entries:
+    """The first classifier's, which follow the CRF's."""
+    return case.outputs.scores("entity", 1)
+
+
+def stand_ins(case: Case) -> tuple[np.ndarray, dict[tuple[int, int], int]]:
+    """Of the likely spans that share a head and a label, the likeliest stands for all.
+
+    The first result finds it by a span and a label, and the second by a head and a label.
+    """
+    table, spans = span_scores(case), case["Span"]
+    likely = np.flatnonzero(table.values > LIKELY_SPAN)
+    stand_in = np.full((len(spans), len(LABELS)), -1)
+    by_head: dict[tuple[int, int], int] = {}
+    for span, label in table.keys[likely[np.argsort(-table.values[likely], kind="stable")]].tolist():
+        stand_in[span, label] = by_head.setdefault((case.example.head_of(spans[span]), label), span)
+    return stand_in, by_head
 
 
 def proposed_links(passage: Passage, case: Case) -> np.ndarray:
-    """Likely opinions with likely arguments. Of the spans that share a head, the likeliest stands for all."""
-    table, spans = case.notes["scores", "span_words"], case["Span"]
-    likely = np.flatnonzero(table.values > LIKELY_SPAN)
-    stand_in = case.notes["stand_in"] = np.full((len(spans), len(LABELS)), -1)
-    by_head: dict[tuple[int, int], int] = {}
-    for span, label in table.keys[likely[np.argsort(-table.values[likely], kind="stable")]].tolist():
-        stand_in[span, label] = by_head.setdefault((passage.head_of(spans[span]), label), span)
+    """Likely opinions with likely arguments, among the stand-ins."""
+    _, by_head = stand_ins(case)
     opinions = [(head, span) for (head, label), span in by_head.items() if label == 0]
     keys = [
         (opinion, label - 1, argument)
@@ -57,8 +90,8 @@ def proposed_links(passage: Passage, case: Case) -> np.ndarray:
 
 def likely_links(passage: Passage, case: Case) -> np.ndarray:
     """Pairs of spans that do not overlap, and that are likely enough together with their heads' link."""
-    table, linked = case.notes["scores", "span_words"], case.notes["scores", "link_words"]
-    likely, stand_in, bounds = table.values > LIKELY_SPAN, case.notes["stand_in"], case.notes["bounds"]
+    table, linked = span_scores(case), case.outputs.scores("relation", 0)
+    likely, stand_in, bounds = table.values > LIKELY_SPAN, stand_ins(case)[0], span_array(case["Span"])
     (span, label), chance = table.keys[likely].T, table.values[likely]
     place = {key: index for index, key in enumerate(zip(span.tolist(), label.tolist()))}
     heads = np.zeros((len(span), len(span)))
@@ -72,7 +105,7 @@ def likely_links(passage: Passage, case: Case) -> np.ndarray:
 
 
 def _likely(case: Case) -> np.ndarray:
-    table = case.notes["scores", "span_words"]
+    table = span_scores(case)
     return table.keys[table.values > LIKELY_SPAN]
 
 

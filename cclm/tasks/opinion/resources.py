@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
 
-from cclm import files
-from cclm.errors import Error
+from cclm import Error, files
 
 _PARTS_OF_SPEECH = {"NN": "noun", "VB": "verb", "JJ": "adj", "RB": "adverb"}
 _WORDNET_PARTS = {"NN": "n", "VB": "v", "JJ": "a", "RB": "r"}

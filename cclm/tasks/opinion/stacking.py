@@ -1,6 +1,6 @@
 """Dense features for the boosted trees, which weigh the CRF's and the linear classifiers' scores together.
 
-They read the recipe's earlier steps by name: crf, span_words, link_words and relation.
+They expect a CRF and then a classifier to have scored `entity`, and a classifier `relation`.
 """
 
 from collections.abc import Sequence
@@ -8,31 +8,39 @@ from collections.abc import Sequence
 import numpy as np
 
 from cclm.cases import Case
-from cclm.tasks.opinion.batch import Paths, Spans, Tokens
+from cclm.potentials import Lattice, span_batch
 from cclm.tasks.opinion.features import gaps, roots
-from cclm.tasks.opinion.vocabulary import COLOUR, EXPRESSION, code, kind
+from cclm.tasks.opinion.proposals import stand_ins
+from cclm.text import (
+    COLOUR,
+    EXPRESSION,
+    Paths,
+    SpanBatch,
+    code,
+    word_class,
+)
 
 
 class _Evidence:
     """What the earlier steps say about a batch's tokens and spans."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
-        self.cases, self.tokens = cases, Tokens(cases)
-        self.spans = Spans(self.tokens, cases, [np.arange(len(case["Span"])) for case in cases])
-        tags = np.exp(np.concatenate([case.notes["crf"].log_marginals for case in cases]))
+        self.cases, self.spans = cases, span_batch(cases)
+        self.tokens = self.spans.tokens
+        tags = np.exp(np.concatenate([case.outputs.last(Lattice).log_marginals for case in cases]))
         self.token = np.pad(tags[:, 1::2] + tags[:, 2::2], ((0, 1), (0, 0))).T.copy()  # (labels, tokens)
-        self.crf, self.words = self.by_span("crf"), self.by_span("span_words")
+        self.crf, self.words = self.by_span(0), self.by_span(1)
 
-    def scores(self, step: str) -> tuple[np.ndarray, np.ndarray]:
+    def scores(self, table: str, turn: int) -> tuple[np.ndarray, np.ndarray]:
         """A step's keys, with each span as its place in the batch, and its probabilities."""
-        tables = [case.notes["scores", step] for case in self.cases]
+        tables = [case.outputs.scores(table, turn) for case in self.cases]
         keys = np.concatenate([table.keys for table in tables])
         keys[:, ::2] += self.spans.offsets.repeat([len(table.values) for table in tables])[:, None]
         return keys, np.concatenate([table.values for table in tables])
 
-    def by_span(self, step: str) -> np.ndarray:
-        keys, values = self.scores(step)
-        return _best(keys[:, 0] * 4 + keys[:, 1], values, self.spans.count * 4).reshape(-1, 4)
+    def by_span(self, turn: int) -> np.ndarray:
+        keys, values = self.scores("entity", turn)
+        return _best(keys[:, 0] * 4 + keys[:, 1], values, len(self.spans) * 4).reshape(-1, 4)
 
     def over_tokens(self, values: np.ndarray) -> np.ndarray:
         """For each token, the best of the `values` of the spans that hold it."""
@@ -60,14 +68,14 @@ class _Evidence:
 
 def link_evidence(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> np.ndarray:
     e = _Evidence(cases)
-    t = e.tokens
-    o, a = (Spans(t, cases, [each[:, axis] for each in keys]) for axis in (0, 2))
-    role, count = np.concatenate(keys)[:, 1], o.count
-    scored, values = e.scores("link_words")
+    t, o, a = e.tokens, e.spans.select(keys), e.spans.select(keys, 2)
+    role, count = np.concatenate(keys)[:, 1], len(e.spans)
+    scored, values = e.scores("relation", 0)
     flat = np.ravel_multi_index(scored.T, (count, 2, count))
     order = np.argsort(flat)
 
-    stand_in = np.concatenate([case.notes["stand_in"] for case in cases]) + o.offsets[e.spans.case, None]
+    stand_in = np.concatenate([stand_ins(case)[0] for case in cases])
+    stand_in += e.spans.offsets[e.spans.sentence, None]
     opinion, argument = stand_in[o.index, 0], stand_in[a.index, role + 1]
 
     def score(roles: np.ndarray) -> np.ndarray:
@@ -110,10 +118,10 @@ def link_evidence(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> np.ndarr
 def span_evidence(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> np.ndarray:
     e = _Evidence(cases)
     t, every = e.tokens, e.spans
-    s, label = Spans(t, cases, [each[:, 0] for each in keys]), np.concatenate(keys)[:, 1]
-    scored, values = e.scores("relation")
+    s, label = every.select(keys), np.concatenate(keys)[:, 1]
+    scored, values = e.scores("relation", -1)
     of_opinion, of_argument = (
-        _best(scored[:, i] * 2 + scored[:, 1], values, s.count * 2).reshape(-1, 2) for i in (0, 2)
+        _best(scored[:, i] * 2 + scored[:, 1], values, len(every) * 2).reshape(-1, 2) for i in (0, 2)
     )
     linked = np.column_stack([of_opinion.max(1), of_argument])
     rival = np.column_stack([every.peak(e.over_tokens(each)) for each in linked.T])
@@ -139,12 +147,12 @@ def span_evidence(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> np.ndarr
     return np.stack(columns, axis=1, dtype=np.float32)
 
 
-def _context(e: _Evidence, s: Spans) -> list[np.ndarray]:
+def _context(e: _Evidence, s: SpanBatch) -> list[np.ndarray]:
     """How opinionated the rest of the sentence is."""
     t = e.tokens
     first, end = t.first[s.head], t.last[s.head] + 1
-    best = _best(t.sentence[:-1], e.token[0, :-1], len(t.lengths))[s.case]
-    loaded = np.isin(t.kind, [kind("good"), kind("bad")])
+    best = _best(t.sentence[:-1], e.token[0, :-1], len(t.lengths))[s.sentence]
+    loaded = np.isin(t.kind, [word_class("good"), word_class("bad")])
     counted = loaded, t.family == COLOUR, t.family == EXPRESSION, t.quoted, e.token[0] > 0.3
     return [
         best,

@@ -5,16 +5,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cclm.cases import Case, Task, Values
+from cclm.cases import Case, Shifted, Task, Values
 from cclm.corpora import Relation, Sentence, Span, write_corpus
 from cclm.counts import Counts, Score, exact
-from cclm.tasks.opinion import parsing, reading
+from cclm.tasks.opinion import reading
+from cclm.tasks.opinion.annotation import LABELS, RELATIONS, Label, Link, OpinionPassage, items
 from cclm.tasks.opinion.paper import PaperFeatures
-from cclm.tasks.opinion.passage import LABELS, RELATIONS, Label, Link, Passage, items
-from cclm.text.metrics import overlap
+from cclm.text import (
+    overlap,
+    parsed,
+)
 
 
-def has_opinion(passage: Passage) -> bool:
+def has_opinion(passage: OpinionPassage) -> bool:
     return any(span.label == "opinion" for span in passage.sentence.spans)
 
 
@@ -37,19 +40,25 @@ class OpinionTask(Task):
     def read_new(self, path: str | Path) -> Iterator[Sentence]:
         return reading.unannotated(path)
 
-    def prepare(self, examples: Sequence[Any]) -> list[Passage]:
+    def prepare(self, examples: Sequence[Any]) -> list[OpinionPassage]:
         fresh = [
             reading.as_sentence(each, n)
             for n, each in enumerate(examples, 1)
-            if not isinstance(each, Passage)
+            if not isinstance(each, OpinionPassage)
         ]
-        passages = map(Passage, parsing.parsed(fresh, self.spacy_model), (each.tokens for each in fresh))
-        return [each if isinstance(each, Passage) else next(passages) for each in examples]
+        passages = self.passages(fresh)
+        return [each if isinstance(each, OpinionPassage) else next(passages) for each in examples]
 
-    def gold(self, example: Passage) -> Values:
+    def passages(self, sentences: Sequence[Sentence]) -> Iterator[OpinionPassage]:
+        return map(OpinionPassage, parsed(sentences, self.spacy_model), (each.tokens for each in sentences))
+
+    def from_sentence(self, sentence: Sentence) -> Sentence:
+        return sentence
+
+    def gold(self, example: OpinionPassage) -> Values:
         return dict(zip(("label", "link"), example.gold))
 
-    def tokens(self, example: Passage) -> Sequence[str]:
+    def tokens(self, example: OpinionPassage) -> Sequence[str]:
         return example.words
 
     def decode(self, case: Case, values: Values) -> Sentence:
@@ -107,4 +116,5 @@ def _found(values: Values) -> tuple[list[Label], list[Link]]:
 def _score(case: Case, table: str, key: Label | Link) -> dict[str, float]:
     """What the classifier said, before any threshold was taken off."""
     score = case.score(table, key)
-    return {} if score is None else {"score": round(score + case.notes.get(("threshold", table), 0), 4)}
+    threshold = dict(case.outputs.all(Shifted)).get(table, 0)
+    return {} if score is None else {"score": round(score + threshold, 4)}

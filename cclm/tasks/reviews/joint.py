@@ -8,12 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from cclm.cases import Case, Entries, Values
-from cclm.potentials import SpanCRF, overlaps
-from cclm.potentials.lattice import Lattice
-from cclm.tasks.opinion.passage import Passage
+from cclm.potentials import Lattice, SpanCRF, overlaps, span_batch
 from cclm.tasks.reviews.factor_graph import graph_of, values_of
+from cclm.tasks.reviews.features import CONTEXTS, KINDS, every_span, with_closest_noun
 from cclm.tasks.reviews.sampler import FACTORS, NONE, Schedule, contexts_between, sample
-from cclm.tasks.reviews.spans import CONTEXTS, KINDS, Spans, bounds_of, every_span
+from cclm.text import Passage
 
 
 @dataclass(eq=False, repr=False)
@@ -25,7 +24,7 @@ class Candidates(SpanCRF):
     limit: int = 18  # a sentence; the search grows quickly with them
 
     def give(self, case: Case, lattice: Lattice) -> None:
-        lattice = case.notes[self.name_] = lattice.well_formed()
+        lattice = self.put_lattice(case, lattice.well_formed())
         bounds = every_span(len(case.example), self.max_length)
         probabilities = np.exp(lattice.span_log_marginals(bounds)[:, :-1])
         best_left_out = np.sort(probabilities, None)[: -self.limit].max(initial=0)
@@ -46,11 +45,12 @@ def likely_contexts(passage: Passage, case: Case) -> np.ndarray:
 
 
 def related(passage: Passage, case: Case) -> Entries:
-    spans, keys, rows = Spans([case], [bounds_of(case)]), case.tables["single"].keys.tolist(), []
+    spans, keys, rows = span_batch([case]), case.tables["single"].keys.tolist(), []
+    table = with_closest_noun(spans)
     opinions, targets = ([span for span, label in keys if label == kind] for kind in range(2))
     for o, t in itertools.product(opinions, targets):
         if not overlaps(case["Span"][o], case["Span"][t]):
-            bits = contexts_between(spans.table, spans.heads, o, t)
+            bits = contexts_between(table, spans.tokens.head, o, t)
             rows += [
                 key for c in range(len(CONTEXTS)) if bits >> c & 1 for key in ((o, 0, c, t), (t, 1, c, o))
             ]
@@ -65,15 +65,14 @@ def sample_jointly(
     cases: Sequence[Case], sweeps: int, temperature: float, seed: int = 0
 ) -> tuple[list[Values], np.ndarray]:
     """MCMC on the joint model's own scores and candidates: each case's best state, and its objective."""
-    spans = Spans(cases, list(map(bounds_of, cases)))
-    firsts = spans.sentence.searchsorted(np.arange(len(cases)))
+    spans = span_batch(cases)
     scores, labelled = np.zeros((len(spans.start), len(KINDS), FACTORS)), []
-    for case, first in zip(cases, firsts):
+    for case, first in zip(cases, spans.offsets):
         for table, factor in ("single", 0), ("within", 1), ("without", 1 + len(CONTEXTS)):
             keys, values, *_ = case.tables[table]
             scores[first + keys[:, 0], keys[:, 1], factor + keys[:, 2:].sum(1)] = values
         labelled.append(2 * (first + keys[:, 0]) + keys[:, 1])
     graph = graph_of(spans, sparse.eye_array(len(scores), format="csr"), np.concatenate(labelled))
     schedule = Schedule(sweeps, float(temperature), seed)
-    state, objectives = sample(graph, scores, np.full(len(spans.tag), NONE), schedule)
+    state, objectives = sample(graph, scores, np.full(len(spans.tokens.all), NONE), schedule)
     return values_of(spans, state), objectives

@@ -1,61 +1,92 @@
 """Both pipelines with all that the joint model has: its candidates, its learner and exact inference."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 import cclm
-from cclm.cases import Case, Entries, Values
-from cclm.cases.state import State
+from cclm import Spec
+from cclm.cases import Case, Entries, Scored, State, Values, nested, within
 from cclm.potentials import Perceptron, Potential, apart
-from cclm.spec import Spec
+from cclm.tasks.reviews.features import KINDS
 from cclm.tasks.reviews.joint import related
-from cclm.tasks.reviews.spans import KINDS
+
+
+class Piped(NamedTuple):
+    """A case's place in its batch, whose answers are solved together when a baseline first asks."""
+
+    answers: Callable[[int], list[Values]]  # by the kind that is predicted first
+    place: int
 
 
 @dataclass(eq=False, repr=False)
 class Pipelines(Potential):
-    """It supplies nothing. It trains only when a baseline asks, so that `cclm train` does not wait for it."""
+    """Trains two stages for each order of the kinds. It scores each candidate by its kind's first stage."""
 
     first: Perceptron
     second: Perceptron
     candidates: str = "candidates"  # the supplier whose out-of-fold guesses the second stage trains on
     guess: float = 0.3  # the probability above which a candidate is guessed
 
+    outputs: ClassVar = (Piped,)
+
     def fit(self, cases: Sequence[Case]) -> None:
-        self.trained_ = cache(partial(self._train, cases))
+        self.stages_ = self._untrained()
+        guesses = [case.outputs.last(Scored, self.candidates).entries for case in cases]
+        for kind, (first, second) in enumerate(self.stages_):
+            first.fit([_first_stage(first.spec_, case, kind) for case in cases])
+            known = [_guessed(each, case, kind, self.guess) for case, each in zip(cases, guesses)]
+            second.fit([_second_stage(case, kind, each) for case, each in zip(cases, known)])
 
     def supply(self, cases: Sequence[Case]) -> None:
-        answers = cache(partial(self._run, cases))
-        for index, case in enumerate(cases):
-            case.notes["pipeline"] = lambda kind, index=index: answers(kind)[index]
+        if not self.stages_:
+            return
+        alone = []
+        for kind, (first, _) in enumerate(self.stages_):
+            alone.append([_first_stage(first.spec_, case, kind) for case in cases])
+            first.supply(alone[-1])
+        answers = cache(partial(self._run, cases, alone))
+        for place, case in enumerate(cases):
+            self.publish(case, Piped(answers, place))
+            # Where the joint model comes first in a recipe, its scores stay.
+            if case.tables["single"] is case.outputs.last(Scored, self.candidates).entries:
+                scores = {kind: each[place]["single"] for kind, each in zip(KINDS, alone)}
+                case.give("single", {key: scores[key[1]].get(key, 0) for key in case["single"]})
 
     def state(self) -> State:
-        return {}
+        stages = (stage for pair in self.stages_ for stage in pair)
+        return {k: v for n, stage in enumerate(stages) for k, v in nested(str(n), stage.state()).items()}
 
-    def _train(self, cases: Sequence[Case], kind: int) -> tuple[Potential, Potential]:
+    def restore(self, state: State) -> None:
+        """A model of cclm 0.1.0 holds no stages. It predicts without them."""
+        self.stages_ = self._untrained() if state else []
+        for number, stage in enumerate(stage for pair in self.stages_ for stage in pair):
+            stage.restore(within(str(number), state))
+
+    def _untrained(self) -> list[tuple[Perceptron, Perceptron]]:
+        def bound(stage: Perceptron, spec: Spec) -> Perceptron:
+            stage = clone(stage).bind("single", spec, self.task_)
+            stage.solving_ = self.solving_
+            return stage
+
         alone = cclm.load("review-spans")
-        first = clone(self.first).bind("single", alone, self.task_)
-        first.fit([_first_stage(alone, case, kind) for case in cases])
-        second = clone(self.second).bind("single", self.spec_, self.task_)
-        guesses = (case.notes["scores", self.candidates] for case in cases)
-        known = [_guessed(each, case, kind, self.guess) for case, each in zip(cases, guesses)]
-        second.fit([_second_stage(case, kind, each) for case, each in zip(cases, known)])
-        return first, second
+        return [(bound(self.first, alone), bound(self.second, self.spec_)) for _ in KINDS]
 
-    def _run(self, cases: Sequence[Case], kind: int) -> list[Values]:
-        first, second = self.trained_(kind)
-        found = _solved(first, [_first_stage(first.spec_, case, kind) for case in cases])
+    def _run(self, cases: Sequence[Case], alone: list[list[Case]], kind: int) -> list[Values]:
+        first, second = self.stages_[kind]
+        found = _solved(first, alone[kind])
         known = (case.to_positions(self.table_.axes, each["label"]) for case, each in zip(cases, found))
-        return _solved(second, [_second_stage(case, kind, each) for case, each in zip(cases, known)])
+        informed = [_second_stage(case, kind, each) for case, each in zip(cases, known)]
+        second.supply(informed)
+        return _solved(second, informed)
 
 
 def _solved(stage: Potential, cases: list[Case]) -> list[Values]:
-    stage.supply(cases)
-    answers = stage.spec_.solve_many([case.instance for case in cases])
+    answers = stage.spec_.solve_many([case.instance for case in cases], **stage.solving_)
     return [case.values(answer) for case, answer in zip(cases, answers)]
 
 
@@ -90,4 +121,5 @@ def _second_stage(case: Case, kind: int, known: np.ndarray) -> Case:
 
 
 def exact_pipeline(case: Case, first: str) -> Values:
-    return case.notes["pipeline"](KINDS.index(first))
+    answers, place = case.outputs.last(Piped)
+    return answers(KINDS.index(first))[place]

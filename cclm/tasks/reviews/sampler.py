@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.support.arrays import Floats, Ints
-from cclm.support.jit import allocating, compiled, inlined
+from cclm.potentials import allocating, compiled, inlined
 
 FACTORS = 7
 ALPHA = 0.01
@@ -19,12 +18,12 @@ _STAY = 4  # moves in a row at one token, so that a new span can grow before its
 
 
 class Graph(NamedTuple):
-    edges: Ints  # where each sentence's tokens start
-    heads: Ints  # of each token
-    spans: Ints  # rows of start, end and closest noun
-    lookup: Ints  # [first token, length, kind]: that labelled span, or NONE if it may not be proposed
-    starts: Ints  # where each span's features start
-    features: Ints
+    edges: np.ndarray  # where each sentence's tokens start
+    heads: np.ndarray  # of each token
+    spans: np.ndarray  # rows of start, end and closest noun
+    lookup: np.ndarray  # [first token, length, kind]: that labelled span, or NONE if it may not be proposed
+    starts: np.ndarray  # where each span's features start
+    features: np.ndarray
     contexts: int  # a bit for each that is in use
     longest: int  # sentence
 
@@ -36,14 +35,14 @@ class Schedule(NamedTuple):
 
 
 class Teacher(NamedTuple):
-    gold: Ints
-    edges: Ints  # where each sentence's gold starts
+    gold: np.ndarray
+    edges: np.ndarray  # where each sentence's gold starts
     rate: float
-    lag: Floats  # how far the mean of the weights is behind them
+    lag: np.ndarray  # how far the mean of the weights is behind them
 
 
 @compiled
-def contexts_between(spans: Ints, heads: Ints, opinion: int, target: int) -> int:
+def contexts_between(spans: np.ndarray, heads: np.ndarray, opinion: int, target: int) -> int:
     """A bit for each context that two spans of one sentence give each other."""
     edge = False
     for token in range(spans[opinion, 0], spans[opinion, 1]):
@@ -54,7 +53,7 @@ def contexts_between(spans: Ints, heads: Ints, opinion: int, target: int) -> int
 
 
 @inlined
-def _contexts(graph: Graph, state: Ints, own: int, old: int, new: int) -> int:
+def _contexts(graph: Graph, state: np.ndarray, own: int, old: int, new: int) -> int:
     """The contexts of `own`, once `new` has replaced `old`."""
     bits = 0
     for index in range(len(state) + 1):
@@ -71,13 +70,13 @@ def _factor(bits: int, context: int) -> int:
 
 
 @inlined
-def _add(changes: Ints, count: int, own: int, factor: int, sign: int) -> int:
+def _add(changes: np.ndarray, count: int, own: int, factor: int, sign: int) -> int:
     changes[count, 0], changes[count, 1], changes[count, 2] = own, factor, sign
     return count + 1
 
 
 @inlined
-def _unroll(graph: Graph, state: Ints, old: int, new: int, changes: Ints) -> int:
+def _unroll(graph: Graph, state: np.ndarray, old: int, new: int, changes: np.ndarray) -> int:
     """List the factors that a move adds and removes, as rows of labelled span, factor and sign."""
     count = 0
     for own, sign in (old, -1), (new, 1):
@@ -102,7 +101,7 @@ def _unroll(graph: Graph, state: Ints, old: int, new: int, changes: Ints) -> int
 
 
 @inlined
-def _score(graph: Graph, changes: Ints, weights: Floats) -> float:
+def _score(graph: Graph, changes: np.ndarray, weights: np.ndarray) -> float:
     total = 0.0
     for row in range(len(changes)):
         own, factor, part = changes[row, 0], changes[row, 1], 0.0
@@ -113,7 +112,7 @@ def _score(graph: Graph, changes: Ints, weights: Floats) -> float:
 
 
 @inlined
-def _update(graph: Graph, changes: Ints, weights: Floats, step: float) -> None:
+def _update(graph: Graph, changes: np.ndarray, weights: np.ndarray, step: float) -> None:
     for row in range(len(changes)):
         own = changes[row, 0]
         for k in range(graph.starts[own >> 1], graph.starts[(own >> 1) + 1]):
@@ -121,7 +120,7 @@ def _update(graph: Graph, changes: Ints, weights: Floats, step: float) -> None:
 
 
 @compiled
-def objective(spans: Ints, own: int, gold: Ints) -> float:
+def objective(spans: np.ndarray, own: int, gold: np.ndarray) -> float:
     """The paper's f: the best share of a gold span (start, end, kind) covered, less ALPHA a token outside."""
     if own == NONE:
         return 0.0
@@ -135,7 +134,7 @@ def objective(spans: Ints, own: int, gold: Ints) -> float:
 
 
 @inlined
-def _resized(graph: Graph, owner: Ints, old: int, start: int, end: int, kind: int, way: int) -> int:
+def _resized(graph: Graph, owner: np.ndarray, old: int, start: int, end: int, kind: int, way: int) -> int:
     """The first candidate reached by moving the start (ways 0, 1) or the end (2, 3), left or right."""
     while True:
         step = 2 * (way & 1) - 1
@@ -149,7 +148,7 @@ def _resized(graph: Graph, owner: Ints, old: int, start: int, end: int, kind: in
 
 
 @inlined
-def _propose(graph: Graph, owner: Ints, token: int, moves: Ints) -> int:
+def _propose(graph: Graph, owner: np.ndarray, token: int, moves: np.ndarray) -> int:
     """List what may replace the span at this token: first itself, then the paper's moves."""
     old = moves[0] = owner[token]
     count = 1
@@ -170,7 +169,7 @@ def _propose(graph: Graph, owner: Ints, token: int, moves: Ints) -> int:
 
 
 @inlined
-def _listed(graph: Graph, owner: Ints, first: int, last: int, state: Ints) -> int:
+def _listed(graph: Graph, owner: np.ndarray, first: int, last: int, state: np.ndarray) -> int:
     count = 0
     for token in range(first, last):
         if owner[token] != NONE and graph.spans[owner[token] >> 1, 0] == token:
@@ -181,8 +180,13 @@ def _listed(graph: Graph, owner: Ints, first: int, last: int, state: Ints) -> in
 
 @allocating
 def _run_chains(
-    graph: Graph, weights: Floats, given: Ints, order: Ints, schedule: Schedule, teacher: Teacher
-) -> tuple[Ints, Floats]:
+    graph: Graph,
+    weights: np.ndarray,
+    given: np.ndarray,
+    order: np.ndarray,
+    schedule: Schedule,
+    teacher: Teacher,
+) -> tuple[np.ndarray, np.ndarray]:
     """Run a chain on each sentence in `order`, from the labelled span that `given` has at each token.
 
     Returns the same for each chain's best state, and what that state gains over the first.
@@ -225,15 +229,23 @@ def _run_chains(
     return best, gains
 
 
-def sample(graph: Graph, weights: Floats, given: Ints, schedule: Schedule) -> tuple[Ints, Floats]:
+def sample(
+    graph: Graph, weights: np.ndarray, given: np.ndarray, schedule: Schedule
+) -> tuple[np.ndarray, np.ndarray]:
     """One chain for each sentence."""
     idle = Teacher(np.zeros((0, 3), np.int64), graph.edges, 0.0, weights)
     return _run_chains(graph, weights, given, np.arange(len(graph.edges) - 1), schedule, idle)
 
 
 def sample_rank(
-    graph: Graph, width: int, given: Ints, order: Ints, schedule: Schedule, gold: Ints, rate: float
-) -> Floats:
+    graph: Graph,
+    width: int,
+    given: np.ndarray,
+    order: np.ndarray,
+    schedule: Schedule,
+    gold: np.ndarray,
+    rate: float,
+) -> np.ndarray:
     """The weights of `width` features, averaged over the chains. `gold` is as for `objective`, sorted."""
     weights, lag = np.zeros((2, width, 2, FACTORS))
     teacher = Teacher(gold, gold[:, 0].searchsorted(graph.edges), float(rate), lag)
@@ -242,13 +254,13 @@ def sample_rank(
 
 
 @inlined
-def _copy(source: Ints, target: Ints, first: int, last: int) -> None:
+def _copy(source: np.ndarray, target: np.ndarray, first: int, last: int) -> None:
     for token in range(first, last):
         target[token] = source[token]
 
 
 @inlined
-def _misranked(scores: Floats, values: Floats) -> tuple[int, int]:
+def _misranked(scores: np.ndarray, values: np.ndarray) -> tuple[int, int]:
     """The best move by the objective, and the model's favourite among worse ones unless it trails by 1."""
     better, worse = 0, NONE
     for m in range(len(scores)):
@@ -263,7 +275,7 @@ def _misranked(scores: Floats, values: Floats) -> tuple[int, int]:
 
 
 @inlined
-def _draw(scores: Floats, temperature: float) -> int:
+def _draw(scores: np.ndarray, temperature: float) -> int:
     """A move, with probability proportional to exp(score / temperature)."""
     top, total, drawn = 0.0, 0.0, 0
     for score in scores:

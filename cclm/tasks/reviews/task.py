@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from cclm.cases import Case, Values
 from cclm.counts import Counts, exact
-from cclm.tasks.opinion.passage import Passage
-from cclm.tasks.opinion.task import OpinionTask
+from cclm.tasks.opinion import OpinionPassage, OpinionTask
+from cclm.tasks.reviews.factor_graph import Sampled
+from cclm.tasks.reviews.features import KINDS
 from cclm.tasks.reviews.joint import sample_jointly
-from cclm.tasks.reviews.spans import KINDS
-from cclm.text.metrics import overlap
+from cclm.text import overlap
 
 
 @dataclass(eq=False)
@@ -18,7 +18,7 @@ class ReviewTask(OpinionTask):
     def __post_init__(self) -> None:
         self.settings = {}
 
-    def gold(self, example: Passage) -> Values:
+    def gold(self, example: OpinionPassage) -> Values:
         return {"label": [(span, kind) for span, kind in example.gold[0] if kind in KINDS]}
 
     def counts(self, case: Case, values: Values) -> Counts:
@@ -34,11 +34,11 @@ class ReviewTask(OpinionTask):
 
     def pipeline(self, case: Case, first: str) -> Values:
         """A baseline of `FactorGraph`: one kind of span is predicted, and then the other."""
-        return case.notes["first", first]
+        return case.outputs.last(Sampled).pipelines[first]
 
     def given(self, case: Case, known: str, without: str | None = None) -> Values:
         """A baseline of `FactorGraph`: the other kind of span, when this kind is read from gold."""
-        values = case.notes[known, f"without {without}" if without else "second"]
+        values = case.outputs.last(Sampled).given[known, f"without {without}" if without else "second"]
         return {"label": [(span, kind) for span, kind in values["label"] if kind != known]}
 
     def sampled(self, case: Case, sweeps: int, temperature: float) -> Values:

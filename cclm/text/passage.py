@@ -1,22 +1,15 @@
-"""A parsed sentence, with its opinions in token offsets."""
+"""A sentence with its tokens, and what follows from their dependency tree."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
 from cclm.corpora import Sentence, Token
-from cclm.tasks.opinion import vocabulary
-from cclm.text.metrics import Item
-
-LABELS = ("opinion", "target", "holder")
-ROLES = LABELS[1:]
-RELATIONS = {"target": "IS-ABOUT", "holder": "IS-FROM"}
+from cclm.text.vocabulary import ATTRIBUTES, codes
 
 Bounds = tuple[int, int]  # start and end, exclusive
-Label = tuple[Bounds, str]
-Link = tuple[Bounds, str, Bounds]  # opinion, role, argument
 
 
 class Passage:
@@ -67,51 +60,17 @@ class Passage:
     def codes(self) -> np.ndarray:
         """(tokens, `vocabulary.ATTRIBUTES`)"""
         tokens = zip(self.words, self.sentence.tokens)
-        rows = [vocabulary.codes(word, t.lemma, t.tag, t.pos, t.dep) for word, t in tokens]
-        return np.frombuffer(b"".join(rows), np.int64).reshape(len(rows), len(vocabulary.ATTRIBUTES))
+        rows = [codes(word, t.lemma, t.tag, t.pos, t.dep) for word, t in tokens]
+        return np.frombuffer(b"".join(rows), np.int64).reshape(len(rows), len(ATTRIBUTES))
 
     def head_of(self, span: Bounds) -> int:
         return min(range(*span), key=self.tree[0].__getitem__)
 
-    @cached_property
-    def gold(self) -> tuple[list[Label], list[Link]]:
-        """The corpus's annotation, widened to whole tokens."""
-        labels, links = self._annotation
-        if not labels:
-            return [], []
-        starts, ends = [t.start for t in self.sentence.tokens], [t.end for t in self.sentence.tokens]
-        bounds = {span: (bisect_right(ends, span[0]), bisect_left(starts, span[1])) for span, _ in labels}
-        bounds = {span: (start, end) for span, (start, end) in bounds.items() if start < end}
-        return (
-            [(bounds[span], label) for span, label in labels if span in bounds],
-            [(bounds[o], role, bounds[a]) for o, role, a in links if o in bounds and a in bounds],
-        )
-
-    @cached_property
-    def gold_items(self) -> dict[str, set[Item]]:
-        return items(*self._annotation)
-
-    def in_characters(self, span: Bounds) -> tuple[int, int]:
+    def in_characters(self, span: Bounds) -> Bounds:
         return self.sentence.tokens[span[0]].start, self.sentence.tokens[span[1] - 1].end
 
-    @property
-    def _annotation(self) -> tuple[list[Label], list[Link]]:
-        labels = [
-            ((span.start, span.end), span.label) for span in self.sentence.spans if span.label in LABELS
-        ]
-        links = [
-            ((o.start, o.end), role, (a.start, a.end))
-            for o, role, a in self.sentence.links()
-            if role in ROLES
-        ]
-        return labels, links
-
-
-def items(labels: Iterable[Label], links: Iterable[Link]) -> dict[str, set[Item]]:
-    """What the metrics compare, for each kind of span and of relation."""
-    found: dict[str, set[Item]] = {name: set() for name in (*LABELS, *RELATIONS.values())}
-    for span, label in labels:
-        found[label].add(span)
-    for opinion, role, argument in links:
-        found[RELATIONS[role]].add(opinion + argument)
-    return found
+    def in_tokens(self, characters: Bounds) -> Bounds | None:
+        """The tokens that these characters touch, if any."""
+        start = bisect_right(self.sentence.tokens, characters[0], key=attrgetter("end"))
+        end = bisect_left(self.sentence.tokens, characters[1], key=attrgetter("start"))
+        return (start, end) if start < end else None

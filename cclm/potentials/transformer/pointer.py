@@ -43,7 +43,7 @@ class Reading(NamedTuple):
     attention: list[Attention]
 
 
-class Network(nn.Module):
+class PointerNetwork(nn.Module):
     def __init__(self, encoder: Encoder, labels: int, roles: int, traits: int) -> None:
         super().__init__()
         self.encoder = encoder

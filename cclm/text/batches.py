@@ -1,26 +1,35 @@
 """Many sentences' tokens, spans and dependency paths as flat arrays, which all features are read from."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from cclm.cases import Case
 from cclm.support.arrays import ranges
 from cclm.support.jit import allocating
-from cclm.tasks.opinion.passage import Passage
-from cclm.tasks.opinion.vocabulary import code
+from cclm.text.passage import Bounds, Passage
+from cclm.text.vocabulary import EXPRESSION, code
 
 
-class Tokens:
+def span_array(spans: Sequence[Bounds] | np.ndarray) -> np.ndarray:
+    """(spans, 2)"""
+    if isinstance(spans, np.ndarray):
+        return spans
+    return np.fromiter(chain.from_iterable(spans), np.int64, 2 * len(spans)).reshape(-1, 2)
+
+
+class TokenBatch:
     """One entry for each token, then one of zeros, at -1, which stands for "no token"."""
 
-    def __init__(self, cases: Sequence[Case]) -> None:
-        self.passages: list[Passage] = [case.example for case in cases]
+    def __init__(self, passages: Sequence[Passage]) -> None:
+        self.passages = passages
         self.lengths = np.array([len(passage) for passage in self.passages])
         self.offsets = self.lengths.cumsum() - self.lengths
         self.all = np.arange(self.lengths.sum())
-        self.sentence = np.append(np.arange(len(cases)).repeat(self.lengths), -1)
+        self.sentence = np.append(np.arange(len(passages)).repeat(self.lengths), -1)
         self.first = np.append(self.offsets, 0)[self.sentence]  # of the token's sentence
         self.last = np.append(self.offsets + self.lengths, 0)[self.sentence] - 1
         codes = np.pad(
@@ -62,21 +71,44 @@ class Tokens:
         return np.append(self.sums(self.word == code('"'), self.first[:-1], self.all) % 2, 0)
 
 
-class Spans:
-    """The spans at `positions[i]` in the set of `cases[i]`, all in one list."""
+class SpanBatch:
+    """Spans of many sentences in one list, with their tokens numbered through the batch."""
 
-    def __init__(self, tokens: Tokens, cases: Sequence[Case], positions: Sequence[np.ndarray]) -> None:
-        self.tokens = tokens
-        sizes = np.array([len(case["Span"]) for case in cases])
-        self.case = np.arange(len(cases)).repeat([len(each) for each in positions])
-        self.count = int(sizes.sum())
-        self.offsets = sizes.cumsum() - sizes
-        self.index = np.concatenate(positions) + self.offsets[self.case]  # among all the cases' spans
-        bounds = np.concatenate([case.notes["bounds"] for case in cases])[self.index]
-        self.start, self.end = (bounds + tokens.offsets[self.case, None]).T
-        self.last, self.length = self.end - 1, self.end - self.start
-        self.head = _least(tokens.depth, self.start, self.end)
-        self.before, self.after = tokens.beside(self.start, -1), tokens.beside(self.last, 1)
+    def __init__(self, tokens: TokenBatch, start: np.ndarray, end: np.ndarray, index: np.ndarray) -> None:
+        self.tokens, self.start, self.end = tokens, start, end
+        self.index = index  # in the batch that these were selected from
+        self.sentence, self.last, self.length = tokens.sentence[start], end - 1, end - start
+
+    @classmethod
+    def of(cls, passages: Sequence[Passage], spans: Sequence[Sequence[Bounds] | np.ndarray]) -> SpanBatch:
+        tokens, bounds = TokenBatch(passages), np.concatenate(list(map(span_array, spans)))
+        start, end = bounds.T + tokens.offsets.repeat(list(map(len, spans)))
+        return cls(tokens, start, end, np.arange(len(start)))
+
+    def select(self, keys: Sequence[np.ndarray], axis: int = 0) -> SpanBatch:
+        """For each sentence, the spans at the positions in one column of its keys."""
+        index = np.concatenate(keys)[:, axis] + self.offsets.repeat(list(map(len, keys)))
+        return SpanBatch(self.tokens, self.start[index], self.end[index], index)
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Where each sentence's spans start."""
+        return self.sentence.searchsorted(np.arange(len(self.tokens.passages)))
+
+    @cached_property
+    def head(self) -> np.ndarray:
+        return _least(self.tokens.depth, self.start, self.end)
+
+    @cached_property
+    def before(self) -> np.ndarray:
+        return self.tokens.beside(self.start, -1)
+
+    @cached_property
+    def after(self) -> np.ndarray:
+        return self.tokens.beside(self.last, 1)
 
     @cached_property
     def inside(self) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +118,7 @@ class Spans:
     @cached_property
     def cue(self) -> np.ndarray:
         """The highest token that is a known word of opinion, else the head."""
-        return _least(self.tokens.depth + 1000 * (self.tokens.family != 1), self.start, self.end)
+        return _least(self.tokens.depth + 1000 * (self.tokens.family != EXPRESSION), self.start, self.end)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         return self.tokens.sums(values, self.start, self.end)
@@ -101,7 +133,7 @@ class Spans:
 class Paths:
     """The way through the dependency tree from each token in `source` to its token in `goal`."""
 
-    def __init__(self, tokens: Tokens, source: np.ndarray, goal: np.ndarray) -> None:
+    def __init__(self, tokens: TokenBatch, source: np.ndarray, goal: np.ndarray) -> None:
         self.tokens, self.source, self.goal = tokens, source, goal
         self.top = _meetings(tokens.head, tokens.depth, source, goal)
         self.up, self.down = (tokens.depth[end] - tokens.depth[self.top] for end in (source, goal))

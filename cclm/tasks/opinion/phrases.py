@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
-from cclm.tasks.opinion.passage import Bounds, Passage
+from cclm.text import (
+    Bounds,
+    Passage,
+)
 
 _SUBJECTS = {"nsubj", "nsubjpass", "csubj"}
 _OBJECTS = {"dobj", "obj", "pobj", "dative", "attr", "oprd", "poss"}

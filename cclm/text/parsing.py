@@ -1,5 +1,6 @@
-"""Tokens, tags and dependencies from spaCy, for sentences that do not bring their own."""
+"""Tokens, and tags and dependencies from spaCy, for sentences that do not bring their own."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -11,6 +12,24 @@ from cclm.support.progress import track
 
 MAX_TOKENS = 1000
 _MAX_CHARACTERS = 50 * MAX_TOKENS  # refused before it is tokenized
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO ", "KHMER", "MYANMAR", "TIBETAN")
+
+
+def tokenized(sentence: Sentence) -> Sentence:
+    """Words are runs of letters and digits. Any other character is one, as in scripts that have no spaces."""
+    if sentence.tokens:
+        return sentence
+    tokens: list[Token] = []
+    in_word = False
+    for at, character in enumerate(sentence.text):
+        is_mark = unicodedata.category(character)[0] == "M"
+        is_letter = character.isalnum() and not unicodedata.name(character, "").startswith(_UNSPACED)
+        if tokens and tokens[-1].end == at and (is_mark or (in_word and is_letter)):
+            tokens[-1] = Token(tokens[-1].start, at + 1)
+        elif not character.isspace():
+            tokens.append(Token(at, at + 1))
+            in_word = is_letter
+    return replace(sentence, tokens=tuple(tokens))
 
 
 def parsed(sentences: Sequence[Sentence], pipeline: str) -> list[Sentence]:

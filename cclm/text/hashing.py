@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import sparse
 
-from cclm.tasks.opinion.vocabulary import code
+from cclm.text.vocabulary import code
 
 BITS = 22
 _ODD = np.int64(0x2545F4914F6CDD1D)
 
-Columns = tuple[np.ndarray, ...]
+Template = tuple[np.ndarray, ...]  # the columns that are hashed together
 
 
-def hashed(templates: Mapping[str, Columns], bags: Mapping[str, Columns] | None = None) -> sparse.csr_array:
+def hashed(templates: Mapping[str, Template], bags: Mapping[str, Template] | None = None) -> sparse.csr_array:
     """One feature a row from each template. A bag's first column gives the row of each of its features."""
     columns = np.stack([_hash(name, parts) for name, parts in templates.items()], axis=1)
     rows, width = columns.shape
@@ -28,7 +28,14 @@ def hashed(templates: Mapping[str, Columns], bags: Mapping[str, Columns] | None 
     return sparse.csr_array((np.ones(len(column), np.float32), column, starts), matrix.shape)
 
 
-def _hash(name: str, parts: Columns) -> np.ndarray:
+def boolean(matrix: sparse.csr_array) -> sparse.csr_array:
+    """A feature that a row has several times counts once."""
+    matrix.sum_duplicates()
+    matrix.data[:] = 1
+    return matrix
+
+
+def _hash(name: str, parts: Template) -> np.ndarray:
     value = np.full(len(parts[0]), code(name), np.int64)
     for part in parts:
         value *= _ODD

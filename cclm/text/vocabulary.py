@@ -29,7 +29,8 @@ def _classes() -> tuple[dict[str, int], dict[str, tuple[int, int]]]:
     return kinds, words
 
 
-def kind(name: str) -> int:
+def word_class(name: str) -> int:
+    """The `kind` of the words that words.toml lists under this name."""
     return _classes()[0][name]
 
 
