@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +16,7 @@ import numpy as np
 from cclm import files
 from cclm.errors import Error, did_you_mean
 from cclm.instances.tables import Entries, TableReader, masks_of
-from cclm.instances.values import MAX_MAGNITUDE, brief, number, position
+from cclm.instances.values import brief, number, position
 from cclm.language.directions import Direction, one_way_tables
 from cclm.language.typed import Checked, Set
 
@@ -84,7 +85,7 @@ class InstanceReader:
                 lacking = min(self._declarations - given.declarations)
                 raise Error(f"{given.place}: was read for a specification without {lacking}; read it again")
             return given
-        if not isinstance(given, Mapping):
+        if not isinstance(given, (dict, Mapping)):
             raise Error(f"{place or 'instance'}: expected a dict of sets and tables, not {brief(given)}")
         identity = given.get("id")
         place = (place or "instance") + ("" if identity is None else f" (id {brief(identity)})")
@@ -132,10 +133,13 @@ class InstanceReader:
 
     def _field(self, members: Any, within: Set, field: str, sizes: Mapping[str, int]) -> np.ndarray:
         kind = within.fields[field]
-        if kind == "int" and members and countOf(map(type, members), dict) == len(members):
+        if kind == "int" and countOf(map(type, members), dict) == len(members):
             values = [member.get(field) for member in members]
-            if countOf(map(type, values), int) == len(values) and max(map(abs, values)) <= MAX_MAGNITUDE:
-                return np.array(values, float)
+            if countOf(map(type, values), int) == len(values):
+                try:
+                    return np.array(array("i", values), float)
+                except OverflowError:
+                    pass  # the loop below allows larger numbers
         values = []
         for count, member in enumerate(members):
             try:

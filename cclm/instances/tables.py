@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cclm.errors import Error, naming
+from cclm.instances.plain_rows import PlainRows
 from cclm.instances.values import MAX_MAGNITUDE, brief, number, position
 from cclm.language.typed import Checked, Table
 from cclm.support.arrays import Floats, Ints
@@ -83,6 +84,8 @@ class TableReader:
             else {z: k for k, z in enumerate(axis.symbols)}
             for axis in self.axes
         ]
+        is_plain = names is None and not table.symmetric and PlainRows.suits(self.axes)
+        self._plain = PlainRows(self.axes) if is_plain else None
 
     def read(self, table: Any, sizes: Mapping[str, int], sort: bool = True) -> Entries:
         """The entries, sorted by key or else in the order given. `sizes` are those of the given sets."""
@@ -90,6 +93,8 @@ class TableReader:
         if math.prod(shape) >= 2**63:
             raise Error("its sets are too large: together they allow more than 2**63 keys")
         if type(table) is list:
+            if sort and self._plain and (plain := self._plain.read(table, shape)):
+                return Entries(*plain)
             entries = self._rows(table, shape)
         elif isinstance(table, Entries):
             if table.keys.shape != (len(table.values), len(shape)) or table.values.ndim != 1:

@@ -2,6 +2,8 @@ import numpy as np
 import orjson
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import cclm
 from cclm.cases import Case
@@ -158,8 +160,8 @@ def test_a_mask_is_minus_infinity_in_every_form(mask):
         case = Case(FREE_CHOICE, None, 1)
         case.give("Item", 2)
         case.give("p", table)
-        for given in {"Item": 2, "p": table}, case.instance, orjson.loads(orjson.dumps(case.to_dict())):
-            assert FREE_CHOICE.instance(given).tables["p"].values.tolist() == [-np.inf, 2]
+        for instance in {"Item": 2, "p": table}, case.instance, orjson.loads(orjson.dumps(case.to_dict())):
+            assert FREE_CHOICE.instance(instance).tables["p"].values.tolist() == [-np.inf, 2]
 
 
 def test_only_a_cost_may_be_plus_infinity_and_data_may_not_be_masked():
@@ -177,3 +179,32 @@ def test_a_tensor_is_an_array(dtype):
     scores = torch.tensor([-1, 2], dtype=getattr(torch, dtype), requires_grad=dtype != "int8")
     for table in scores, scores.to_sparse(), cclm.Columns([torch.arange(2)], scores):
         assert FREE_CHOICE.solve_many([{"Item": 2, "p": table}])[0]["x"] == [(1,)]
+
+
+PARTS = st.sampled_from([0, 1, 127, 128, 255, 256, 70_000, 99_999, 100_000, -1, True, 1.0, "red", None, [0]])
+SYMBOLS = st.sampled_from(["red", "re", "redder", "grün", "x" * 40, "", 0, b"red"])
+NUMBERS = st.floats() | st.integers(-200, 70_000) | st.sampled_from([2**32, True, "1", None])
+FLAWLESS = st.tuples(
+    st.integers(0, 99_999), st.sampled_from(["red", "re", "grün", "x" * 40]), st.floats(-9, 9)
+)
+ODD = st.tuples(PARTS, SYMBOLS, NUMBERS) | st.lists(PARTS, max_size=4)
+WIDE = cclm.parse(f"set Item\nset Colour = {{red, re, grün, {'x' * 40}}}\npotential p[Item, Colour]")
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.lists(FLAWLESS, max_size=20), st.lists(ODD, max_size=1))
+def test_the_shortcut_for_lists_agrees_with_the_full_reader(rows, odd):
+    def read(table):
+        try:
+            entries = WIDE.instance({"Item": 100_000, "p": table}).tables["p"]
+        except cclm.Error as error:
+            return str(error)
+        return entries.keys.tolist(), entries.values.tolist()
+
+    assert read(rows + odd) == read(tuple(rows + odd))
+
+
+def test_a_long_list_is_read_whole():
+    scores = np.random.default_rng(0).normal(size=70_000).tolist()
+    instance = FREE_CHOICE.instance({"Item": len(scores), "p": list(enumerate(scores))[::-1]})
+    assert instance.tables["p"].values.tolist() == scores

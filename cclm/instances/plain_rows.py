@@ -1,0 +1,113 @@
+"""A shortcut for the commonest table: a flawless list of rows, as JSON gives it.
+
+Python takes longer to visit each number than cclm takes to solve. So msgspec writes the rows as
+MessagePack, and one compiled loop reads that. Whatever it does not expect is left to the full reader.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from cclm.instances.values import MAX_MAGNITUDE
+from cclm.language.typed import Set
+from cclm.support.arrays import Floats, Ints, starts_of
+from cclm.support.jit import allocating, inlined
+
+_MAX_SYMBOLS = 100  # of an axis: they are tried one by one
+_MAX_AXES = 14  # so that a row's length fits in its first byte
+
+# MessagePack's first bytes. A small integer stands for itself.
+_ARRAY, _FLOAT64, _UINT8, _UINT32, _ARRAY16, _ARRAY32, _NEGATIVE = 0x90, 0xCB, 0xCC, 0xCE, 0xDC, 0xDD, 0xE0
+_NOT_A_NUMBER = -(2**40)
+
+
+class PlainRows:
+    def __init__(self, axes: Sequence[Set]) -> None:
+        packed = [msgspec.msgpack.encode(symbol) for axis in axes for symbol in axis.symbols or ()]
+        # Where each axis's symbols start, where each symbol's bytes do, and the bytes: all in one array.
+        axis_starts = starts_of(np.array([len(axis.symbols or ()) for axis in axes])) + len(axes) + 1
+        symbol_starts = starts_of(np.array(list(map(len, packed)), np.int64)) + axis_starts[-1] + 1
+        self._spellings = np.array([*axis_starts, *symbol_starts, *b"".join(packed)], np.int64)
+
+    @staticmethod
+    def suits(axes: Sequence[Set]) -> bool:
+        return len(axes) <= _MAX_AXES and all(len(axis.symbols or ()) <= _MAX_SYMBOLS for axis in axes)
+
+    def read(self, rows: list[Any], shape: list[int]) -> tuple[Ints, Floats] | None:
+        """The keys (rows, axes) in order, and their numbers."""
+        try:
+            packed = np.frombuffer(msgspec.msgpack.encode(rows), np.uint8)
+        except (TypeError, ValueError, OverflowError, RecursionError):
+            return None
+        keys, values = np.empty((len(rows), len(shape)), np.int64), np.empty(len(rows))
+        return (keys, values) if _unpack(packed, self._spellings, np.array(shape), keys, values) else None
+
+
+@inlined
+def _big_endian(packed: np.ndarray, at: int, size: int) -> int:
+    bits = 0
+    for k in range(size):
+        bits = bits << 8 | np.int64(packed[at + k])
+    return bits
+
+
+@inlined
+def _integer(packed: np.ndarray, at: int) -> tuple[int, int]:
+    """The integer that starts here, and where it ends."""
+    first = np.int64(packed[at])
+    if first < 0x80 or first >= _NEGATIVE:
+        return first - 256 * (first >= _NEGATIVE), at + 1
+    if _UINT8 <= first <= _UINT32:
+        size = 1 << (first - _UINT8)
+        return _big_endian(packed, at + 1, size), at + 1 + size
+    return _NOT_A_NUMBER, at
+
+
+@inlined
+def _symbol(packed: np.ndarray, at: int, spellings: Ints, axis: int) -> tuple[int, int]:
+    """The position of the symbol that starts here, and where it ends. Its first bytes give its length."""
+    for symbol in range(spellings[axis], spellings[axis + 1]):
+        start, length, same = spellings[symbol], spellings[symbol + 1] - spellings[symbol], 0
+        while same < length and packed[at + same] == spellings[start + same]:
+            same += 1
+        if same == length:
+            return symbol - spellings[axis], at + length
+    return -1, at
+
+
+@allocating
+def _unpack(packed: np.ndarray, spellings: Ints, shape: Ints, keys: Ints, values: Floats) -> bool:
+    rows, axes = keys.shape
+    given, numbers, codes = np.empty_like(keys), np.empty_like(values), np.empty(rows, np.int64)
+    bits = numbers.view(np.int64)
+    at = 3 if packed[0] == _ARRAY16 else 5 if packed[0] == _ARRAY32 else 1
+    for row in range(rows):
+        if packed[at] != _ARRAY + axes + 1:
+            return False
+        at, code = at + 1, 0
+        for axis in range(axes):
+            if spellings[axis] < spellings[axis + 1]:
+                part, at = _symbol(packed, at, spellings, axis)
+            else:
+                part, at = _integer(packed, at)
+            if not 0 <= part < shape[axis]:
+                return False
+            given[row, axis], code = part, code * shape[axis] + part
+        if packed[at] == _FLOAT64:
+            bits[row], at = _big_endian(packed, at + 1, 8), at + 9
+        else:
+            numbers[row], at = _integer(packed, at)
+            if numbers[row] == _NOT_A_NUMBER:
+                return False
+        codes[row] = code
+    order = np.argsort(codes)
+    for k in range(rows):
+        row = order[k]
+        if not abs(numbers[row]) < MAX_MAGNITUDE or (k and codes[row] == codes[order[k - 1]]):
+            return False
+        values[k] = numbers[row]
+        for axis in range(axes):
+            keys[k, axis] = given[row, axis]
+    return True
