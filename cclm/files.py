@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import stat
 import sys
 import tempfile
 import zlib
@@ -33,10 +34,27 @@ def reporting(path: str | Path) -> Iterator[None]:
         raise Error(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
+def _status(path: str | Path) -> os.stat_result | None:
+    try:
+        return os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).stat()
+    except (OSError, ValueError):
+        return None
+
+
+def is_stream(path: str | Path) -> bool:
+    """Whether `path` is a pipe or a terminal, which may keep its reader waiting and can be read only once."""
+    status = _status(path)
+    return status is not None and not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode))
+
+
 def _open(path: str | Path) -> contextlib.AbstractContextManager[IO[bytes]]:
     if path == "-":
-        return contextlib.nullcontext(sys.stdin.buffer)
-    return cast(IO[bytes], gzip.open(path)) if str(path).endswith(".gz") else Path(path).open("rb")
+        # Python aborts at exit if a thread is still waiting on its own standard input.
+        own = is_stream(path)
+        return (
+            os.fdopen(os.dup(sys.stdin.fileno()), "rb") if own else contextlib.nullcontext(sys.stdin.buffer)
+        )
+    return cast(IO[bytes], gzip.open(path)) if str(path).lower().endswith(".gz") else Path(path).open("rb")
 
 
 def decode(content: bytes, name: str | Path, first_line: int = 1) -> str:
@@ -116,9 +134,7 @@ def json_lines(path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _is_read_from(path: str | Path, output: Path) -> bool:
     """Whether the input `path` is `output`, or lies in that folder."""
-    try:
-        found = os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).stat()
-    except (OSError, ValueError):
+    if (found := _status(path)) is None:
         return False
     if output.is_dir():
         return path != "-" and Path(path).resolve().is_relative_to(output.resolve())
@@ -153,12 +169,14 @@ def writing(path: str | Path | None) -> Iterator[IO[bytes]]:
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
         return
+    if str(path).endswith(("/", "/.", os.sep)):
+        raise Error(f"{path}: this names a folder, but the output is one file; give it a file's name")
     with reporting(path), contextlib.ExitStack() as stack:
         target = Path(path)
         # A device or a pipe is written in place, and a folder fails before any work is done.
         in_place = target.exists() and not target.is_file()
         draft = target if in_place else stack.enter_context(_staging(target.resolve())) / target.name
-        with gzip.open(draft, "wb") if target.suffix == ".gz" else draft.open("wb") as file:
+        with gzip.open(draft, "wb") if target.suffix.lower() == ".gz" else draft.open("wb") as file:
             yield cast(IO[bytes], file)
         if not in_place:
             if target.exists():

@@ -7,7 +7,7 @@ import sys
 import click
 
 from cclm.errors import Error, did_you_mean
-from cclm.parallel import collect_less_often
+from cclm.parallel.workers import collect_less_often
 from cclm.support.terminal import printable
 
 COMMANDS = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import sys
 from collections import Counter
 from functools import partial
@@ -67,7 +68,7 @@ def command(
     """
     from cclm import files
     from cclm.inference.solving import in_batches
-    from cclm.parallel import ordered_map
+    from cclm.parallel import map_batches
     from cclm.spec import CHUNK_ROWS, load
     from cclm.support.progress import track
 
@@ -81,15 +82,16 @@ def command(
     files.refuse_to_replace(output, [*spec.checked.files, instances])
     for_people = output is None and sys.stdout.isatty()
     # Workers read and write the JSON too, which costs as much as solving.
-    chunks = in_batches(
-        files.numbered_lines(instances), lambda line: len(line[1]) // _BYTES_PER_ROW, CHUNK_ROWS
-    )
-    results = ordered_map(partial(_solve_lines, spec, settings, want, for_people), chunks, jobs, scheduler)
-    answers = (solved for chunk in results for solved in chunk)
+    work = partial(_solve_lines, spec, settings, want, for_people)
+    batched = partial(in_batches, rows_in=lambda line: len(line[1]) // _BYTES_PER_ROW, limit=CHUNK_ROWS)
+    live = files.is_stream(instances)
+    answers = map_batches(work, files.numbered_lines(instances), batched, jobs, scheduler, live)
     problems, first = Counter[str](), dict[str, _Solved]()
     with files.writing_json_lines(output) as file:
         for solved in answers if for_people else track(answers, "instances"):
             file.write(solved.text)
+            if live and not isinstance(file, gzip.GzipFile):
+                file.flush()
             if solved.status in _PROBLEMS:
                 problems[solved.status] += 1
                 first.setdefault(solved.status, solved)

@@ -12,7 +12,7 @@ from typing import Any, cast
 import distributed
 
 from cclm.errors import Error
-from cclm.parallel import Workers, packed
+from cclm.parallel.workers import Workers, packed
 
 WAIT_SECONDS = 10
 # A Dask worker may have several threads, and neither cvxpy nor a user's model is safe in them.

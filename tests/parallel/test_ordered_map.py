@@ -16,7 +16,7 @@ from click.testing import CliRunner
 
 import cclm
 from cclm.cli.options import parallel_options
-from cclm.parallel import TASKS_PER_WORKER, ordered_map
+from cclm.parallel import TASKS_PER_WORKER, map_batches, ordered_map
 
 
 def local_cluster(workers):
@@ -103,6 +103,33 @@ def test_each_worker_receives_the_function_once(where):
 def test_one_map_can_feed_another(where):
     doubled = ordered_map(lambda n: 2 * n, range(20), **where)
     assert list(ordered_map(str, doubled, **where)) == [str(2 * n) for n in range(20)]
+
+
+def whole(items):
+    return filter(None, [list(items)])
+
+
+def test_a_live_source_is_answered_before_it_goes_on(where):
+    answered = threading.Semaphore(0)
+
+    def conversation():
+        for n in range(3):
+            yield n
+            assert answered.acquire(timeout=60)
+        yield 3
+        raise cclm.Error("line 5 is wrong")
+
+    results = map_batches(list, conversation(), whole, live=True, **where)
+    for n in range(4):
+        assert next(results) == n
+        answered.release()
+    with pytest.raises(cclm.Error, match="line 5"):
+        next(results)
+
+
+def test_a_quick_source_fills_its_batches(monkeypatch):
+    monkeypatch.setattr("cclm.parallel.arrivals.PATIENCE", 60)
+    assert list(map_batches(lambda batch: [batch], range(999), whole, live=True)) == [list(range(999))]
 
 
 def test_warm_workers_follow_a_change_of_folder(tmp_path, monkeypatch):

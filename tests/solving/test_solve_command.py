@@ -2,6 +2,7 @@ import gzip
 import itertools
 import json
 import os
+import select
 import shutil
 import subprocess
 import sys
@@ -168,3 +169,45 @@ def test_a_terminal_that_lacks_a_character_gets_it_spelled_out(tmp_path):
     (tmp_path / "a.cclm").write_text("set \u0416", "utf-8")
     command = [sys.executable, "-m", "cclm", "check", "a.cclm"]
     assert b"\\u0416" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+
+
+@pytest.mark.skipif(os.name != "posix", reason="waits on a pipe")
+def test_a_slow_pipe_is_answered_line_by_line_and_a_bad_line_ends_the_run(sentence):
+    command = [sys.executable, "-m", "cclm", "solve", "opinion", "-"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, bufsize=0, **pipes) as process:
+        for half in lines(sentence) + b"\n" + lines(sentence)[:9], lines(sentence)[9:]:
+            process.stdin.write(half)
+            assert select.select([process.stdout], [], [], 300)[0]
+            assert objectives(process.stdout.readline()) == pytest.approx([1.31])
+        process.stdin.write(b"oops\n")
+        assert process.wait(60) == 2
+        assert process.stderr.read().startswith(b"<stdin>:4:1: expected")
+
+
+@pytest.mark.parametrize("output", ["review/", "review/.", "review.jsonl/"])
+def test_a_folders_name_never_becomes_a_file(sentence, output):
+    for command in ["solve", "opinion", "-"], ["convert", "-", "--to", "csv"]:
+        content = lines(sentence | {"text": "Hi."})
+        result = CliRunner().invoke(main, [*command, "-o", output], input=content)
+        assert (result.exit_code, "this names a folder" in result.stderr) == (2, True)
+        assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("output", ["a.jsonl", "a.jsonl.gz", "a.csv", "b.ann", "brat/"])
+def test_a_full_disk_leaves_nothing_half_new(output):
+    resource = pytest.importorskip("resource")
+    spans = [{"start": start, "end": start + 1, "label": "opinion"} for start in range(200)]
+    content = lines({"text": "x" * 200, "spans": spans})
+    earlier = {name: "earlier" for name in [output] if name.startswith("a.")}
+    for name, text in earlier.items():
+        Path(name).write_text(text)
+    CliRunner().invoke(main, ["convert", "-"], input=content)  # all that it imports is then loaded
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
+    try:
+        result = CliRunner().invoke(main, ["convert", "-", "-o", output], input=content)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (result.exit_code, "File too large" in result.stderr) == (2, True)
+    assert {path.name: path.read_text() for path in Path().iterdir()} == earlier

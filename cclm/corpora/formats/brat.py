@@ -95,12 +95,13 @@ def write_pair(sentences: Iterable[Sentence], path: Path) -> None:
     )
     beside = path.with_suffix(".txt")
     with files.writing(path) as annotations:
+        annotations.write("".join(_annotations(whole)).encode())
+        annotations.flush()  # a full disk must show before the text is in place
         if not beside.exists():
             with files.writing(beside) as file:
                 file.write(whole.text.encode())
         elif not segmentation.same_text(files.read_text(beside), whole.text):
             raise Error(f"{beside}: exists with another text, so it is not replaced; choose another name")
-        annotations.write("".join(_annotations(whole)).encode())
 
 
 def _word(name: str) -> str:
