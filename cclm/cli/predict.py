@@ -1,23 +1,17 @@
 """`cclm predict`"""
 
-from __future__ import annotations
-
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from cclm.cli.completion import path_or_bundled
 from cclm.cli.options import parallel_options, set_option, task_option, without_option
 from cclm.support.terminal import printable
-
-if TYPE_CHECKING:
-    from cclm.model import Model
-    from cclm.spec import Spec
 
 
 @click.command()
@@ -56,16 +50,14 @@ def command(
 ) -> None:
     """Predict with the trained model in FOLDER.
 
-    For opinions, an input is a corpus, a plain text file, a folder of .txt files, or - for standard
+    For opinions, an input is a corpus, a plain text file, a folder of such files, or - for standard
     input. The exit status is 1 if the rules allow some example no answer.
     """
     from cclm import files
-    from cclm.cases import Task
+    from cclm.cases import Case, Task
     from cclm.cases.marking import marked
     from cclm.corpora import write_corpus
-    from cclm.model.estimator import BATCH
-    from cclm.model.folder import load as load_model
-    from cclm.parallel import ordered_map
+    from cclm.model import Model
     from cclm.spec import load
     from cclm.support import bundled
     from cclm.support.progress import track
@@ -75,7 +67,7 @@ def command(
     as_page = (output or "").lower().endswith((".html", ".htm"))
     if instances and (show or as_page or spec_name or params or without):
         raise click.UsageError("--instances solves nothing, so it takes no rules, params, --show or HTML")
-    model = load_model(folder, recipe, options)
+    model = Model.load(folder, recipe, options)
     spec = (load(spec_name) if spec_name else model.spec_).without(*without)
     spec.params_with(params)
     recipes = [bundled.locate(recipe, "models")] if recipe else []
@@ -85,48 +77,44 @@ def command(
     write: Callable[..., None] = model.task_.write
     if as_page:
         present, write = partial(marked, model.task_), write_corpus
-    work = partial(_predict, model, spec, params, present)
-    if instances:
-        work, write = partial(_score, model), Task().write
     examples = itertools.chain.from_iterable(map(model.task_.read_new, inputs))
-    batches = zip(itertools.count(1, BATCH), iter(lambda: list(itertools.islice(examples, BATCH)), []))
-    results = ordered_map(work, batches, jobs, scheduler)
-    unanswered: list[str] = []
+    live = any(map(files.is_stream, inputs))
+    where: dict[str, Any] = {"n_jobs": jobs, "scheduler": scheduler, "live": live}
+    unanswered: list[object] = []
+
+    def presented(case: Any, answer: Any) -> tuple[Any, list[object]]:
+        return present(case, case.values(answer)), [answer.id] if answer.objective is None else []
 
     def predictions() -> Iterator[Any]:
-        for found, problems in results:
-            unanswered.extend(problems)
-            yield from found
+        for prediction, ids in model.map_answers(presented, examples, spec, params, **where):
+            unanswered.extend(ids)
+            yield prediction
 
+    results = predictions()
+    if instances:
+        results = model.map_cases(partial(map, Case.to_dict), examples, with_gold=True, **where)
+        write = Task().write
     if show:
-        _print(predictions())
+        _print(results)
     else:
-        write(track(predictions(), "predicting"), output)
+        write(track(_flushed(results) if live else results, "predicting"), output)
     tuned = [f"--set {name}={value}" for name, value in model.params_.items() if value != spec.params[name]]
     if instances and tuned:
         click.echo(printable(f"To solve these as the model does, add {' '.join(tuned)}"), err=True)
     if unanswered:
         others = f" (and {len(unanswered) - 1:,} more)" if len(unanswered) > 1 else ""
         click.echo(
-            printable(f"{unanswered[0]}: the rules allow no answer, so it is left empty{others}"), err=True
+            printable(f"example {unanswered[0]}: the rules allow no answer, so it is left empty{others}"),
+            err=True,
         )
         sys.exit(1)
 
 
-def _predict(
-    model: Model, spec: Spec, params: dict[str, float], present: Callable, batch: tuple[int, list[Any]]
-) -> tuple[list[Any], list[str]]:
-    """A view or a record for each example, and the names of those with no answer."""
-    cases = model.cases(batch[1], first=batch[0], with_gold=False)
-    answers = model.solve(cases, spec, params)
-    return (
-        [present(case, case.values(answer)) for case, answer in zip(cases, answers)],
-        [f"example {answer.id}" for answer in answers if answer.objective is None],
-    )
-
-
-def _score(model: Model, batch: tuple[int, list[Any]]) -> tuple[list[Any], list[str]]:
-    return [case.to_dict() for case in model.cases(batch[1], first=batch[0])], []
+def _flushed(results: Iterable[Any]) -> Iterator[Any]:
+    """Once a result is written, send it on: the next may be long in coming."""
+    for result in results:
+        yield result
+        sys.stdout.flush()
 
 
 def _print(views: Iterable[Any]) -> None:

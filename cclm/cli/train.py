@@ -35,7 +35,7 @@ def command(
     """
     from cclm import files
     from cclm.learning import constraint_driven
-    from cclm.model import Recipe, folder
+    from cclm.model import Recipe
     from cclm.support import bundled
 
     recipe = Recipe.load(recipe_name, options)
@@ -44,13 +44,14 @@ def command(
     files.refuse_to_replace(output, [corpus, *sources, *filter(None, (dev, unlabelled))])
     grid = {name: values for name, values in recipe.tune.items() if name not in params}
     model = recipe.model().set_params(params={**recipe.params, **params}, tune=grid)
-    with folder.saving(model, output):
+    with model.saving(output):
         examples = list(recipe.task.read(corpus))
         held_out = list(recipe.task.read(dev)) if dev else None
         if unlabelled:
             constraint_driven(model, examples, recipe.task.read_new(unlabelled), dev=held_out)
         else:
             model.fit(examples, dev=held_out)
+        model.remember_corpus(corpus, examples)
     message = f"Trained {recipe.name} on {len(examples):,} examples and saved it in {output}."
     if grid and (dev or not unlabelled):
         chosen = ", ".join(f"{name} = {model.params_[name]:g}" for name in grid)

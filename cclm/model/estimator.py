@@ -1,11 +1,14 @@
-"""`Model`: a specification and its suppliers, as one scikit-learn estimator."""
+"""`Model`, a specification and its suppliers as one scikit-learn estimator, and `Recipe`, which makes one."""
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from sklearn.base import BaseEstimator, clone
 
@@ -15,13 +18,19 @@ from cclm.cases.supplier import Function, Potential, deal
 from cclm.cases.task import Task
 from cclm.counts import mean_f1
 from cclm.errors import Error, did_you_mean, naming
+from cclm.model.folder import Saved, write, writing
+from cclm.model.probe import Probe, check
+from cclm.model.recipe import ParsedRecipe
 from cclm.model.tuning import measure, tune
+from cclm.parallel import map_batches
 from cclm.spec import Spec
+from cclm.support import bundled
 from cclm.support.progress import track
 
 if TYPE_CHECKING:
     from cclm.instances.answer import Answer
-    from cclm.model.recipe import Recipe
+
+T = TypeVar("T")
 
 BATCH = 256
 HOLD_OUT_ONE_IN = 8
@@ -36,7 +45,8 @@ class Model(BaseEstimator):
     """
 
     params_: dict[str, float]  # as given or as tuned
-    recipe_: Recipe  # if the model came from one
+    recipe_: ParsedRecipe  # if the model came from one
+    probe_: Probe | None  # if it knows its training corpus
 
     def __init__(
         self,
@@ -56,11 +66,19 @@ class Model(BaseEstimator):
         self.solver = solver
         self.time_limit = time_limit
 
+    @classmethod
+    def from_recipe(cls, recipe: ParsedRecipe) -> Self:
+        supply = clone(recipe.supply, safe=False)
+        model = cls(recipe.spec, supply, recipe.task, dict(recipe.params), dict(recipe.tune))
+        model.recipe_ = recipe
+        return model
+
     def fit(
         self, X: Iterable[Any], y: Sequence[Values] | None = None, dev: Iterable[Any] | None = None
     ) -> Self:
         """Train the suppliers, then tune on `dev`, or on an eighth of the documents, held out."""
-        self.__dict__.pop("steps_", None)
+        for outdated in "steps_", "probe_":
+            self.__dict__.pop(outdated, None)
         steps = self.bind()
         cases = self._empty_cases(X, y)
         held_out = self._empty_cases(dev) if self.tune and dev is not None else []
@@ -114,13 +132,37 @@ class Model(BaseEstimator):
 
     def predict(self, X: Iterable[Any]) -> list[Any]:
         """Each example's answer as the task decodes it, or None where the rules allow no answer."""
-        examples, predictions = _as_list(X), []
-        for start in range(0, len(examples), BATCH):
-            cases = self.cases(examples[start : start + BATCH], first=start + 1, with_gold=False)
-            for case, answer in zip(cases, self.solve(cases)):
-                found = answer.objective is not None
-                predictions.append(self.task_.decode(case, case.values(answer)) if found else None)
-        return predictions
+
+        def decoded(case: Case, answer: Answer) -> Any:
+            return None if answer.objective is None else self.task_.decode(case, case.values(answer))
+
+        return list(self.map_answers(decoded, _as_list(X)))
+
+    def map_answers(
+        self,
+        function: Callable[[Case, Answer], T],
+        X: Iterable[Any],
+        spec: Spec | None = None,
+        params: Mapping[str, float] | None = None,
+        **where: Any,
+    ) -> Iterator[T]:
+        """Stream `function(case, answer)` for each example. `where` goes to `map_batches`."""
+
+        def on_cases(cases: list[Case]) -> Iterable[T]:
+            return map(function, cases, self.solve(cases, spec, params))
+
+        return self.map_cases(on_cases, X, with_gold=False, **where)
+
+    def map_cases(
+        self, function: Callable[[list[Case]], Iterable[T]], X: Iterable[Any], with_gold: bool, **where: Any
+    ) -> Iterator[T]:
+        """Score the examples a batch at a time, and stream what `function` makes of each batch."""
+
+        def on_batch(batch: list[tuple[int, Any]]) -> list[T]:
+            numbers, examples = zip(*batch)
+            return list(function(self.cases(examples, first=numbers[0], with_gold=with_gold)))
+
+        return map_batches(on_batch, enumerate(X, 1), _batches, **where)
 
     def score(self, X: Iterable[Any], y: Sequence[Values] | None = None) -> float:
         """The mean F1 of the task's headline metrics, from 0 to 1."""
@@ -129,16 +171,43 @@ class Model(BaseEstimator):
         return mean_f1(counts, self.task_.headline)
 
     def save(self, folder: str | Path) -> None:
-        from cclm.model.folder import save
+        with self.saving(folder):
+            self.cases([])  # refuses a model that is not trained
 
-        save(self, folder)
+    @contextlib.contextmanager
+    def saving(self, folder: str | Path) -> Iterator[None]:
+        """Train the model inside this block. Whatever would stop it from being saved shows before that."""
+        for step in () if hasattr(self, "steps_") else self.bind():
+            with naming(step.name_):
+                step.check_storable()
+        with writing(folder) as draft:
+            yield
+            recipe, probe = getattr(self, "recipe_", None), getattr(self, "probe_", None)
+            write(draft, self.spec_, self.steps_, self.params_, recipe, probe)
+
+    def remember_corpus(self, path: str, examples: Sequence[Any]) -> None:
+        """After training on a recipe's corpus: let `load` accept later edits that leave its scores alone."""
+        self.probe_ = Probe.take(partial(self.cases, with_gold=False), self.recipe_, path, examples)
 
     @staticmethod
-    def load(folder: str | Path, recipe: Recipe | Model | str | Path | None = None) -> Model:
+    def load(
+        folder: str | Path,
+        recipe: ParsedRecipe | Model | str | Path | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> Model:
         """A saved model. One that needs your own Python also needs its recipe, or the `Model` untrained."""
-        from cclm.model.folder import load
-
-        return load(folder, recipe)
+        saved = Saved(folder)
+        if isinstance(recipe, Model):
+            model, parsed = clone(recipe), getattr(recipe, "recipe_", None)
+        else:
+            model = Model.from_recipe(parsed := saved.recipe(recipe, options or {}))
+        model.spec, model.params, model.probe_ = saved.spec, saved.manifest.params, saved.manifest.probe
+        with naming(str(saved.path)):
+            model.steps_ = model.bind()
+            saved.restore(model.steps_)
+            if parsed is not None:
+                check(partial(model.cases, with_gold=False), parsed, saved.manifest.sources, model.probe_)
+        return model
 
     def bind(self) -> list[Potential]:
         """Check the settings against the specification, and return untrained copies of the suppliers."""
@@ -221,6 +290,26 @@ class Model(BaseEstimator):
                 if name not in cases[start].sets and name not in cases[start].tables:
                     raise Error(f"nothing supplies '{name}', which the specification needs")
         return cases
+
+
+class Recipe(ParsedRecipe):
+    """A TOML file that says what a model is made of, and what to compare it with."""
+
+    @classmethod
+    def load(cls, name: str | Path, options: Mapping[str, Any] | None = None) -> Self:
+        """A path or a bundled name. This runs the task's Python file, so load only recipes that you trust."""
+        recipe = super().load(name, options)
+        with naming(bundled.locate(name, "models")):
+            recipe.model().bind()
+        return recipe
+
+    def model(self) -> Model:
+        """A new, untrained model."""
+        return Model.from_recipe(self)
+
+
+def _batches(items: Iterator[T]) -> Iterator[list[T]]:
+    return iter(lambda: list(itertools.islice(items, BATCH)), [])
 
 
 def _as_list(examples: Iterable[Any]) -> list[Any]:

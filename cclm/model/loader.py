@@ -25,21 +25,19 @@ class NeedsRecipe(Error):
 
 
 @dataclass(frozen=True)
-class Parts:
+class Resolver:
+    """Turns the names in a recipe into its task and its suppliers."""
+
     module: ModuleType | None  # the task's
     trusted: bool
 
     @classmethod
-    def trusting(cls, task: str | None, beside: Path) -> Parts:
-        if task is not None and task.endswith(".py"):
-            return cls(_run(beside / task), trusted=True)
-        return cls(_bundled(task), trusted=True)
-
-    @classmethod
-    def bundled_only(cls, task: str | None) -> Parts:
-        if task is not None and str(task).endswith(".py"):
+    def of(cls, task: str | None, folder: Path, trusted: bool) -> Resolver:
+        if task is None or not task.endswith(".py"):
+            return cls(_bundled(task), trusted)
+        if not trusted:
             raise NeedsRecipe(task)
-        return cls(_bundled(task), trusted=False)
+        return cls(_run(folder / task), trusted)
 
     @property
     def source(self) -> str:

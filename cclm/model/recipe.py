@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import hashlib
 import inspect
+import re
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import msgspec
 import orjson
 
 import cclm
@@ -18,37 +19,44 @@ from cclm import files
 from cclm.cases.case import Case, Values, layout
 from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
-from cclm.model.estimator import Model
-from cclm.model.loader import Parts, construct
+from cclm.model.loader import Resolver, construct
+from cclm.model.sources import Sources
 from cclm.spec import Spec
 from cclm.support import bundled
 
-_KEYS: dict[str, type] = {
-    "spec": str,
-    "task": str,
-    "options": dict,
-    "supply": dict,
-    "params": dict,
-    "tune": dict,
-    "baselines": dict,
-    "variants": list,
-}
-_KINDS: dict[type, str] = {str: "a string", dict: "a table", list: "a list"}
+
+class _Keys(msgspec.Struct, forbid_unknown_fields=True):
+    spec: str
+    supply: dict[str, Any]
+    task: str | None = None
+    options: dict[str, Any] = {}
+    params: dict[str, Any] = {}
+    tune: dict[str, Any] = {}
+    baselines: dict[str, Any] = {}
+    variants: list[str] = []
 
 
-@dataclass(frozen=True)
-class Recipe:
-    name: str
-    content: Mapping[str, Any]  # the file, parsed
-    spec: Spec
-    task: Task
-    supply: Mapping[str, Any]
-    baselines: Mapping[str, Callable[[Case], Values]]
-    folder: Path
-    digest: str  # of all that affects scores and baselines, which constraints and tuning do not
+class ParsedRecipe:
+    """A recipe with its names resolved. `Recipe` adds the making of a model."""
+
+    def __init__(
+        self, name: str, content: Mapping[str, Any], spec: Spec, folder: Path, trusted: bool
+    ) -> None:
+        """Unless it is `trusted`, `content` may name only what ships with cclm."""
+        keys = _checked(content)
+        self.name, self.content, self.spec, self.folder = name, content, spec, folder
+        self.params, self.tune, self._variants = keys.params, keys.tune, keys.variants
+        self.sources = Sources(folder, keys.task, keys.supply, keys.options, trusted)
+        resolver = Resolver.of(keys.task, folder, trusted)
+        self.task = resolver.task(keys.options)
+        self.supply = {key: resolver.supplier(key, value) for key, value in keys.supply.items()}
+        self.baselines = {key: _baseline(self.task, key, value) for key, value in keys.baselines.items()}
+        # Of all that affects scores and baselines, which constraints and tuning do not.
+        scoring = [keys.options, keys.supply, keys.baselines, layout(spec), resolver.source]
+        self.digest = hashlib.sha256(orjson.dumps(scoring)).hexdigest()
 
     @classmethod
-    def load(cls, name: str | Path, options: Mapping[str, Any] | None = None) -> Recipe:
+    def load(cls, name: str | Path, options: Mapping[str, Any] | None = None) -> Self:
         """A path or a bundled name. This runs the task's Python file, so load only recipes that you trust."""
         path = bundled.locate(name, "models")
         with naming(path):
@@ -56,67 +64,31 @@ class Recipe:
                 content = tomllib.loads(files.read_text(path, 2**20))
             except tomllib.TOMLDecodeError as error:
                 raise Error(str(error)) from None
-            _check(content)
+            _checked(content)
+            content.setdefault("options", {})
             for key, value in (options or {}).items():
                 step, _, setting = key.rpartition(".")  # STEP.SETTING is a supplier's, any other the task's
-                table = content["supply"].get(step) if step else content.setdefault("options", {})
+                table = content["supply"].get(step) if step else content["options"]
                 if not isinstance(table, dict):
                     raise Error(f"no supplier '{step}' has settings{did_you_mean(step, content['supply'])}")
                 table[setting] = value
-            content.setdefault("options", {})
             spec = cclm.load(bundled.locate(content["spec"], "constraints", path.parent))
-            recipe = cls.build(
-                path.stem, content, spec, Parts.trusting(content.get("task"), path.parent), path.parent
-            )
-            recipe.model().bind()
-            return recipe
-
-    @classmethod
-    def build(cls, name: str, content: Mapping[str, Any], spec: Spec, parts: Parts, folder: Path) -> Recipe:
-        _check(content)
-        task = parts.task(content.get("options", {}))
-        supply = {key: parts.supplier(key, value) for key, value in content["supply"].items()}
-        baselines = {key: _baseline(task, key, value) for key, value in content.get("baselines", {}).items()}
-        scoring = [content.get(key) for key in ("options", "supply", "baselines")]
-        digest = hashlib.sha256(orjson.dumps([scoring, layout(spec), parts.source])).hexdigest()
-        return cls(name, content, spec, task, supply, baselines, folder, digest)
-
-    @property
-    def params(self) -> Mapping[str, float]:
-        return self.content.get("params", {})
-
-    @property
-    def tune(self) -> Mapping[str, list[float]]:
-        return self.content.get("tune", {})
+            return cls(path.stem, content, spec, path.parent, trusted=True)
 
     @functools.cached_property
     def variants(self) -> dict[str, Spec]:
-        paths = (
-            bundled.locate(name, "constraints", self.folder) for name in self.content.get("variants", [])
-        )
+        paths = (bundled.locate(name, "constraints", self.folder) for name in self._variants)
         return {path.stem: cclm.load(path) for path in paths}
 
-    def model(self) -> Model:
-        """A new, untrained model."""
-        from sklearn.base import clone
 
-        supply = clone(dict(self.supply), safe=False)
-        model = Model(self.spec, supply, self.task, dict(self.params), dict(self.tune))
-        model.recipe_ = self
-        return model
-
-
-def _check(content: Mapping[str, Any]) -> None:
-    for key, value in content.items():
-        if key not in _KEYS:
-            raise Error(f"a recipe has no key '{key}'{did_you_mean(key, _KEYS)}")
-        if not isinstance(value, _KEYS[key]):
-            raise Error(f"'{key}' must be {_KINDS[_KEYS[key]]}")
-    for key in "spec", "supply":
-        if key not in content:
-            raise Error(f"a recipe needs '{key}'")
-    if not all(isinstance(name, str) for name in content.get("variants", [])):
-        raise Error("'variants' must be a list of strings")
+def _checked(content: Mapping[str, Any]) -> _Keys:
+    try:
+        return msgspec.convert(content, _Keys)
+    except msgspec.ValidationError as error:
+        unknown = re.search("unknown field `(.*)`", str(error))
+        hint = did_you_mean(unknown[1], _Keys.__struct_fields__) if unknown else ""
+        cause = str(error).replace("Object", "the recipe").replace("`object`", "`table`").replace("$.", "")
+        raise Error(f"{cause}{hint}") from None
 
 
 def _baseline(task: Task, name: str, setting: Any) -> Callable[[Case], Values]:

@@ -125,7 +125,10 @@ def test_a_folder_runs_no_code(trained, change, monkeypatch):
     ("damage", "message"),
     [
         (lambda: edit("model/cclm-model.json", '"format": 1', '"format": 2'), "newer than this cclm"),
-        (lambda: edit("model/cclm-model.json", '"params"', '"other"'), 'damaged: "params"'),
+        (
+            lambda: edit("model/cclm-model.json", '"params"', '"other"'),
+            "damaged: Object missing required field `params`",
+        ),
         (lambda: Path("model/cclm-model.json").write_text("{"), "damaged"),
         (lambda: Path("model/cclm-model.json").unlink(), "not a trained model"),
         (lambda: Path("model/arrays.npz").write_bytes(Path("model/arrays.npz").read_bytes()[:-9]), "damaged"),
@@ -162,6 +165,8 @@ def test_an_unsafe_estimator_is_refused_before_the_corpus_is_read():
     [
         ("pick.toml", "[supply]", "[suply]", "did you mean 'supply'"),
         ("pick.toml", "[supply]", "[supply", "line 4"),
+        ("pick.toml", "[supply]", "tune = 1\n[supply]", "Expected `table`, got `int` - at `tune`"),
+        ("pick.toml", 'spec = "pick.cclm"', "", "missing required field `spec`"),
         ("pick.toml", '"Classifier"', '"Clasifier"', "did you mean 'Classifier'"),
         ("pick.toml", "features =", "feature =", "did you mean 'features'"),
         ("pick.toml", '"words"', '"word"', "Word: the task has no function 'word'"),
