@@ -2,7 +2,8 @@
 
 A fence with `title="name"` is written to that file. Any other `cclm` fence must pass the checker.
 `python` fences share one namespace, and are doctests if they hold `>>>`. In a `console` fence each
-`$ command` must print the lines under it, where `...` matches anything.
+`$ command` must print the lines under it, where `...` matches anything, and exit with status 0,
+or with N if it ends in the comment `# exit status N`.
 """
 
 import doctest
@@ -28,9 +29,11 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def run_console(text):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for command, expected in COMMAND.findall(text):
-        printed = subprocess.run(
+        result = subprocess.run(
             command, shell=True, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        ).stdout
+        )
+        printed, marked = result.stdout, re.search(r"# exit status (\d+)$", command)
+        assert result.returncode == (int(marked[1]) if marked else 0), f"$ {command}\n{printed}"
         assert "Traceback" not in printed, printed
         assert doctest.OutputChecker().check_output(expected, printed, LOOSE), f"$ {command}\n{printed}"
 
