@@ -28,42 +28,48 @@ def _sentencizer() -> Any:
     return nlp
 
 
+def count_tokens(text: str) -> int:
+    return sum(not token.is_space for token in _sentencizer().make_doc(text))
+
+
 def split(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
     """Cut at the ends of sentences and at blank lines, but never through a span, a relation or a parse."""
     for whole in sentences:
         cuts = _cuts(whole)
-        if not cuts:
-            yield whole
-            continue
-        groups: list[tuple[list[Span], list[Relation], list[Token]]] = [([], [], []) for _ in (0, *cuts)]
-        bounds = [trim(whole.text, start, end) for start, end in pairwise((0, *cuts, len(whole.text)))]
-        position = []
-        for span in whole.spans:
-            piece = bisect_right(cuts, span.start)
-            position.append(len(groups[piece][0]))
-            groups[piece][0].append(span)
-            bounds[piece] = min(bounds[piece][0], span.start), max(bounds[piece][1], span.end)
-        for each in whole.relations:
-            relation = replace(each, head=position[each.head], child=position[each.child])
-            groups[bisect_right(cuts, whole.spans[each.head].start)][1].append(relation)
-        for token in whole.tokens:
-            piece = bisect_right(cuts, token.start)
-            groups[piece][2].append(token)
-            bounds[piece] = min(bounds[piece][0], token.start), max(bounds[piece][1], token.end)
-        name, offset = origin(whole) or (str(whole.id), 0)
-        stem = f"{whole.id}." if origin(whole) else f"{name}:"
-        tokens_before = 0
-        for number, ((start, end), (spans, relations, tokens)) in enumerate(zip(bounds, groups), 1):
-            yield Sentence(
-                f"{stem}{number}",
-                whole.text[start:end],
-                _moved_spans(spans, -start),
-                tuple(relations),
-                _moved_tokens(tokens, -start, -tokens_before),
-                whole.doc or name,
-                {**whole.extra, "offset": offset + start},
-            )
-            tokens_before += len(tokens)
+        yield from cut(whole, cuts) if cuts else [whole]
+
+
+def cut(whole: Sentence, cuts: list[int]) -> Iterator[Sentence]:
+    """The pieces between the offsets `cuts`, which lie in no span, relation or token."""
+    groups: list[tuple[list[Span], list[Relation], list[Token]]] = [([], [], []) for _ in (0, *cuts)]
+    bounds = [trim(whole.text, start, end) for start, end in pairwise((0, *cuts, len(whole.text)))]
+    position = []
+    for span in whole.spans:
+        piece = bisect_right(cuts, span.start)
+        position.append(len(groups[piece][0]))
+        groups[piece][0].append(span)
+        bounds[piece] = min(bounds[piece][0], span.start), max(bounds[piece][1], span.end)
+    for each in whole.relations:
+        relation = replace(each, head=position[each.head], child=position[each.child])
+        groups[bisect_right(cuts, whole.spans[each.head].start)][1].append(relation)
+    for token in whole.tokens:
+        piece = bisect_right(cuts, token.start)
+        groups[piece][2].append(token)
+        bounds[piece] = min(bounds[piece][0], token.start), max(bounds[piece][1], token.end)
+    name, offset = origin(whole) or (str(whole.id), 0)
+    stem = f"{whole.id}." if origin(whole) else f"{name}:"
+    tokens_before = 0
+    for number, ((start, end), (spans, relations, tokens)) in enumerate(zip(bounds, groups), 1):
+        yield Sentence(
+            f"{stem}{number}",
+            whole.text[start:end],
+            _moved_spans(spans, -start),
+            tuple(relations),
+            _moved_tokens(tokens, -start, -tokens_before),
+            whole.doc or name,
+            {**whole.extra, "offset": offset + start},
+        )
+        tokens_before += len(tokens)
 
 
 def _cuts(whole: Sentence) -> list[int]:

@@ -11,7 +11,7 @@ from cclm.errors import Error
 from cclm.support.progress import track
 
 MAX_TOKENS = 1000
-_MAX_CHARACTERS = 50 * MAX_TOKENS  # refused before it is tokenized
+MAX_CHARACTERS = 50 * MAX_TOKENS  # refused before it is tokenized
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO ", "KHMER", "MYANMAR", "TIBETAN")
 
 
@@ -64,10 +64,10 @@ def _needs_parsing(sentence: Sentence) -> bool:
 
 
 def _check_length(sentence: Sentence, tokens: int) -> None:
-    if tokens > MAX_TOKENS or len(sentence.text) > _MAX_CHARACTERS:
+    if tokens > MAX_TOKENS or len(sentence.text) > MAX_CHARACTERS:
         raise Error(
             f"sentence '{sentence.id}' is longer than the limit of {MAX_TOKENS:,} tokens or "
-            f"{_MAX_CHARACTERS:,} characters; break it up with full stops or blank lines"
+            f"{MAX_CHARACTERS:,} characters; break it up with full stops or blank lines"
         )
 
 

@@ -1,16 +1,24 @@
 """`cclm predict` from the user's own files, and back to their tools."""
 
 import csv
+import gzip
+import io
 import json
+import os
 import re
+import select
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from cclm.cli import main
-from cclm.corpora import read_corpus
+from cclm.corpora import Sentence, Span, read_corpus
 from cclm.model import Recipe
+from cclm.tasks.opinion.reading import unannotated
+from cclm.tasks.opinion.view import marked
 
 TEXT = (
     "\r\n \U0001f600 The cafe\u0301 opened.\r\n\r\n"
@@ -78,3 +86,82 @@ def test_a_task_with_no_spans_gets_no_page(examples, tmp_path):
     corpus = examples / "tasks/events-train.tsv"
     result = run(trained("events", corpus, tmp_path / "model"), corpus, "-o", tmp_path / "a.html")
     assert "write a .jsonl file" in result.stderr and not (tmp_path / "a.html").exists()
+
+
+def rows_of(name):
+    with Path(name).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_one_column_joins_each_row_to_its_record(folder, texts):
+    liked = "Critics praised the film. "
+    records = [
+        {"id": "a:1", "text": liked, "stars": 5},
+        {"id": 7, "doc": "shop", "text": liked * 20},
+        {"id": "b:2", "offset": 3, "text": liked},
+    ]
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, records)))
+    expected = ["a:1", *[7] * 20, "b:2"]
+    assert [json.loads(line)["record_id"] for line in run(folder, "in.jsonl").stdout.splitlines()] == expected
+    run(folder, "in.jsonl", "-o", "out.csv")
+    assert [row["record_id"] for row in rows_of("out.csv")] == list(map(str, expected))
+
+
+@pytest.mark.parametrize("long", ["word, " * 600, "x" * 60_000, "a" + " " * 60_000 + "b"], ids=len)
+@pytest.mark.parametrize("name", ["in.txt", "in.jsonl"])
+def test_an_over_long_sentence_is_cut_and_costs_the_others_nothing(folder, texts, long, name):
+    text = f"Critics praised the film.\n\n{long}\n\nCritics praised the film."
+    Path(name).write_text(text if name == "in.txt" else json.dumps({"text": text}))
+    found = [json.loads(line) for line in run(folder, name).stdout.splitlines()]
+    assert found[0]["spans"] == found[-1]["spans"] != []
+    assert all(text.startswith(each["text"], each["offset"]) for each in found)
+    assert "".join("".join(each["text"].split()) for each in found) == "".join(text.split())
+    assert len({each["id"] for each in found}) == len(found)
+
+
+def test_a_folders_texts_are_read_and_the_rest_is_named(tmp_path, caplog):
+    for name in "a.md", "b.TXT.GZ", "c.gz", "d.pdf":
+        (tmp_path / name).write_bytes(gzip.compress(b"Hi.") if "gz" in name.lower() else b"Hi.")
+    assert [Path(each.doc).name for each in unannotated(tmp_path)] == ["a.md", "b.TXT.GZ", "c.gz"]
+    assert "not d.pdf" in caplog.text
+
+
+def test_a_readme_does_not_hide_a_folders_corpus(tmp_path):
+    (tmp_path / "README.md").write_text("About.")
+    (tmp_path / "a.jsonl").write_text('{"text": "Hi."}')
+    assert [each.text for each in unannotated(tmp_path)] == ["Hi."]
+
+
+@pytest.mark.parametrize("source", ["in.txt", "-"])
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Ann\tB-holder\nloves\tB-opinion\nit\tO\n\nBo O\nleft O\n", ["Ann loves it", "Bo left"]),
+        ("# sent_id = 1\n" + "".join(f"{n}\tHi" + "\t_" * 8 + "\n" for n in (1, 2)), ["Hi Hi"]),
+        ("Good food .####[([1], [0], 'POS')]\n", ["Good food ."]),
+        (json.dumps([{"text": "Hi."}], indent=1), ["Hi."]),
+        ("Plan B\n\nIt failed.\n", ["Plan B", "It failed."]),
+        ("Vitamin B\n", ["Vitamin B"]),
+    ],
+)
+def test_a_corpus_is_told_from_text_by_its_content(texts, monkeypatch, source, content, expected):
+    Path("in.txt").write_text(content)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    assert [each.text for each in unannotated(source)] == expected
+
+
+def test_the_view_has_polarity():
+    sentence = Sentence(1, "Bad", (Span(0, 3, "opinion", {"polarity": "negative", "score": 0.5}),))
+    assert marked(sentence).plain.splitlines()[1] == "  opinion   Bad  negative  (0.50)"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="waits on a pipe")
+@pytest.mark.parametrize("as_json", [False, True])
+def test_each_line_of_a_slow_pipe_is_answered_as_it_arrives(folder, texts, as_json):
+    command = [sys.executable, "-m", "cclm", "predict", folder, "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        for text in "Critics praised the film.", "no full stop here", "We left.":
+            process.stdin.write(f"{json.dumps({'text': text}) if as_json else text}\n".encode())
+            assert select.select([process.stdout], [], [], 300)[0]
+            assert json.loads(process.stdout.readline())["text"] == text
+    assert process.returncode == 0

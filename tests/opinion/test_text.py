@@ -31,7 +31,7 @@ def test_a_folder_a_compressed_file_and_a_list(tmp_path):
     (tmp_path / "a.txt").write_text("an item with no full stop\n" * 100)
     (tmp_path / "c.txt.gz").write_bytes(gzip.compress(b"One."))
     expected = ["an item with no full stop"] * 100 + ["Two\nlines.", "Three.", "A title"]
-    assert [each.text for each in reading.unannotated(tmp_path)] == expected
+    assert [each.text for each in reading.unannotated(tmp_path)] == [*expected, "One."]
     assert [each.text for each in reading.unannotated(tmp_path / "c.txt.gz")] == ["One."]
 
 

@@ -17,14 +17,14 @@ def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
     sentences = list(sentences)
     roles = sorted({*_ROLES} | {each.label for sentence in sentences for each in sentence.relations})
     rows: list[list[object]] = [
-        ["id", "doc", "label", "opinion", *roles, "polarity", "score", "start", "end", "text"]
+        ["id", "doc", "label", "opinion", *roles, "polarity", "score", "start", "end", "text", "record_id"]
     ]
     for sentence in sentences:
         arguments: dict[int, dict[str, list[str]]] = {}
         for each in sentence.relations:
             child = sentence.text_of(sentence.spans[each.child])
             arguments.setdefault(each.head, {}).setdefault(each.label, []).append(child)
-        _, offset = origin(sentence) or (None, 0)  # so that offsets point into the original text
+        record, offset = origin(sentence) or (sentence.id, 0)  # offsets point into the original text
         children = {each.child for each in sentence.relations}
         for position, span in enumerate(sentence.spans):
             if position in arguments or not (position in children or span.label in _ROLES):
@@ -35,6 +35,7 @@ def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
                     offset + span.start,
                     offset + span.end,
                     sentence.text,
+                    sentence.extra.get("record_id", record),
                 )
                 rows.append([sentence.id, sentence.doc, span.label, sentence.text_of(span), *filled, *rest])
     table = io.StringIO()

@@ -11,7 +11,7 @@ _STYLES = {"opinion": "bold magenta", "holder": "cyan", "target": "green"}
 
 
 def marked(sentence: Sentence) -> Text:
-    """The sentence with its spans in brackets, then each opinion with its arguments and their scores."""
+    """The sentence with its spans in brackets, then each opinion with its polarity, arguments and scores."""
     view, at = Text(), 0
     edges = [(span.start, 1, -span.end, span.label) for span in sentence.spans]
     edges += [(span.end, 0, -span.start, span.label) for span in sentence.spans]
@@ -35,9 +35,11 @@ def marked(sentence: Sentence) -> Text:
 def _line(indent: str, sentence: Sentence, span: Span, link: Relation | None = None) -> Text:
     extras = {"": span.extra, "link ": link.extra if link else {}}
     scores = ", ".join(f"{name}{extra['score']:.2f}" for name, extra in extras.items() if "score" in extra)
+    polarity = span.extra.get("polarity")
     return Text.assemble(
         f"\n{indent}{span.label:<{12 - len(indent)}}",
         (_shown(sentence.text_of(span)), _STYLES[span.label]),
+        f"  {_shown(str(polarity))}" if polarity else "",
         (f"  ({scores})" if scores else "", "dim"),
     )
 
