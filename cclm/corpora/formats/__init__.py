@@ -84,7 +84,7 @@ def _read(path: str | Path, prefix: str, skipped: Skipped, keep: Collection[str]
 
 
 def _read_docbin(name: str, content: bytes, prefix: str) -> Iterable[Sentence]:
-    from cclm.corpora import docbin  # spaCy takes a second to import
+    from cclm.corpora.formats import docbin  # spaCy takes a second to import
 
     return docbin.read(name, content, prefix)
 
