@@ -49,6 +49,12 @@ RECORDS = [
         "relations": [LINK],
     },
     {"text": TEXT, "label": [[0, 3, "x"]]},
+    {
+        "tokens": ["a", ""],
+        "entities": [{"type": "x", "start": 0, "end": 2}],
+        "relations": [{"type": "r", "head": 0, "tail": 0}],
+    },
+    {"sentences": ["a", "b"], "orl": [[0, 0, 1, 1, "AGENT"]]},
     [{"data": {"text": TEXT}, "annotations": [{"result": [{"id": 1, "value": REGION}, LINK]}]}],
     [{"text": TEXT, "label": [REGION]}],
     [
@@ -65,11 +71,13 @@ MARKS = """0 0,12 string GATE_sentence
 3 10,15 string GATE_attitude id="a" target-link="t"
 4 17,20 string GATE_target id="t"
 5 5,25 string GATE_sentence"""
-ANNOTATIONS = "T1\tx 0 3;6 11\tZoë loves\nT2\ty 13 16\nR1\tr Arg1:T1 Arg2:E1\nE1\ty:T2 a:T1\nA1\tk T1 v"
+ANNOTATIONS = (
+    "T1\tx 0 3;6 11\tZoë loves\nT2\ty 13 16\nR1\tr Arg1:T1 Arg2:E1\nE1\ty:T2 a:T1\nA1\tk T1 v\n#1\tN R1\tn"
+)
 COLUMNS = [
     b"-DOCSTART- O\n\na NN B-x\nb NN L-x\n",
     b"a b####[([0], [1], 'POS')]",
-    b"# text = a b\n1 a a X X _ 2 x _ _\n2 b b X X _ 0 x _ _\n",
+    b"# text = a b\n1-2 a _ _ _ _ _ _ _ _\n1 a a X X _ 2 x _ _\n2 b b X X _ 0 x _ _\n",
 ]
 SPEC = parse("""
 set Z = {a, b}
@@ -97,7 +105,7 @@ def saved(name: str, content: bytes) -> str:
 
 
 def read_text(content: bytes) -> list:
-    return list(formats.parse("file", content.decode(errors="replace"), "", Skipped()))
+    return [each for _, each in formats.parse("file", content.decode(errors="replace"), "", Skipped())]
 
 
 def read_brat(content: bytes) -> list:
@@ -111,7 +119,7 @@ def read_mpqa(content: bytes) -> list:
 
 
 def read_docbin(content: bytes) -> list:
-    return list(docbin.read("file", zlib.compress(content), ""))
+    return list(docbin.read("file", zlib.compress(content), "", Skipped()))
 
 
 def read_archive(content: bytes) -> list:
@@ -134,7 +142,7 @@ def read_task(content: bytes) -> list:
 
 
 def docbin_sample() -> list[bytes]:
-    docbin.write([from_dict(RECORDS[0])], docs := io.BytesIO())
+    docbin.write([from_dict(RECORDS[0])], docs := io.BytesIO(), Skipped())
     return [zlib.decompress(docs.getvalue())]
 
 
@@ -170,7 +178,7 @@ def run(data: bytes) -> None:
         segmentation.join(sentences)
     except cclm.Error:
         return
-    spreadsheet.write(sentences, io.BytesIO())
+    spreadsheet.write(sentences, io.BytesIO(), Skipped())
     jsonl.write(sentences, lines := io.BytesIO())
     again = [from_dict(orjson.loads(line)) for line in lines.getvalue().splitlines()]
     assert [(each.text, each.tokens, len(each.spans)) for each in again] == [

@@ -39,11 +39,10 @@ def command(
     """Convert a corpus to JSON Lines, CSV, HTML, spaCy's DocBin, brat or SemEval 2022.
 
     CORPUS is JSON Lines, an export of Label Studio, doccano or Prodigy, brat, DocBin, CoNLL columns,
-    MPQA 2.0, ASTE triplets or SemEval 2022: a file, a folder or an archive.
+    SpERT, MPQA 2.0, ASTE triplets or SemEval 2022: a file, a folder or an archive.
     """
-    from cclm.corpora import segmentation, write_corpus
+    from cclm.corpora import read_corpora, segmentation, write_corpus
     from cclm.corpora.documents import read_names
-    from cclm.corpora.formats import read_corpora
 
     files.refuse_to_replace(output, [*corpora, *only, *excepted])
     sentences = read_corpora(corpora, keep)

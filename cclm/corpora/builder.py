@@ -1,14 +1,23 @@
-"""What the readers share: assembling a sentence, and counting what had to be left out."""
+"""Assembles a sentence from spans and links, and counts what a reader or a writer leaves out."""
 
+import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 from cclm.corpora.types import Relation, Sentence, Span, Token
 
-Skipped = Counter[str]  # by what was skipped, in the plural
+
+class Skipped(Counter[str]):
+    """Counts by what was left out, in the plural."""
+
+    def keys_of(self, owners: str, keys: Iterable[str]) -> None:
+        self.update(f"values of {key!r} on {owners}" for key in keys)
+
+    def report(self, name: object) -> None:
+        if counts := [f"  {count:,} {what}" for what, count in self.most_common() if count]:
+            logging.getLogger("cclm").warning("\n".join([f"{name}: left out", *counts]))
 
 
 @dataclass(frozen=True)
@@ -18,35 +27,53 @@ class Link:
     head: Span
     label: str
     child: Span
-    extra: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    extra: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+
+def arrange(
+    id: str | int, text: str, spans: Iterable[Span], links: Iterable[Link] = (), **fields: Any
+) -> Sentence:
+    """A sentence in reading order. Links bring their spans along, and two equal objects stay two spans."""
+    links = list(links)
+    ordered, position = _numbered([*spans, *(end for link in links for end in (link.head, link.child))])
+    relations = [Relation(position(k.head), position(k.child), k.label, k.extra) for k in links]
+    relations.sort(key=lambda each: (each.head, each.child, each.label))
+    return Sentence(id, text, ordered, tuple(relations), **fields)
+
+
+def _numbered(spans: list[Span]) -> tuple[tuple[Span, ...], Callable[[Span], int]]:
+    ordered = sorted({id(span): span for span in spans}.values(), key=lambda s: (s.start, s.end, s.label))
+    positions = {id(span): position for position, span in enumerate(ordered)}
+    return tuple(ordered), lambda span: positions[id(span)]
 
 
 def assemble(
-    id: str | int, text: str, spans: Iterable[Span], links: Iterable[Link] = (), **fields: Any
+    id: str | int,
+    text: str,
+    spans: Iterable[Span],
+    links: Iterable[Link] = (),
+    skipped: Skipped | None = None,
+    **fields: Any,
 ) -> Sentence:
-    """A sentence that holds each span and link once, in reading order. Links bring their spans along."""
-    links = list(links)
-    unique: dict[tuple[int, int, str], Span] = {}
-    for span in (*spans, *(end for link in links for end in (link.head, link.child))):
-        unique.setdefault(_key(span), span)
-    position = {key: number for number, key in enumerate(sorted(unique))}
-    extras: dict[tuple[int, int, str], Mapping[str, Any]] = {}
-    for link in links:
-        extras.setdefault((position[_key(link.head)], position[_key(link.child)], link.label), link.extra)
-    relations = tuple(Relation(*key, extras[key]) for key in sorted(extras))
-    return Sentence(id, text, tuple(unique[key] for key in position), relations, **fields)
+    """As `arrange`, but equal spans are one span, and equal links one link."""
+    unique = {span: span for span in spans}
+    one = unique.setdefault
+    listed = [Link(one(k.head, k.head), k.label, one(k.child, k.child), k.extra) for k in links]
+    distinct = dict.fromkeys(listed)
+    if skipped is not None:
+        skipped["relations that are listed twice"] += len(listed) - len(distinct)
+    return arrange(id, text, unique.values(), distinct, **fields)
 
 
-def _key(span: Span) -> tuple[int, int, str]:
-    return span.start, span.end, span.label
-
-
-def hull(text: str, parts: list[tuple[int, int]], skipped: Skipped) -> tuple[int, int]:
-    """One span around the parts of a discontinuous one."""
-    parts = sorted(parts)
-    if any(text[end:start].strip() for (_, end), (start, _) in pairwise(parts)):
-        skipped["gaps in discontinuous spans, which are read as whole spans"] += 1
-    return parts[0][0], max(end for _, end in parts)
+def around(text: str, parts: Iterable[tuple[int, int]], label: str, extra: Mapping[str, Any]) -> Span:
+    """One span around all parts. Its `gaps`, counted from its start, are where words lie between them."""
+    (start, end), *rest = sorted(parts)
+    gaps = []
+    for part_start, part_end in rest:
+        if text[end:part_start].strip():
+            gaps.append([end - start, part_start - start])
+        end = max(end, part_end)
+    return Span(start, end, label, {**extra, "gaps": gaps} if gaps else dict(extra))
 
 
 def join_words(words: Iterable[str]) -> tuple[str, tuple[Token, ...]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, groupby, pairwise
 
-from cclm.corpora.builder import Link, assemble
+from cclm.corpora.builder import Link, arrange
 from cclm.corpora.types import Sentence, Span
 
 # Until then, a reader notes such arguments on their opinion, as (role, start, end) counted from the start of
@@ -23,15 +23,16 @@ def with_neighbours(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
 def _between(before: str, middle: Sentence, after: str) -> Sentence:
     start = len(before) + bool(before)
     end = start + len(middle.text)
-    spans, links = [], []
+    spans: list[Span] = []
+    links: list[Link] = []
+    beside: dict[Span, Span] = {}
     for span in middle.spans:
         extra = {key: value for key, value in span.extra.items() if key not in (BEFORE, AFTER)}
         spans.append(replace(span, start=span.start + start, end=span.end + start, extra=extra))
         for key, shift in (BEFORE, 0), (AFTER, end + 1):
-            links += [
-                Link(spans[-1], r, Span(a + shift, b + shift, r)) for r, a, b in span.extra.get(key, ())
-            ]
+            noted = dict.fromkeys(Span(a + shift, b + shift, role) for role, a, b in span.extra.get(key, ()))
+            links += [Link(spans[-1], child.label, beside.setdefault(child, child)) for child in noted]
     links += [Link(spans[each.head], each.label, spans[each.child], each.extra) for each in middle.relations]
     text = " ".join(filter(None, (before, middle.text, after)))
     extra = {key: value for key, value in middle.extra.items() if key != "offset"}
-    return assemble(middle.id, text, spans, links, doc=middle.doc, extra={**extra, "focus": [start, end]})
+    return arrange(middle.id, text, spans, links, doc=middle.doc, extra={**extra, "focus": [start, end]})

@@ -9,10 +9,18 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import accumulate
 
-from cclm.corpora.fields import check_offsets
+from cclm.corpora.builder import Skipped
 from cclm.errors import Error
 
 Reading = Callable[[int], int]
+
+
+def check_offsets(place: str, start: int, end: int, text: str) -> None:
+    if not 0 <= start < end <= len(text):
+        raise Error(
+            f"{place}: start {start} and end {end} do not mark a part of the text, "
+            f"which has {len(text)} characters (the end is exclusive)"
+        )
 
 
 def trim(text: str, start: int, end: int) -> tuple[int, int]:
@@ -60,8 +68,10 @@ class Locator:
                 readings.append(counting(widths))
         return readings
 
-    def quoted(self, place: str, parts: list[tuple[int, int]], quote: str) -> list[tuple[int, int]]:
+    def quoted(self, place: str, parts: list[tuple[int, int]], quote: str | None) -> list[tuple[int, int]]:
         """Where the parts of a span lie, given the text that the file says they hold."""
+        if not quote:
+            return [self.checked(place, *part) for part in parts]
         wanted = "".join(quote.split())
         for reading in self._with_mark():
             found = [(reading(start), reading(end)) for start, end in parts]
@@ -72,6 +82,20 @@ class Locator:
             f"{place}: the offsets mark {reprlib.repr(actual)}, not {reprlib.repr(quote)}; "
             "was the text edited after it was annotated?"
         )
+
+    def reconciled(
+        self, place: str, part: tuple[int, int], quote: str | None, skipped: Skipped
+    ) -> tuple[int, int]:
+        """As `quoted`, but a misfit is counted, and its quotation followed if the text holds it once."""
+        try:
+            return self.quoted(place, [part], quote)[0]
+        except Error:
+            if quote and 0 <= (start := self.text.find(quote)) == self.text.rfind(quote):
+                skipped["offsets that disagree with their quotation, which is followed"] += 1
+                return self.checked(place, start, start + len(quote))
+            found = self.checked(place, *part)
+            skipped["quotations that disagree with their offsets, which are followed"] += 1
+            return found
 
     def _with_mark(self) -> Iterable[Reading]:
         """Each reading, then each again for a tool that counted the byte-order mark."""

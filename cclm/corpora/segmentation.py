@@ -1,6 +1,6 @@
 """Cuts long texts into sentences, and puts them together again.
 
-A piece of the text `name` has the id `name:1`, `name:2`, ... and, as `offset`, where it starts in that text.
+A segment of the text `name` has the id `name:1`, `name:2`, ... and, as `offset`, where it starts in it.
 """
 
 import re
@@ -15,7 +15,7 @@ from cclm.corpora.offsets import trim
 from cclm.corpora.types import Relation, Sentence, Span, Token
 from cclm.errors import Error
 
-MAX_GAP = 2**24  # characters of a text that no piece covers
+MAX_GAP = 2**24  # characters of a text that no segment covers
 
 
 @cache
@@ -40,22 +40,22 @@ def split(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
 
 
 def cut(whole: Sentence, cuts: list[int]) -> Iterator[Sentence]:
-    """The pieces between the offsets `cuts`, which lie in no span, relation or token."""
+    """The segments between the offsets `cuts`, which lie in no span, relation or token."""
     groups: list[tuple[list[Span], list[Relation], list[Token]]] = [([], [], []) for _ in (0, *cuts)]
     bounds = [trim(whole.text, start, end) for start, end in pairwise((0, *cuts, len(whole.text)))]
     position = []
     for span in whole.spans:
-        piece = bisect_right(cuts, span.start)
-        position.append(len(groups[piece][0]))
-        groups[piece][0].append(span)
-        bounds[piece] = min(bounds[piece][0], span.start), max(bounds[piece][1], span.end)
+        segment = bisect_right(cuts, span.start)
+        position.append(len(groups[segment][0]))
+        groups[segment][0].append(span)
+        bounds[segment] = min(bounds[segment][0], span.start), max(bounds[segment][1], span.end)
     for each in whole.relations:
         relation = replace(each, head=position[each.head], child=position[each.child])
         groups[bisect_right(cuts, whole.spans[each.head].start)][1].append(relation)
     for token in whole.tokens:
-        piece = bisect_right(cuts, token.start)
-        groups[piece][2].append(token)
-        bounds[piece] = min(bounds[piece][0], token.start), max(bounds[piece][1], token.end)
+        segment = bisect_right(cuts, token.start)
+        groups[segment][2].append(token)
+        bounds[segment] = min(bounds[segment][0], token.start), max(bounds[segment][1], token.end)
     name, offset = origin(whole) or (str(whole.id), 0)
     stem = f"{whole.id}." if origin(whole) else f"{name}:"
     tokens_before = 0
@@ -95,45 +95,48 @@ def _cuts(whole: Sentence) -> list[int]:
     return cuts
 
 
-def join(sentences: Iterable[Sentence]) -> list[Sentence]:
-    """Each text whole, with every piece at its offset and white space in between."""
+def join(sentences: Iterable[Sentence], separator: str = "\n") -> list[Sentence]:
+    """Each text whole, with every segment at its offset and white space in between."""
     texts: dict[object, list[tuple[int, Sentence]]] = {}
     for number, sentence in enumerate(sentences):
         name, offset = origin(sentence) or (number, 0)
         texts.setdefault(name, []).append((offset, sentence))
     return [
-        concatenate(name, sorted(pieces, key=lambda piece: piece[0]))
+        concatenate(name, sorted(segments, key=lambda segment: segment[0]), separator)
         if isinstance(name, str)
-        else pieces[0][1]
-        for name, pieces in texts.items()
+        else segments[0][1]
+        for name, segments in texts.items()
     ]
 
 
-def concatenate(name: str, pieces: list[tuple[int, Sentence]]) -> Sentence:
+def concatenate(name: str, segments: list[tuple[int, Sentence]], separator: str = "\n") -> Sentence:
     """One text from sentences and their offsets, in order."""
     parts: list[str] = []
     spans: list[Span] = []
     relations: list[Relation] = []
     tokens: list[Token] = []
     length = padding = 0
-    for offset, piece in pieces:
+    for offset, segment in segments:
         gap = offset - length
         padding += gap
         if gap < 0 or padding > MAX_GAP:
             cause = "inside the one before" if gap < 0 else f"after more than {MAX_GAP:,} missing characters"
-            raise Error(f"sentence '{piece.id}': its offset {offset} puts it {cause}")
-        parts += ["\n".rjust(gap) if gap else "", piece.text]
+            raise Error(f"sentence '{segment.id}': its offset {offset} puts it {cause}")
+        parts += [separator.rjust(gap) if gap else "", segment.text]
         relations += [
-            replace(r, head=r.head + len(spans), child=r.child + len(spans)) for r in piece.relations
+            replace(r, head=r.head + len(spans), child=r.child + len(spans)) for r in segment.relations
         ]
-        spans += _moved_spans(piece.spans, offset)
-        tokens += _moved_tokens(piece.tokens, offset, len(tokens))
-        length = offset + len(piece.text)
-    return Sentence(name, "".join(parts), tuple(spans), tuple(relations), tuple(tokens), pieces[0][1].doc)
+        spans += _moved_spans(segment.spans, offset)
+        tokens += _moved_tokens(segment.tokens, offset, len(tokens))
+        length = offset + len(segment.text)
+    extra = {key: value for _, segment in segments for key, value in segment.extra.items() if key != "offset"}
+    return Sentence(
+        name, "".join(parts), tuple(spans), tuple(relations), tuple(tokens), segments[0][1].doc, extra
+    )
 
 
 def same_text(one: str, other: str) -> bool:
-    """Whether offsets mean the same in both. Joining does not know which white space stood between pieces."""
+    """Whether offsets mean the same in both. Joining does not know the white space between segments."""
     return one == other or re.sub(r"\s", " ", one.rstrip()) == re.sub(r"\s", " ", other.rstrip())
 
 

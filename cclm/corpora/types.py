@@ -4,6 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from cclm.errors import Error
+
+Parts = tuple[tuple[int, int], ...]
+
 
 class Token(NamedTuple):
     start: int
@@ -50,12 +54,6 @@ class Sentence:
         """Each relation as (head, label, child)."""
         return ((self.spans[each.head], each.label, self.spans[each.child]) for each in self.relations)
 
-    def _repr_html_(self) -> str:
-        """What a notebook shows."""
-        from cclm.corpora.view import show
-
-        return show([self]).html
-
     def to_dict(self) -> dict[str, Any]:
         """The sentence as one line of a JSON Lines corpus."""
         line: dict[str, Any] = {"id": self.id} if self.doc is None else {"id": self.id, "doc": self.doc}
@@ -70,3 +68,17 @@ class Sentence:
                 for token in self.tokens
             ]
         return {**line, **self.extra}
+
+
+def parts(sentence: Sentence, span: Span) -> Parts:
+    """The span without its `gaps`, which count from its start so that it can be moved."""
+    try:
+        inner = [span.start + at for a, b in span.extra.get("gaps", ()) for at in (a, b)]
+        edges = [span.start, *inner, span.end]
+    except (TypeError, ValueError):
+        edges = []
+    if not edges or edges != sorted(set(edges)) or not all(type(edge) is int for edge in edges[1:-1]):
+        raise Error(
+            f"sentence '{sentence.id}': \"gaps\" must list [start, end] pairs inside their span, in order"
+        )
+    return tuple(zip(edges[::2], edges[1::2]))

@@ -8,10 +8,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from html import escape
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from cclm.corpora.types import Relation, Sentence, Span
 
@@ -25,6 +24,12 @@ class Bar(NamedTuple):
     end: int
     label: str
     caption: str
+
+
+class Mark(NamedTuple):
+    lane: int
+    hue: int | None = None  # none for the line between two bars
+    caption: str | None = None  # only in a bar's first cell
 
 
 @dataclass
@@ -41,44 +46,43 @@ class Shown:
 def show(sentences: Iterable[Sentence | None], limit: int = 200) -> Shown:
     """For a notebook: the first `limit` sentences of a corpus, or of what `Model.predict` returns."""
     every = list(sentences)
-    blocks = [_block(each) if each else "<p>The rules allow no answer.</p>" for each in every[:limit]]
-    if len(every) > limit:
-        blocks.append(f"<p>The first {limit:,} of {len(every):,} sentences.</p>")
-    return Shown(f"<style>{_asset('.css')}</style>{''.join(blocks)}")
+    blocks = [each and _block(each) for each in every[:limit]]
+    return Shown(_template().render(blocks=blocks, total=len(every)))
+
+
+# What a notebook shows. It is set here so that the types need not import their view.
+Sentence._repr_html_ = lambda sentence: show([sentence]).html  # type: ignore[attr-defined]
 
 
 def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
-    before, after = _asset(".html").replace("/* view.css */", _asset(".css")).split("<!-- sentences -->")
-    file.write(before.encode())
-    file.writelines(f"{_block(sentence)}\n".encode() for sentence in sentences)
-    file.write(after.encode())
+    _template("page.html").stream(blocks=map(_block, sentences)).dump(file, "utf-8")
 
 
 @cache
-def _asset(suffix: str) -> str:
-    return Path(__file__).with_suffix(suffix).read_text("utf-8")
+def _template(name: str = "notebook.html") -> Any:
+    import jinja2
+
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.globals["scored"] = _scored
+    return environment.get_template(name)
 
 
-def _block(sentence: Sentence) -> str:
-    """The text with its lanes. The id opens a list that says the same in words, and all of it."""
+def _block(sentence: Sentence) -> dict[str, Any]:
+    """What the templates need of one sentence."""
     spans, children = sentence.spans, {each.child for each in sentence.relations}
     links: dict[int, list[Relation]] = {k: [] for k in range(len(spans)) if k not in children}
     for each in sentence.relations:
         links.setdefault(each.head, []).append(each)
-    heads = sorted(links, key=lambda position: spans[position].start)
-    lanes = _pack(row for head in heads for row in _rows(sentence, spans[head], links[head]))
-    name = f"<bdi>{escape(str(sentence.id))}</bdi>"
-    if len(lanes) > MAX_LANES:
-        name += " (too many overlaps to draw them all: open the list)"
-    items = "".join(_item(sentence, spans[head], links[head]) for head in heads)
-    about = f"<details><summary>{name}</summary><ul>{items}</ul></details>" if spans else f"<div>{name}</div>"
-    scores = [score for head in heads if (score := _score(spans[head])) is not None]
-    best = f' data-score="{max(scores)}"' if scores else ""
-    # The last two classes keep a notebook from reading dollar signs as mathematics.
-    return (
-        f'<article class="cclm tex2jax_ignore mathjax_ignore"{best}>'
-        f'<p dir="auto">{"".join(_cells(sentence.text, lanes[:MAX_LANES]))}</p>{about}</article>'
-    )
+    heads = sorted(((spans[k], listed) for k, listed in links.items()), key=lambda pair: pair[0].start)
+    lanes = _pack(row for head, listed in heads for row in _rows(sentence, head, listed))
+    return {
+        "sentence": sentence,
+        "heads": heads,
+        "cells": _cells(sentence.text, lanes[:MAX_LANES]),
+        "crowded": len(lanes) > MAX_LANES,
+        "best": max((score for head, _ in heads if (score := _score(head)) is not None), default=None),
+    }
 
 
 def _rows(sentence: Sentence, head: Span, links: list[Relation]) -> Iterator[list[Bar]]:
@@ -104,38 +108,22 @@ def _pack(rows: Iterable[list[Bar]]) -> list[list[list[Bar]]]:
     return [lane for lane in lanes if lane]
 
 
-def _cells(text: str, lanes: list[list[list[Bar]]]) -> Iterator[str]:
-    # From each offset on, what a lane holds: in the first cell, and in those that follow.
-    changes: dict[int, dict[int, tuple[str, str]]] = {0: {}, len(text): {}}
-    for number, lane in enumerate(lanes):
+def _cells(text: str, lanes: list[list[list[Bar]]]) -> Iterator[tuple[str, list[Mark]]]:
+    """Stretches of the text, each with what the lanes hold under it."""
+    changes: dict[int, dict[int, Mark | None]] = {0: {}, len(text): {}}
+    for number, lane in enumerate(lanes, 1):
         for row in lane:
             for bar in row:
                 hue = _HUES.get(bar.label, sum(map(ord, bar.label)) * 47 % 360)
-                tag = f'<span class="bar" style="grid-row:{number + 1};--hue:{hue}"'
-                first = f'{tag} data-caption="{escape(bar.caption)}"></span>'
-                line = "" if bar is row[-1] else f'<span class="link" style="grid-row:{number + 1}"></span>'
-                changes.setdefault(bar.start, {})[number] = first, f"{tag}></span>"
-                changes.setdefault(bar.end, {})[number] = line, line
-    held: dict[int, tuple[str, str]] = {}
+                changes.setdefault(bar.start, {})[number] = Mark(number, hue, bar.caption)
+                changes.setdefault(bar.end, {})[number] = None if bar is row[-1] else Mark(number)
+    held: dict[int, Mark] = {}
     for start, end in pairwise(sorted(changes)):
-        held = {number: pair for number, pair in (held | changes[start]).items() if pair[0]}
+        held = {number: mark for number, mark in (held | changes[start]).items() if mark}
         stretch = re.sub(r"\s+", " ", text[start:end])
-        if not held:
-            yield escape(stretch)
-        for words in _CELL.findall(stretch) if held else ():
-            under = f'<span aria-hidden="true">{"".join(now for now, _ in held.values())}</span>'
-            yield f'<span class="cell"><span>{escape(words)}</span>{under}</span>'
-            held = {number: (later, later) for number, (_, later) in held.items()}
-
-
-def _item(sentence: Sentence, head: Span, links: list[Relation]) -> str:
-    def quoted(span: Span) -> str:
-        return f"<q><bdi>{escape(sentence.text_of(span))}</bdi></q> ({escape(_scored(span.label, span))})"
-
-    lines = (
-        f"<li>{escape(_scored(r.label, r))} &rarr; {quoted(sentence.spans[r.child])}</li>" for r in links
-    )
-    return f"<li>{quoted(head)}{'<ul>' + ''.join(lines) + '</ul>' if links else ''}</li>"
+        for words in _CELL.findall(stretch) if held else [stretch]:
+            yield words, list(held.values())
+            held = {number: mark._replace(caption=None) for number, mark in held.items()}
 
 
 def _scored(name: str, part: Span | Relation) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import Any
 
-from cclm.corpora.formats.semeval import Parts, opinions
+from cclm.corpora import Parts, opinions
 from cclm.corpora.types import Sentence
 from cclm.counts import Score, summed
 from cclm.text.metrics import pair_up

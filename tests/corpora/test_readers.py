@@ -118,7 +118,7 @@ def test_brat(tmp_path, read, mark):
     ]
     rest = [
         "R1\tholder Arg1:E1 Arg2:T0\t",
-        "E1\topinion:T1 target2:T2",
+        "E1\topinion:T1 target:T2",
         "A1\tpolarity E1 positive",
         "#1\tNote T1\thm",
     ]
@@ -126,7 +126,7 @@ def test_brat(tmp_path, read, mark):
     assert (marked(sentence), linked(sentence), sentence.spans[1].extra) == (
         MARKED,
         LINKED,
-        {"polarity": "positive"},
+        {"polarity": "positive", "note": "hm"},
     )
     assert read_corpus(tmp_path) == [sentence]
     with pytest.raises(Error, match=r"a b\.ann:1: the offsets mark 'Zoë', not 'Ann'|not 'Ann'"):

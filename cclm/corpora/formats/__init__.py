@@ -2,30 +2,46 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import orjson
 
 from cclm import files
-from cclm.corpora import view
+from cclm.corpora import tuples, view
 from cclm.corpora.builder import Skipped
-from cclm.corpora.formats import aste, brat, conll, exports, jsonl, mpqa, orl, semeval, spreadsheet, tree
+from cclm.corpora.formats import (
+    brat,
+    conll,
+    doccano,
+    indexed,
+    jsonl,
+    label_studio,
+    mpqa,
+    prodigy,
+    semeval,
+    spreadsheet,
+    tree,
+)
 from cclm.corpora.types import Sentence
 from cclm.errors import Error
 
-_KNOWN = "JSON Lines, Label Studio, doccano, Prodigy, brat, spaCy DocBin, CoNLL, MPQA, ASTE or SemEval 2022"
-_SUFFIXES = (".jsonl", ".json", ".spacy", ".conll", ".conllu", ".iob", ".bio", "_triplets.txt")
-_RECORDS = (
-    (exports.is_prodigy, exports.prodigy),
-    (semeval.is_semeval, semeval.read),
-    (orl.is_orl, orl.read),
-    (exports.is_doccano, exports.doccano),
-    (exports.is_label_studio, exports.label_studio),
+_KNOWN = (
+    "JSON Lines, Label Studio, doccano, Prodigy, brat, spaCy DocBin, CoNLL, SpERT, MPQA, ASTE or SemEval 2022"
 )
-_WRITERS = {"jsonl": jsonl.write, "csv": spreadsheet.write, "html": view.write, "semeval": semeval.write}
+_SUFFIXES = (".jsonl", ".json", ".spacy", ".conll", ".conllu", ".iob", ".bio", ".bmes", "_triplets.txt")
+# How to recognise a JSON record, how to read it, and the key that annotators' copies of one text share.
+_RECORDS = (
+    (prodigy.matches, prodigy.read, "_input_hash"),
+    (semeval.matches, semeval.read, None),
+    (indexed.is_orl, indexed.orl, None),
+    (indexed.is_spert, indexed.spert, None),
+    (doccano.matches, doccano.read, "id"),
+    (lambda _: True, jsonl.read, None),
+)
+_Found = tuple[str | None, Sentence]  # with that key's value, if the format has copies
 _BY_SUFFIX = {
     ".csv": "csv",
     ".html": "html",
@@ -41,7 +57,7 @@ def read_corpus(path: str | Path, keep: Collection[str] = ()) -> list[Sentence]:
 
     `keep` names links of MPQA that are otherwise left out: "nested" ones, and those into "neighbours".
     """
-    return _read_one(path, "", keep)
+    return read_corpora([path], keep)
 
 
 def read_corpora(paths: Sequence[str | Path], keep: Collection[str] = ()) -> list[Sentence]:
@@ -49,7 +65,24 @@ def read_corpora(paths: Sequence[str | Path], keep: Collection[str] = ()) -> lis
     names = [Path(path) for path in paths]
     shared = [folder for folder in names[0].parents if all(folder in name.parents for name in names)]
     prefixes = _prefixes([(name.relative_to(shared[0]) if shared else name).as_posix() for name in names])
-    return [sentence for path, prefix in zip(paths, prefixes) for sentence in _read_one(path, prefix, keep)]
+    notices = [Skipped() for _ in paths]
+    chosen: dict[object, tuple[Sentence, Skipped]] = {}
+    for path, prefix, skipped in zip(paths, prefixes, notices):
+        with files.reporting(path):
+            found = list(_read(path, prefix, skipped, keep))
+        if not found:
+            logging.getLogger("cclm").warning(f"{path}: holds no sentences")
+        for name, sentence in found:
+            # Annotators' copies of a text are one text: the last that has a span.
+            key, copy = object() if name is None else (name, sentence.text), (sentence, skipped)
+            if (earlier := chosen.setdefault(key, copy)) is not copy:
+                (dropped, notice), chosen[key] = sorted([earlier, copy], key=lambda each: bool(each[0].spans))
+                notice["further copies of one text"] += 1
+                notice["spans in those copies"] += len(dropped.spans)
+                notice["relations in those copies"] += len(dropped.relations)
+    for path, skipped in zip(paths, notices):
+        skipped.report(path)
+    return [sentence for sentence, _ in chosen.values()]
 
 
 def _prefixes(names: Sequence[str]) -> list[str]:
@@ -60,86 +93,93 @@ def _prefixes(names: Sequence[str]) -> list[str]:
     return [f"{each}-" for each in (stems if len({*stems}) == len(stems) else names)]
 
 
-def _read_one(path: str | Path, prefix: str, keep: Collection[str]) -> list[Sentence]:
-    skipped = Skipped()
-    with files.reporting(path):
-        sentences = list(_read(path, prefix, skipped, keep))
-    if not sentences:
-        logging.getLogger("cclm").warning(f"{path}: holds no sentences")
-    if counts := [f"  {count:,} {what}" for what, count in skipped.most_common() if count]:
-        logging.getLogger("cclm").warning("\n".join([f"{path}: left out", *counts]))
-    return sentences
-
-
-def _read(path: str | Path, prefix: str, skipped: Skipped, keep: Collection[str]) -> Iterable[Sentence]:
+def _read(path: str | Path, prefix: str, skipped: Skipped, keep: Collection[str]) -> Iterable[_Found]:
     file, name = Path(path), files.display_name(path)
     if tree.is_tree(file):
         return _read_tree(file, prefix, skipped, keep)
-    if file.suffix == ".ann":
-        annotations = files.read_text(file)
-        return [brat.read(name, file.stem, files.read_text(file.with_suffix(".txt")), annotations, skipped)]
-    if file.suffix == ".spacy":
-        return _read_docbin(name, file.read_bytes(), prefix)
+    if file.suffix.lower() == ".ann":
+        annotations, text = files.read_text(file), files.read_text(file.with_suffix(".txt"))
+        return [(file.stem, brat.read(name, file.stem, text, annotations, skipped))]
+    if file.suffix.lower() == ".spacy":
+        return _read_docbin(name, file.read_bytes(), prefix, skipped)
     return parse(name, files.read_text(path), prefix, skipped)
 
 
-def _read_docbin(name: str, content: bytes, prefix: str) -> Iterable[Sentence]:
+def _read_docbin(name: str, content: bytes, prefix: str, skipped: Skipped) -> Iterable[_Found]:
     from cclm.corpora.formats import docbin  # spaCy takes a second to import
 
-    return docbin.read(name, content, prefix)
+    return zip(repeat(None), docbin.read(name, content, prefix, skipped))
 
 
-def _read_tree(path: Path, prefix: str, skipped: Skipped, keep: Collection[str]) -> Iterator[Sentence]:
-    contents = tree.read_tree(
-        path, lambda name: name.endswith((*_SUFFIXES, ".ann", ".txt")) or mpqa.belongs(name)
-    )
+def _read_tree(path: Path, prefix: str, skipped: Skipped, keep: Collection[str]) -> Iterator[_Found]:
+    unread = set()
+
+    def wanted(name: str) -> bool:
+        unread.add(name)
+        return name.lower().endswith((*_SUFFIXES, ".ann", ".txt")) or mpqa.belongs(name)
 
     def text_of(name: str) -> str:
         if name not in contents:
             raise Error(f"{path}/{name}: no such file, but brat needs it beside its annotations")
+        unread.discard(name)
         return files.decode(contents[name], f"{path}/{name}")
 
+    contents = tree.read_tree(path, wanted)
     if any(name.endswith(mpqa.DOCUMENTS) for name in contents):
-        yield from mpqa.read(str(path), contents, skipped, keep)
-    elif stems := [name.removesuffix(".ann") for name in contents if name.endswith(".ann")]:
-        skipped["texts with no .ann file"] += sum(name.endswith(".txt") for name in contents) - len(stems)
+        yield from zip(repeat(None), mpqa.read(str(path), contents, skipped, keep))
+        return
+    if stems := [name.removesuffix(".ann") for name in contents if name.endswith(".ann")]:
         for stem in stems:
-            yield brat.read(
-                f"{path}/{stem}.ann", stem, text_of(f"{stem}.txt"), text_of(f"{stem}.ann"), skipped
-            )
-    elif names := [name for name in contents if name.endswith(_SUFFIXES)]:
+            text, annotations = text_of(f"{stem}.txt"), text_of(f"{stem}.ann")
+            yield Path(stem).name, brat.read(f"{path}/{stem}.ann", stem, text, annotations, skipped)
+    elif names := [name for name in contents if name.lower().endswith(_SUFFIXES)] or [
+        name for name, content in contents.items() if _is_columns(content)
+    ]:
         for name, own in zip(names, _prefixes(names)):
-            if name.endswith(".spacy"):
-                yield from _read_docbin(f"{path}/{name}", contents[name], prefix + own)
+            if name.lower().endswith(".spacy"):
+                unread.discard(name)
+                yield from _read_docbin(f"{path}/{name}", contents[name], prefix + own, skipped)
             else:
                 yield from parse(f"{path}/{name}", text_of(name), prefix + own, skipped)
     else:
         raise Error(f"{path}: holds no corpus; expected {_KNOWN}")
+    suffixes = (Path(name).suffix for name in sorted(unread) if not name.endswith(".conf"))
+    skipped.update(f"other files that end in {suffix!r}" for suffix in suffixes)
 
 
-def parse(name: str, content: str, prefix: str, skipped: Skipped) -> Iterator[Sentence]:
+def _is_columns(content: bytes) -> bool:
+    return conll.starts_like([line for _, line in _lines("", content[:4096].decode(errors="replace"))])
+
+
+def parse(name: str, content: str, prefix: str, skipped: Skipped) -> Iterable[_Found]:
     """The sentences in the text of a file, whose first lines tell its format."""
     content = content.replace("\r\n", "\n").replace("\r", "\n")
     start = [line for _, line in islice(_lines(name, content), 100)]
     if not start:
+        return ()
+    if f"{indexed.ASTE_MARK}[" in start[0] and not start[0].startswith('{"'):
+        return zip(repeat(None), indexed.aste(_lines(name, content), prefix, skipped))
+    if conll.starts_like(start):
+        return zip(repeat(None), conll.read(name, content, prefix, skipped))
+    if start[0].startswith(("{", "[")):
+        return _read_records(list(_json_records(name, content, start[0])), prefix, skipped)
+    place, _ = next(_lines(name, content))
+    raise Error(f"{place}: this is not a corpus; expected {_KNOWN}")
+
+
+def _read_records(
+    records: list[tuple[str, dict[str, Any]]], prefix: str, skipped: Skipped
+) -> Iterator[_Found]:
+    # Only the whole file tells Label Studio: a task with no region looks like any record with a text.
+    if any(label_studio.matches(each) for _, each in records) and not any(
+        "spans" in each for _, each in records
+    ):
+        yield from ((str(each.id), each) for each in label_studio.read(records, prefix, skipped))
         return
-    if f"{aste.MARK}[" in start[0] and not start[0].startswith('{"'):
-        yield from aste.read(_lines(name, content), prefix)
-    elif conll.starts_like(start):
-        yield from conll.read(name, content, prefix)
-    elif start[0].startswith(("{", "[")):
-        for number, (place, record) in enumerate(_json_records(name, content, start[0]), 1):
-            reader = next((reader for matches, reader in _RECORDS if matches(record)), None)
-            id = f"{prefix}{number}"
-            if (
-                sentence := reader(place, record, id, skipped)
-                if reader
-                else jsonl.from_dict(record, place, id)
-            ):
-                yield sentence
-    else:
-        place, _ = next(_lines(name, content))
-        raise Error(f"{place}: this is not a corpus; expected {_KNOWN}")
+    for number, (place, record) in enumerate(records, 1):
+        read, key = next((read, key) for matches, read, key in _RECORDS if matches(record))
+        if sentence := read(place, record, f"{prefix}{number}", skipped):
+            yield key and str(record.get(key, number)), sentence
 
 
 def _lines(name: str, content: str) -> Iterator[tuple[str, str]]:
@@ -173,20 +213,43 @@ def write_corpus(sentences: Iterable[Sentence], path: str | Path | None, format:
     if format is None:
         suffix = Path(name.lower().removesuffix(".gz")).suffix
         format = "brat" if name.endswith("/") or Path(name).is_dir() else _BY_SUFFIX.get(suffix, "jsonl")
-    if format == "brat":
-        if name == "-":
-            raise Error("brat is written to a folder or an .ann file; name one with -o")
-        if name.endswith(".ann"):
-            brat.write_pair(sentences, Path(name))
-        else:
-            brat.write_folder(sentences, name)
-        return
-    with files.writing(path) if given or format != "jsonl" else files.writing_json_lines(path) as file:
-        if format == "docbin":
-            from cclm.corpora.formats import docbin
+    skipped = Skipped()
+    if format == "brat" and name == "-":
+        raise Error("brat is written to a folder or an .ann file; name one with -o")
+    if format == "brat" and name.lower().endswith(".ann"):
+        brat.write_pair(sentences, Path(name), skipped)
+    elif format == "brat":
+        brat.write_folder(sentences, name, skipped)
+    elif format not in _WRITERS:
+        raise Error(f"no format is called '{format}'; choose {', '.join(_WRITERS)} or brat")
+    elif name.endswith("/"):
+        raise Error(f"{name}: this names a folder, but {format} is written to a file")
+    else:
+        with files.writing(path) if given or format != "jsonl" else files.writing_json_lines(path) as file:
+            _WRITERS[format](sentences, file, skipped)
+    skipped.report("<stdout>" if name == "-" else name)
 
-            docbin.write(sentences, file)
-        elif format in _WRITERS:
-            _WRITERS[format](sentences, file)
-        else:
-            raise Error(f"no format is called '{format}'; choose jsonl, csv, html, docbin, brat or semeval")
+
+def _write_csv(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipped) -> None:
+    """A corpus of opinions has the same columns whatever was found in it."""
+    sentences = list(sentences)
+    labels = {span.label for sentence in sentences for span in sentence.spans}
+    if labels and labels.isdisjoint([tuples.EXPRESSION, *tuples.ROLES]):
+        spreadsheet.write(sentences, file, skipped)
+    else:
+        spreadsheet.write(sentences, file, skipped, tuples.EXPRESSION, tuples.ROLES)
+
+
+def _write_docbin(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipped) -> None:
+    from cclm.corpora.formats import docbin
+
+    docbin.write(sentences, file, skipped)
+
+
+_WRITERS: dict[str, Callable[[Iterable[Sentence], IO[bytes], Skipped], None]] = {
+    "jsonl": jsonl.write,
+    "csv": _write_csv,
+    "html": lambda sentences, file, _: view.write(sentences, file),
+    "docbin": _write_docbin,
+    "semeval": semeval.write,
+}

@@ -11,6 +11,7 @@ from spacy.parts_of_speech import IDS as UNIVERSAL_TAGS
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
+from cclm.corpora.builder import Skipped
 from cclm.corpora.formats.jsonl import from_dict
 from cclm.corpora.formats.tree import MAX_BYTES
 from cclm.corpora.types import Sentence, Token
@@ -25,13 +26,15 @@ def _extension(name: str) -> Any:
     return "._.", name, None, None
 
 
-def read(name: str, content: bytes, prefix: str) -> Iterator[Sentence]:
+def read(name: str, content: bytes, prefix: str, skipped: Skipped) -> Iterator[Sentence]:
     try:
         if len(zlib.decompressobj().decompress(content, MAX_BYTES + 1)) > MAX_BYTES:
             raise Error(f"{name}: unpacks to more than the limit of {MAX_BYTES:,} bytes")
         docs = DocBin(store_user_data=True).from_bytes(content).get_docs(Vocab())
         # User data may hold what a corpus cannot: arrays, bytes, and keys that are not text.
-        records = [orjson.loads(orjson.dumps(_record(doc), _plain, orjson.OPT_NON_STR_KEYS)) for doc in docs]
+        records = [
+            orjson.loads(orjson.dumps(_record(doc, skipped), _plain, orjson.OPT_NON_STR_KEYS)) for doc in docs
+        ]
     except Error:
         raise
     except Exception:  # a damaged file fails anywhere in zlib, msgpack, NumPy or spaCy
@@ -43,27 +46,43 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def _record(doc: Doc) -> dict[str, Any]:
-    own = dict(doc.user_data.get(_OWN, {}))
+def _record(doc: Doc, skipped: Skipped) -> dict[str, Any]:
+    data = dict(doc.user_data)
+    own = {**({"cats": doc.cats} if doc.cats else {}), **data.pop(_OWN, {})}
     # Relations count from the first group: the one that cclm's component filled, or else the usual one.
     groups = sorted(doc.spans, key=lambda key: ("linked" not in doc.spans[key].attrs, key != SPANS_KEY))
-    found = [span for key in groups for span in doc.spans[key] if len(span)]
-    seen = {(span.start, span.end, span.label) for span in found}
-    found += [span for span in doc.ents if (span.start, span.end, span.label) not in seen]
-    extras: list[dict[str, Any]] = own.pop("spans", [])
-    spans = [
-        {**extra, "start": span.start_char, "end": span.end_char, "label": span.label_}
-        for span, extra in zip(
-            found, extras if len(extras) == len(found) else [dict[str, Any]()] * len(found)
-        )
-    ]
-    relations = list(doc.user_data.get(_extension("relations")) or ())
+    found = [(span, {} if key == groups[0] else {"group": key}) for key in groups for span in doc.spans[key]]
+    if len(extras := own.pop("spans", [])) == (len(doc.spans[groups[0]]) if groups else 0):
+        found[: len(extras)] = [(span, extra) for (span, _), extra in zip(found, extras)]
+    else:
+        skipped.keys_of("spans", (key for extra in extras for key in extra))
+    seen = {(span.start, span.end, span.label) for span, _ in found}
+    found += [(span, {}) for span in doc.ents if (span.start, span.end, span.label) not in seen]
+    spans, numbers = list[dict[str, Any]](), {}
+    for at, (span, extra) in enumerate(found):
+        if len(span):
+            numbers[at] = len(spans)
+            ids = {key: value for key, value in (("kb_id", span.kb_id_), ("id", span.id_)) if value}
+            spans.append(
+                {**ids, **extra, "start": span.start_char, "end": span.end_char, "label": span.label_}
+            )
+    listed = list(data.pop(_extension("relations"), None) or ())
     # spaCy's own example of relation extraction keys doc._.rel by the first tokens of two entities.
-    at = {span.start: position for position, span in enumerate(found)}
-    for (head, child), labels in (doc.user_data.get(_extension("rel")) or {}).items():
-        relations += [
-            {"head": at[head], "child": at[child], "label": k} for k, p in labels.items() if p >= 0.5
-        ]
+    entities = {(span.start, span.end, span.label) for span in doc.ents}
+    starts = {span.start: at for at, (span, _) in enumerate(found)}
+    starts |= {s.start: at for at, (s, _) in enumerate(found) if (s.start, s.end, s.label) in entities}
+    for (head, child), labels in (data.pop(_extension("rel"), None) or {}).items():
+        ends = {"head": starts.get(head), "child": starts.get(child)}
+        listed += [{**ends, "label": label} for label, p in labels.items() if p >= 0.5]
+    relations = [
+        {**each, "head": numbers[each["head"]], "child": numbers[each["child"]]}
+        for each in listed
+        if each["head"] in numbers and each["child"] in numbers
+    ]
+    skipped["spans that are empty"] += len(found) - len(spans)
+    skipped["relations with an end that is no span of their text"] += len(listed) - len(relations)
+    skipped["other entries of user data"] += len(data)
+    skipped.keys_of("tokens", ("morph" for token in doc if len(token.morph)))
     position = {token.i: number for number, token in enumerate(t for t in doc if t.text.strip())}
     tokens = [
         {
@@ -81,20 +100,24 @@ def _record(doc: Doc) -> dict[str, Any]:
     return {**own, "text": doc.text, "spans": spans, "relations": relations, "tokens": tokens}
 
 
-def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
+def write(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipped) -> None:
     nlp, docs = spacy.blank("en"), DocBin(store_user_data=True)
     for sentence in sentences:
-        docs.add(_doc(sentence, nlp))
+        docs.add(_doc(sentence, nlp, skipped))
     file.write(docs.to_bytes())
 
 
-def _doc(sentence: Sentence, nlp: spacy.Language) -> Doc:
+def _doc(sentence: Sentence, nlp: spacy.Language, skipped: Skipped) -> Doc:
     text = sentence.text
     words: list[Token] = []
     spaces: list[bool] = []
     position = []
     edges, end = {edge for span in sentence.spans for edge in (span.start, span.end)}, 0
-    for token in (*_tokens(sentence, edges, nlp), Token(len(text), len(text))):
+    tokens = _tokens(sentence, edges, nlp)
+    skipped["tokens of texts in which a span cuts one"] += len(sentence.tokens) * (
+        tokens is not sentence.tokens
+    )
+    for token in (*tokens, Token(len(text), len(text))):
         # A Doc holds one space after a token; the rest of a gap is a token of its own.
         if words and end < token.start and text[end] == " ":
             spaces[-1], end = True, end + 1
@@ -109,6 +132,7 @@ def _doc(sentence: Sentence, nlp: spacy.Language) -> Doc:
     for made, word in zip(doc, words):
         made.tag_, made.lemma_ = word.tag or "", word.lemma or ""
         made.pos_ = word.pos if word.pos and word.pos in UNIVERSAL_TAGS else ""
+        skipped["parts of speech that are not universal"] += made.pos_ != (word.pos or "")
         if word.head is not None:
             made.head, made.dep_ = doc[position[word.head]], word.dep or "dep"
     spans: list[Any] = [doc.char_span(span.start, span.end, span.label) for span in sentence.spans]

@@ -1,16 +1,18 @@
 """cclm's own corpus format: one sentence a line."""
 
-from collections.abc import Iterable, Mapping
-from typing import IO, Any
+from collections.abc import Iterable
+from typing import IO
 
 import orjson
 
-from cclm.corpora.fields import check_offsets, doc_of, objects, others, take
+from cclm.corpora.builder import Skipped
+from cclm.corpora.formats.fields import RESERVED, Record, doc_of, objects, others, take
+from cclm.corpora.offsets import check_offsets
 from cclm.corpora.types import Relation, Sentence, Span, Token
 from cclm.errors import Error
 
 
-def from_dict(record: Mapping[str, Any], place: str = "sentence", default_id: str | int = "1") -> Sentence:
+def from_dict(record: Record, place: str = "sentence", default_id: str | int = "1") -> Sentence:
     """Check one line of a corpus. Errors start with `place`."""
     text = take(place, record, "text", str)
     spans = tuple(_span(at, span, text) for at, span in objects(place, record, "spans"))
@@ -21,22 +23,33 @@ def from_dict(record: Mapping[str, Any], place: str = "sentence", default_id: st
         relations=tuple(_relation(at, each, len(spans)) for at, each in objects(place, record, "relations")),
         tokens=_tokens(place, record, text),
         doc=doc_of(place, record),
-        extra=others(record, "id", "text", "spans", "relations", "tokens", "doc"),
+        extra=others(record, *RESERVED["texts"]),
     )
 
 
-def _offsets(place: str, record: Mapping[str, Any], text: str) -> tuple[int, int]:
+def read(place: str, record: Record, default_id: str, skipped: Skipped) -> Sentence:
+    sentence = from_dict(record, place, default_id)
+    for span in sentence.spans:
+        if (
+            isinstance(quote := span.extra.get("text"), str)
+            and quote.split() != sentence.text_of(span).split()
+        ):
+            skipped["quotations that disagree with their offsets, which are followed"] += 1
+    return sentence
+
+
+def _offsets(place: str, record: Record, text: str) -> tuple[int, int]:
     start, end = take(place, record, "start", int), take(place, record, "end", int)
     check_offsets(place, start, end, text)
     return start, end
 
 
-def _span(place: str, record: Mapping[str, Any], text: str) -> Span:
+def _span(place: str, record: Record, text: str) -> Span:
     start, end = _offsets(place, record, text)
     return Span(start, end, take(place, record, "label", str), others(record, "start", "end", "label"))
 
 
-def _relation(place: str, record: Mapping[str, Any], span_count: int) -> Relation:
+def _relation(place: str, record: Record, span_count: int) -> Relation:
     head, child = take(place, record, "head", int), take(place, record, "child", int)
     for key, position in ("head", head), ("child", child):
         if not 0 <= position < span_count:
@@ -44,7 +57,7 @@ def _relation(place: str, record: Mapping[str, Any], span_count: int) -> Relatio
     return Relation(head, child, take(place, record, "label", str), others(record, "head", "child", "label"))
 
 
-def _tokens(place: str, record: Mapping[str, Any], text: str) -> tuple[Token, ...]:
+def _tokens(place: str, record: Record, text: str) -> tuple[Token, ...]:
     tokens: list[Token] = []
     for at, each in objects(place, record, "tokens"):
         start, end = _offsets(at, each, text)
@@ -74,7 +87,7 @@ def check_heads(place: str, tokens: list[Token]) -> None:
             raise Error(f"{place}: the heads of token {position} run in a circle; a root is its own head")
 
 
-def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
+def write(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipped | None = None) -> None:
     options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
     for sentence in sentences:
         file.write(orjson.dumps(sentence.to_dict(), option=options))

@@ -133,7 +133,14 @@ def _sentences(
                 elif not _note_beside(text, spans[-1], target, "target", beside):
                     skipped["targets that are empty or in another sentence"] += 1
         links = links if "nested" in keep else _innermost(links, skipped)
-        yield assemble(f"{doc}:{number}", text[start:end], spans, links, doc=doc, extra={"offset": start})
+        first = {(span.start, span.end): span for span in reversed(spans)}
+        skipped["expressions on the same words as another, which takes their links"] += len(spans) - len(
+            first
+        )
+        links = [Link(first[each.head.start, each.head.end], each.label, each.child) for each in links]
+        yield assemble(
+            f"{doc}:{number}", text[start:end], first.values(), links, doc=doc, extra={"offset": start}
+        )
     skipped["expressions outside every sentence"] += len(opinions)
 
 

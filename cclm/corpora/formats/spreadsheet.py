@@ -1,23 +1,33 @@
-"""CSV for spreadsheets: one opinion a row, with its holders and targets beside it."""
+"""CSV for spreadsheets: one span a row, with the spans that it links to beside it."""
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import IO
 
+from cclm.corpora.builder import Skipped
+from cclm.corpora.formats.fields import others
 from cclm.corpora.segmentation import origin
 from cclm.corpora.types import Sentence
 
-_ROLES = ("holder", "target")
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
-def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
-    """In a corpus of another task, a row is a span that heads a relation or is in none."""
+def write(
+    sentences: Iterable[Sentence],
+    file: IO[bytes],
+    skipped: Skipped,
+    head: str = "span",
+    usual: Sequence[str] = (),
+) -> None:
+    """A row is a span that heads a relation or is in none. Its words go in the column `head`.
+
+    The `usual` roles always have a column, and a span with such a label is only ever an argument.
+    """
     sentences = list(sentences)
-    roles = sorted({*_ROLES} | {each.label for sentence in sentences for each in sentence.relations})
+    roles = sorted({*usual} | {each.label for sentence in sentences for each in sentence.relations})
     rows: list[list[object]] = [
-        ["id", "doc", "label", "opinion", *roles, "polarity", "score", "start", "end", "text", "record_id"]
+        ["id", "doc", "label", head, *roles, "polarity", "score", "start", "end", "text", "record_id"]
     ]
     for sentence in sentences:
         arguments: dict[int, dict[str, list[str]]] = {}
@@ -26,8 +36,9 @@ def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
             arguments.setdefault(each.head, {}).setdefault(each.label, []).append(child)
         record, offset = origin(sentence) or (sentence.id, 0)  # offsets point into the original text
         children = {each.child for each in sentence.relations}
+        before = len(rows)
         for position, span in enumerate(sentence.spans):
-            if position in arguments or not (position in children or span.label in _ROLES):
+            if position in arguments or not (position in children or span.label in usual):
                 filled = [" | ".join(arguments.get(position, {}).get(role, ())) for role in roles]
                 rest = (
                     span.extra.get("polarity"),
@@ -38,6 +49,20 @@ def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
                     sentence.extra.get("record_id", record),
                 )
                 rows.append([sentence.id, sentence.doc, span.label, sentence.text_of(span), *filled, *rest])
+                skipped.keys_of("spans", others(span.extra, "polarity", "score"))
+            elif position in children:
+                skipped.keys_of("linked spans", span.extra)
+            else:
+                skipped["spans that are linked to nothing"] += 1
+        skipped["sentences with no row"] += len(rows) == before
+        skipped["tokens"] += len(sentence.tokens)
+        skipped.keys_of("texts", others(sentence.extra, "offset", "record_id"))
+        for each in sentence.relations:
+            shown = sentence.spans[each.head].extra
+            skipped.keys_of(
+                "relations", (key for key, value in each.extra.items() if shown.get(key) != value)
+            )
+            skipped["labels of linked spans"] += sentence.spans[each.child].label != each.label
     table = io.StringIO()
     csv.writer(table, quoting=csv.QUOTE_NONNUMERIC).writerows([map(_cell, row) for row in rows])
     file.write(table.getvalue().encode("utf-8-sig"))  # without the mark, Excel garbles accents

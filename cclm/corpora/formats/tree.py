@@ -1,5 +1,7 @@
 """Reads the files of a folder or an archive into memory. Nothing is ever extracted to disk."""
 
+import gzip
+import io
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
@@ -21,19 +23,27 @@ def is_tree(path: Path) -> bool:
 
 def read_tree(path: Path, wanted: Callable[[str], bool]) -> dict[str, bytes]:
     """The content of each wanted file, by its path inside the tree, in order of name."""
-    contents, total = {}, 0
+    contents, total = dict[str, bytes](), 0
     try:
         with files.reporting(path):
             for name, size, read in _members(path):
                 member = PurePosixPath(name)
                 # macOS packs a "._" companion beside each file.
-                keep = not member.name.startswith(".") and wanted(member.as_posix())
+                keep = not member.name.startswith(".") and wanted(member.as_posix().removesuffix(".gz"))
                 if keep or not path.is_dir():  # passing over a member of an archive also unpacks it
                     total += size
+                if keep and total <= MAX_BYTES:
+                    name, content = member.as_posix(), read()
+                    if name.endswith(".gz"):
+                        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(
+                            MAX_BYTES - total + size + 1
+                        )
+                        total += len(content) - size
+                    plain = name.removesuffix(".gz")
+                    if contents.setdefault(plain, content) != content:
+                        raise Error(f"{path}: holds two different files called {plain}")
                 if total > MAX_BYTES:
                     raise Error(f"{path}: holds more than the limit of {MAX_BYTES:,} bytes")
-                if keep:
-                    contents[member.as_posix()] = read()
     except Error:
         raise
     except Exception as error:  # a damaged archive fails anywhere in tarfile, zipfile or a decompressor

@@ -4,13 +4,20 @@ import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from cclm.corpora.builder import Skipped
 from cclm.errors import Error
 
+Record = Mapping[str, Any]
+RESERVED = {
+    "texts": ("id", "doc", "text", "spans", "relations", "tokens"),
+    "spans": ("start", "end", "label", "gaps"),
+    "relations": ("head", "child", "label"),
+}
 _KINDS = {str: "text", int: "a whole number", list: "a list", dict: "an object"}
 _REQUIRED: Any = object()
 
 
-def take(place: str, record: Mapping[str, Any], key: str, *kinds: type, default: Any = _REQUIRED) -> Any:
+def take(place: str, record: Record, key: str, *kinds: type, default: Any = _REQUIRED) -> Any:
     """`record[key]`, which must be of one of `kinds`. With a default, it may be missing or null."""
     value = record.get(key)
     if type(value) in kinds:
@@ -25,7 +32,7 @@ def take(place: str, record: Mapping[str, Any], key: str, *kinds: type, default:
     raise Error(f'{place}: "{key}" must be {wanted}, not {reprlib.repr(value)}')
 
 
-def objects(place: str, record: Mapping[str, Any], key: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def objects(place: str, record: Record, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """The objects in the optional list `record[key]`, each with its place."""
     for position, item in enumerate(take(place, record, key, list, default=())):
         if not isinstance(item, dict):
@@ -33,18 +40,21 @@ def objects(place: str, record: Mapping[str, Any], key: str) -> Iterator[tuple[s
         yield f"{place}: {key}[{position}]", item
 
 
-def doc_of(place: str, record: Mapping[str, Any]) -> str | None:
+def doc_of(place: str, record: Record) -> str | None:
     doc = take(place, record, "doc", str, int, default=None)
     return None if doc is None else str(doc)
 
 
-def others(record: Mapping[str, Any], *known: str) -> dict[str, Any]:
+def others(record: Record, *known: str) -> dict[str, Any]:
     return {key: value for key, value in record.items() if key not in known}
 
 
-def check_offsets(place: str, start: int, end: int, text: str) -> None:
-    if not 0 <= start < end <= len(text):
-        raise Error(
-            f"{place}: start {start} and end {end} do not mark a part of the text, "
-            f"which has {len(text)} characters (the end is exclusive)"
-        )
+def unknown(record: Record, owners: str, skipped: Skipped, *known: str) -> dict[str, Any]:
+    """The keys of another format that we do not know. All are kept but those that mean something to us."""
+    rest = others(record, *known)
+    skipped.keys_of(owners, (key for key in rest if key in RESERVED[owners]))
+    return others(rest, *RESERVED[owners])
+
+
+def lists_objects_with(value: object, *keys: str) -> bool:
+    return isinstance(value, list) and any(isinstance(v, dict) and all(k in v for k in keys) for v in value)

@@ -1,0 +1,36 @@
+"""Opinions as tuples of holder, target, expression and polarity (Barnes et al., 2022)."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Any, NamedTuple
+
+from cclm.corpora.types import Parts, Sentence, parts
+
+EXPRESSION, ROLES = "opinion", ("holder", "target")
+QUALITIES = ("polarity", "intensity")
+
+
+class Opinion(NamedTuple):
+    holder: Parts  # none for an argument that is not stated
+    target: Parts
+    expression: Parts
+    polarity: str | None
+    intensity: str | None
+    extra: Mapping[str, Any] = {}  # the expression's other keys
+
+
+def opinions(sentence: Sentence) -> Iterator[Opinion]:
+    """One for each holder with each target of each expression. A link's own polarity comes first."""
+    arguments: dict[tuple[int, str], list[tuple[Parts, Mapping[str, Any]]]] = {}
+    for link in sentence.relations:
+        argument = parts(sentence, sentence.spans[link.child]), link.extra
+        arguments.setdefault((link.head, link.label), []).append(argument)
+    for position, span in enumerate(sentence.spans):
+        if span.label != EXPRESSION:
+            continue
+        extra = {key: value for key, value in span.extra.items() if key not in (*QUALITIES, "gaps")}
+        holders, targets = (arguments.get((position, role), [((), {})]) for role in ROLES)
+        for (holder, of_holder), (target, of_target) in product(holders, targets):
+            said = {**span.extra, **of_holder, **of_target}
+            polarity, intensity = (str(said[key]).lower() if said.get(key) else None for key in QUALITIES)
+            yield Opinion(holder, target, parts(sentence, span), polarity, intensity, extra)
