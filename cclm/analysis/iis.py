@@ -48,7 +48,8 @@ def find_iis(
             if len(broken := system.broken(model, suspects)) == 1:
                 needed[broken] = True
                 system.rotate(model, suspects, needed)
-            chunk = max(chunk // 2, 1)
+            # The first test is of the certain statements alone. Chunks then grow for as long as they can go.
+            chunk = max(chunk // 2, 1) if len(tried) else 1
     return IIS(suspects, bool(needed[suspects].all()))
 
 
