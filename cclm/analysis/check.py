@@ -88,6 +88,8 @@ class _Surveyor:
             at = int(provenance.instance[conflict[0]])
             for group in provenance.group_of(conflict):
                 constraint, statement, *_ = provenance.groups[group]
+                if constraint.name not in self.found.rules:  # masks put gold out of reach, but are no rule
+                    continue
                 line, incomplete = self._tallies[id(statement)], bool(gold.incomplete[at])
                 for tally in line, self.found.rules[constraint.name]:
                     owners.setdefault(tally, []).append(at)

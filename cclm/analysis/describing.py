@@ -87,8 +87,10 @@ def describe(provenance: Provenance, statements: Ints) -> list[GroundStatement]:
 
 
 def in_file_order(grounding: Grounding, statements: list[GroundStatement]) -> list[GroundStatement]:
-    order = list(grounding.plan.checked.constraints)
-    return sorted(statements, key=lambda one: (order.index(one.constraint), one.line, *one.bindings.values()))
+    order = {name: number for number, name in enumerate(grounding.plan.checked.constraints)}
+    return sorted(
+        statements, key=lambda one: (order.get(one.constraint, -1), one.line, *one.bindings.values())
+    )
 
 
 def words_of(instance: Instance, within: Set, member: int | str) -> str | None:

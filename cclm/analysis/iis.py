@@ -6,13 +6,14 @@ unsatisfiable cores drop many more. Each model that proves one statement necessa
 """
 
 import contextlib
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from cclm.compiler.provenance import Provenance
-from cclm.ilp.program import NO_ROWS, TOLERANCE, Rows, stack, truth_of
+from cclm.ilp.program import NO_ROWS, Rows, stack, truth_of
 from cclm.inference.prover import OutOfTime, Prover
 from cclm.solvers.outcome import INFEASIBLE, Outcome
 from cclm.support.arrays import Bools, Floats, Ints, joined, starts_of, totals
@@ -47,7 +48,8 @@ def find_iis(
                 continue
             if len(broken := system.broken(model, suspects)) == 1:
                 needed[broken] = True
-                system.rotate(model, suspects, needed)
+                if not system.rotate(model, suspects, needed):  # another kind of statement may do better
+                    suspects = np.random.default_rng(0).permutation(suspects)
             # The first test is of the certain statements alone. Chunks then grow for as long as they can go.
             chunk = max(chunk // 2, 1) if len(tried) else 1
     return IIS(suspects, bool(needed[suspects].all()))
@@ -95,10 +97,8 @@ class _System:
         self._uses = order, starts_of(np.bincount(rows.literals >> 1, minlength=self._width))
         self._sat, self._sat_limit = Minisat22(), len(suspects)
         lengths = np.diff(rows.starts)
-        is_clause = (totals(self._row_of, rows.weights, len(lengths)) == lengths) & (
-            rows.bounds == lengths - 1
-        )
-        is_clause &= totals(self._row_of, 1.0 * (rows.weights != 1), len(lengths)) == 0
+        unweighted = totals(self._row_of, 1.0 * (rows.weights != 1), len(lengths)) == 0
+        is_clause = unweighted & (rows.bounds == lengths - 1)
         for row in is_clause.nonzero()[0].tolist():
             self._forbid(self._owners[row], rows.literals[rows.starts[row] : rows.starts[row + 1]])
         self._sat.add_clause([-self._selector(self._always) - 1])  # so that models reach every column
@@ -124,7 +124,7 @@ class _System:
             entries = np.arange(rows.starts[row], rows.starts[row + 1])
             entries = entries[truth[rows.literals[entries]]]
             if (rows.weights[entries] == 1).all():
-                entries = entries[: max(int(rows.bounds[row] + 1 + TOLERANCE), 0)]
+                entries = entries[: max(math.ceil(rows.bounds[row]) + 1, 0)]
             yield self._owners[row], rows.literals[entries]
         yield from self._cycles(truth, chosen)
 
@@ -161,12 +161,15 @@ class _System:
         values, statuses, _ = solve_under(self._provenance, statements, self._given, self._prover)
         return suspects, None if (statuses == INFEASIBLE).any() else self._provenance.completed(values)
 
-    def rotate(self, model: Bools, suspects: Ints, needed: Bools) -> None:
-        """`model` breaks one suspect alone. Mark as `needed` the others that flips leave broken alone."""
+    def rotate(self, model: Bools, suspects: Ints, needed: Bools) -> bool:
+        """`model` breaks one suspect alone. Flip columns so that others are, and mark those as `needed`.
+
+        The walk may cross one needed statement at a time. Returns whether it marked any.
+        """
         rows, chosen, (order, starts) = self._rows, self._in_force(suspects), self._uses
-        truth, live, left = truth_of(model), chosen[self._owners], int((~needed[suspects]).sum())
+        truth, live, unvisited = truth_of(model), chosen[self._owners], set(suspects.tolist())
         loads = totals(self._row_of, rows.weights * truth[rows.literals], len(rows.bounds))
-        open_ = ~needed & np.isin(np.arange(self._always), suspects)
+        left = undecided = int((~needed[suspects]).sum())
 
         def flip(literal: int, broken: set[int]) -> set[int]:
             """Make a true literal false, and return the rows that are broken then."""
@@ -174,7 +177,7 @@ class _System:
             entries = order[starts[literal >> 1] : starts[(literal >> 1) + 1]]
             touched = self._row_of[entries]
             loads[touched] += rows.weights[entries] * (2.0 * truth[rows.literals[entries]] - 1)
-            over = live[touched] & (loads[touched] > rows.bounds[touched] + TOLERANCE)
+            over = live[touched] & (loads[touched] > rows.bounds[touched])
             return broken.difference(touched.tolist()).union(touched[over].tolist())
 
         def repairs(broken: set[int]) -> Iterator[int]:
@@ -182,28 +185,26 @@ class _System:
             return iter(literals[truth[literals]].tolist())
 
         first = set((rows.broken_by(model) & live).nonzero()[0].tolist())
-        path = [(0, first, repairs(first))] if first else []
+        path = [(0, first, repairs(first), True)] if first else []
         while path and left:
             self._prover.seconds()
-            arrival, broken, options = path[-1]
+            arrival, broken, options, was_new = path[-1]
             if (literal := next(options, None)) is None:
                 path.pop()
                 if arrival:
                     flip(arrival ^ 1, broken)
                 continue
             after = flip(literal, broken)
-            owners = {self._owners[row] for row in after}
-            owner = owners.pop() if len(owners) == 1 else self._always
-            # Running sums round, so the rows have the last word.
-            if (
-                owner < self._always
-                and open_[owner]
-                and self.broken(truth[::2], suspects).tolist() == [owner]
-            ):
-                needed[owner], open_[owner], left = True, False, left - 1
-                path.append((literal, after, repairs(after)))
+            owner, *others = {int(self._owners[row]) for row in after} or [-1]
+            alone = not others and owner in unvisited and (was_new or not needed[owner])
+            # Flips do not follow cycles, so a full check has the last word.
+            if alone and (needed[owner] or self.broken(truth[::2], suspects).tolist() == [owner]):
+                path.append((literal, after, repairs(after), not needed[owner]))
+                unvisited.remove(owner)
+                needed[owner], left = True, left - int(not needed[owner])
             else:
                 flip(literal ^ 1, after)
+        return left < undecided
 
 
 def _distances(provenance: Provenance, sources: Ints) -> Ints:

@@ -15,7 +15,7 @@ from cclm.ilp.program import Program, Rows, stack, truth_of
 from cclm.ilp.terms import Terms, merge
 from cclm.instances.instance import Instance
 from cclm.language import report
-from cclm.language.typed import Constraint, Expr, Place
+from cclm.language.typed import Constraint, Expr, Number, Place, Statement
 from cclm.support.arrays import Bools, Floats, totals
 from cclm.support.joins import TooLarge
 
@@ -49,6 +49,9 @@ class Grounding:
             name: np.array([params[name]], float) if name in params else self.batch.values[name][:-1]
             for name in sources
         }
+        for name, values in self.sources.items():
+            if not np.isfinite(values).all():
+                raise Error(f"the objective is not linear in {name}, as some of its scores are masked")
         self.polynomial: list[Monomials] = []
         gains = self._build(eager, TRIAL_BINDINGS)
         if self.batch.cut_short:
@@ -87,6 +90,8 @@ class Grounding:
                         gains += [monomials.at(self.sources) for monomials in self.polynomial]
                     else:
                         gains.append(plan.objective(root, self.builder))
+                if any(block.defines is None for block in self.builder.blocks):
+                    self.statements.append(_masks(plan.checked.objective.place, root, self.builder))
             for statement in plan.statements:
                 if eager or not statement.lazy:
                     self.statements.append(self._ground(statement, root, self.builder))
@@ -156,6 +161,14 @@ class Grounding:
         sums = totals(owners, weights * truth_of(values)[literals], self.program.instances)
         # The sixteenth digit is the noise of adding up, and would show 1.25 as 1.2499999999999998.
         return np.array([float(f"{total:.15g}") for total in sums.tolist()])
+
+
+def _masks(place: Place, root: Frame, builder: Builder) -> Grounded:
+    """The rows by which masked scores forbid decisions, as one statement that analyses can name."""
+    statement = Statement((), Number(1), place, "a masked score forbids its decision")
+    return Grounded(
+        Constraint("masked scores", (statement,), None, place), statement, root, [*builder.blocks]
+    )
 
 
 def _broken_part(grounded: Grounded, values: Bools) -> Grounded:

@@ -77,6 +77,9 @@ def plan_polynomial(lineariser: Lineariser, expr: Expr, place: Place, names: Col
             if expr.operator == "/":
                 factors, divisions = [], [expr]
             sign = -1.0 if expr.operator == "neg" else 1.0
+        for factor in [*factors]:  # a mask forbids only what it multiplies there and then
+            if sources_in(formula, factor).isdisjoint(names):
+                formula = Operation("*", (factors.pop(factors.index(factor)), formula), place)
         return _product(sign, [plan(formula), *map(plan, factors), *map(reciprocal, divisions)])
 
     def reciprocal(division: Operation) -> Polynomial:

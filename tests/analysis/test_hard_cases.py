@@ -133,6 +133,6 @@ def test_every_cent_counts(digits, seed, tmp_path):
         assert f"objective {ranked[0] / 100:.2f}".rstrip("0").rstrip(".") in why.answer.headline
         BUDGET.export(instance, tmp_path / "budget.lp", params)
         row = (tmp_path / "budget.lp").read_text().partition(" budget.9:")[2].partition("Binary")[0].split()
-        weights = {name: Fraction(weight) for weight, name in zip(row[1::3], row[2::3])}
+        weights = {name: Fraction(float(weight)) for weight, name in zip(row[1::3], row[2::3])}
         loads = subsets @ [weights[f"take({item})"] for item in range(7)]
-        assert ((loads <= Fraction(row[-1])) == (subsets @ prices <= total)).all()
+        assert ((loads <= Fraction(float(row[-1]))) == (subsets @ prices <= total)).all()
