@@ -13,8 +13,7 @@ import numpy as np
 
 from cclm.compiler.plan import Plan
 from cclm.errors import Error
-from cclm.inference.components import Components, Limit
-from cclm.inference.lawler import LawlerSearch
+from cclm.inference.lawler import LawlerSearch, Limit, SharedSolves
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.prover import OutOfTime, Prover
 from cclm.inference.solving import in_batches, on_problem
@@ -91,12 +90,12 @@ def _no_better(answer: Answer, previous: Answer, sign: float) -> Answer:
 
 def _search(problem: Problem, outcome: Outcome, count: int, prover: Prover) -> list[list[LawlerSearch]]:
     """Search the components of the instances that have an optimum. Each solve answers a question of each."""
-    program, components = problem.program, Components(problem)
+    program, solves = problem.program, SharedSolves(problem)
     shown = problem.variable_numbers(problem.plan.shown) >= 0
     searches: list[list[LawlerSearch]] = [[] for _ in range(program.instances)]
     rivals: list[list[float]] = [[] for _ in range(program.instances)]
     running = {}
-    for component, columns in enumerate(components.columns):
+    for component, columns in enumerate(solves.columns):
         if shown[columns].any() and outcome.statuses[at := program.instance[columns[0]]] == OPTIMAL:
             search = LawlerSearch(
                 columns, program.scores[columns], shown[columns], outcome.values[columns], rivals[at]
@@ -110,7 +109,7 @@ def _search(problem: Problem, outcome: Outcome, count: int, prover: Prover) -> l
             for component, reply in replies.items():
                 with contextlib.suppress(StopIteration):
                     questions[component] = running[component].send(reply)
-            replies = components.solve(questions, prover) if questions else {}
+            replies = solves.solve(questions, prover) if questions else {}
     return searches
 
 

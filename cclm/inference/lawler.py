@@ -1,23 +1,30 @@
-"""The next-best answers of one component, and what each of its true decisions is worth.
+"""The next-best answers of a component, and what each of its true decisions is worth.
 
 Every other answer drops one of the true decisions or keeps them all and adds some. That splits the
 answers into regions which differ only in fixed variables (Lawler, 1972), and those solve as quickly
 as the instance itself. A row that merely excludes an answer would ruin the relaxation. The loss of
 dropping a decision bounds every region that drops it, so few regions are ever solved.
+Components that no statement joins are searched side by side, so that one solve serves them all.
 """
 
 import bisect
 import heapq
 import itertools
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
-from cclm.inference.components import Limit
-from cclm.support.arrays import Bools, Floats, Ints, joined
+from cclm.ilp.program import Rows, stack
+from cclm.inference.problem import Problem
+from cclm.inference.prover import Prover
+from cclm.solvers.outcome import OPTIMAL
+from cclm.support.arrays import Bools, Floats, Ints, joined, starts_of
 
+Limit = tuple[Ints, int]  # at most so many of these literals are true
 # Yields limits, and is sent the best values within them, or None.
 Questions = Generator[list[Limit], Bools | None, None]
 
@@ -95,3 +102,54 @@ class LawlerSearch:
         literals = 2 * self.columns
         fixed = joined([literals[region.true] + 1, literals[region.false]])
         return [(fixed, 0), *((literals[columns] + 1, len(columns) - 1) for columns in region.some_of)]
+
+
+def _components_of(problem: Problem) -> Ints:
+    """The component of each column. Lazy constraints could join any two columns of an instance."""
+    program = problem.program
+    if problem.lazy or problem.graphs:
+        return program.instance
+    rows, width = program.rows, len(program.scores)
+    columns = rows.literals >> 1
+    links = np.ones(len(columns), bool), (columns, columns[rows.starts[rows.owners()]])
+    return connected_components(csr_array(links, shape=(width, width)), directed=False)[1].astype(np.int64)
+
+
+class SharedSolves:
+    """The program of a batch, with each component as an instance of its own."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, component, rows = problem, _components_of(problem), problem.program.rows
+        sizes = np.bincount(component[1:], minlength=component.max() + 1)
+        self.columns = np.split(1 + component[1:].argsort(kind="stable"), starts_of(sizes)[1:-1])
+        rows = rows.select(np.diff(rows.starts) > 0)
+        rows = rows._replace(instance=component[rows.literals[rows.starts[:-1]] >> 1])
+        self._program = problem.program._replace(instance=component, instances=len(sizes), rows=rows)
+
+    def solve(self, limits: Mapping[int, Sequence[Limit]], prover: Prover) -> dict[int, Bools | None]:
+        """For some components, the best values of their `columns` within further limits, if there are any."""
+        program, asked = self._program, np.zeros(self._program.instances, bool)
+        asked[list(limits)] = True
+
+        def cuts(values: Bools) -> list[Rows]:
+            found = self._problem.cuts(values & asked[program.instance])
+            if found:  # they hold in every answer, so later solves start with them
+                self._program = self._program.with_rows(*found)
+            return [rows.select(asked[rows.instance]) for rows in found]
+
+        rows = stack([program.rows.select(asked[program.rows.instance]), _rows(limits)])
+        values, statuses, _ = prover.prove(program._replace(rows=rows), cuts)
+        return {
+            component: values[self.columns[component]] if statuses[component] == OPTIMAL else None
+            for component in limits
+        }
+
+
+def _rows(limits: Mapping[int, Sequence[Limit]]) -> Rows:
+    components, literals, bounds = zip(
+        *((component, *limit) for component, some in limits.items() for limit in some)
+    )
+    starts = starts_of(np.array([len(each) for each in literals], np.int64))
+    return Rows(
+        starts, joined(literals), np.ones(starts[-1]), np.array(bounds, float), np.array(components, np.int64)
+    )

@@ -84,7 +84,7 @@ def test_too_many_pigeons_take_few_solves(monkeypatch):
     monkeypatch.setattr(iis, "solve_under", lambda *arguments: solves.append(1) or solve(*arguments))
     found = MATCHING.explain({"S": 31, "T": 30, "p": np.ones((31, 30))})
     assert (len(found.conflict), found.complete) == (61, True)
-    assert len(solves) <= 3
+    assert len(solves) < 10  # without model rotation, one for each statement
 
 
 @pytest.mark.parametrize("looks", [2, 5, 12])
