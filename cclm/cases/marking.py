@@ -3,8 +3,8 @@
 from itertools import accumulate
 from typing import Any
 
-from cclm.cases.case import Case, Values, fields_of
-from cclm.cases.task import Task, labelled
+from cclm.cases.case import Case, Values
+from cclm.cases.task import Task, labelled, token_bounds
 from cclm.corpora import Relation, Sentence, Span
 from cclm.errors import Error
 from cclm.language.typed import Set
@@ -38,13 +38,9 @@ def marked(task: Task, case: Case, values: Values) -> Sentence:
 
 
 def _bounds(case: Case, axis: Set, member: Any) -> tuple[int, int]:
-    count = len(case.tokens or ())
-    if {"start", "end"} <= axis.fields.keys():
-        fields = fields_of(axis.name, axis.fields, member)
-        if 0 <= fields["start"] < fields["end"] <= count:
-            return fields["start"], fields["end"]
-    elif case.sets[axis.name] == range(count):
-        return member, member + 1
+    bounds = token_bounds(case, axis, member)
+    if bounds and 0 <= bounds[0] < bounds[1] <= len(case.tokens or ()):
+        return bounds
     raise Error(
         f"example {case.id}: a page marks spans or tokens of the task's `tokens`, and a member of "
         f"'{axis.name}' is neither; write a .jsonl file, or use --show"

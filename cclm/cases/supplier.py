@@ -1,13 +1,11 @@
 """What every supplier of a set or a table has in common, and the plainest one: a function."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import chain, compress
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -19,10 +17,8 @@ from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
 from cclm.instances.tables import Entries
 from cclm.language.typed import Set, Table
+from cclm.spec import Spec
 from cclm.support.progress import track
-
-if TYPE_CHECKING:
-    from cclm.spec import Spec
 
 T = TypeVar("T")
 SEEDS, COUNTS, RATES = (0, 2**32 - 1), (1, 1_000_000), (0, 1_000_000)  # usual ranges

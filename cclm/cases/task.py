@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import orjson
 
 from cclm import files
 from cclm.cases.case import Case, Key, Values, fields_of
+from cclm.corpora import Sentence
 from cclm.counts import Counts, exact
 from cclm.errors import Error, naming
 from cclm.language.typed import Set
-
-if TYPE_CHECKING:
-    from cclm.corpora import Sentence
-    from cclm.spec import Spec
+from cclm.spec import Spec
 
 
 class Task:
@@ -44,6 +42,9 @@ class Task:
 
     def gold(self, example: Any) -> Values | None:
         return _attribute(example, "gold")
+
+    def check_training(self, cases: Sequence[Case]) -> None:
+        """Raise if `gold` has passed over something that the model was meant to learn."""
 
     def group(self, example: Any) -> Hashable | None:
         """The example's document. Held-out data never splits one."""
@@ -133,14 +134,21 @@ def plain(member: Any) -> Any:
     return list(member) if isinstance(member, tuple) else str(member)
 
 
-def _describe(case: Case, axis: Set, member: Any) -> str:
-    """A member as its words, if it is a span or a token of an example that has them."""
+def token_bounds(case: Case, axis: Set, member: Any) -> tuple[int, int] | None:
+    """Where a member lies among the case's tokens, if it is a span or a token."""
     if case.tokens and {"start", "end"} <= axis.fields.keys():
         fields = fields_of(axis.name, axis.fields, member)
-        return f'"{" ".join(case.tokens[fields["start"] : fields["end"]])}"'
-    if case.tokens and case.sets.get(axis.name) == range(len(case.tokens)):
-        return f'{member} "{case.tokens[member]}"'
-    return str(member)
+        return fields["start"], fields["end"]
+    return (
+        (member, member + 1) if case.tokens and case.sets.get(axis.name) == range(len(case.tokens)) else None
+    )
+
+
+def _describe(case: Case, axis: Set, member: Any) -> str:
+    if not (case.tokens and (bounds := token_bounds(case, axis, member))):
+        return str(member)
+    words = " ".join(case.tokens[slice(*bounds)])
+    return f'"{words}"' if "start" in axis.fields else f'{member} "{words}"'
 
 
 def _attribute(example: Any, name: str) -> Any:

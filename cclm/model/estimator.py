@@ -88,6 +88,7 @@ class Model(BaseEstimator):
             raise Error(f"example {unknown[0].id} has no gold answer to learn from; {_GIVE_GOLD}")
         if unknown := [case for case in held_out if case.gold is None]:
             raise Error(f"development example {unknown[0].id} has no gold answer to tune on; {_GIVE_GOLD}")
+        self.task_.check_training([*cases, *held_out])
         if self.tune and dev is None:
             parts = deal(cases, self.task_, HOLD_OUT_ONE_IN)
             if not parts.any():

@@ -1,15 +1,12 @@
 """A potential from any scikit-learn classifier and a feature function."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress, pairwise
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 
 from cclm.cases.case import Case, hashable
 from cclm.cases.state import State, nested, within
@@ -20,9 +17,7 @@ from cclm.instances.tables import Entries
 from cclm.language.typed import Set
 from cclm.potentials import scorers
 from cclm.potentials.features import Features, Matrix
-
-if TYPE_CHECKING:
-    from cclm.spec import Spec
+from cclm.spec import Spec
 
 # Each kind of output, and its score for a label that is as likely as not.
 EVEN_ODDS = {"probability": 0.5, "log_probability": math.log(0.5), "margin": 0.0, "difference": 0.0}
@@ -111,15 +106,7 @@ class Classifier(Potential):
         seen = np.unique(classes)
         if len(seen) == 1:  # scikit-learn refuses a single class
             return scorers.Linear(np.zeros((matrix.shape[1], 1)), np.zeros(1)), seen[[0, 0]]
-        estimator = clone(self.estimator)
-        if getattr(estimator, "random_state", 0) is None:
-            estimator.set_params(random_state=0)
-        options = {} if (weights == 1).all() else {"sample_weight": weights}
-        try:
-            estimator.fit(scorers.acceptable(estimator, matrix), classes, **options)
-        except ValueError as error:
-            raise Error(f"{type(estimator).__name__}: {error}") from None
-        return scorers.from_estimator(estimator), seen
+        return scorers.from_estimator(scorers.fitted(self.estimator, matrix, classes, weights)), seen
 
     def fit(self, cases: Sequence[Case]) -> None:
         self._fit(cases)

@@ -1,13 +1,12 @@
 """Linear-chain CRFs: trained by CRFsuite, and decoded exactly from their weights."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -22,9 +21,7 @@ from cclm.potentials.candidates import apart
 from cclm.potentials.classifier import EVEN_ODDS, UNSEEN, check_output
 from cclm.potentials.features import Features, Matrix
 from cclm.potentials.lattice import Lattice
-
-if TYPE_CHECKING:
-    from cclm.spec import Spec
+from cclm.spec import Spec
 
 Weights = tuple[np.ndarray, np.ndarray, np.ndarray]  # (features, tags), (tags,) and (tags, tags)
 
@@ -84,11 +81,12 @@ class _Chain(Potential):
         matrix = sparse.csr_array(self.features_.fit_transform(rows, self.min_count))
         tags = each_case(self.tags, cases, [end - start for start, end in edges])
         sequences = list(_sequences(matrix, edges, tags))
-        self.weights_ = self._train(sequences)
+        self.weights_ = self._train(sequences, matrix)
 
         def supply(held_out: np.ndarray) -> None:
             others = list(itertools.compress(sequences, ~held_out))
-            self._supply(cases, matrix, edges, self._train(others) if others else self.weights_, held_out)
+            weights = self._train(others, matrix) if others else self.weights_
+            self._supply(cases, matrix, edges, weights, held_out)
 
         return supply
 
@@ -128,11 +126,15 @@ class _Chain(Potential):
         lattices = (Lattice(emission[a:b], weights[2]) for a, b in itertools.compress(edges, chosen))
         each_case(self.give, list(itertools.compress(cases, chosen)), lattices)
 
-    def _train(self, sequences: list[tuple[Any, list[str]]]) -> Weights:
+    def _train(self, sequences: list[tuple[Any, list[str]]], matrix: Matrix) -> Weights:
         import sklearn_crfsuite
 
         crf = sklearn_crfsuite.CRF(
-            c1=self.c1, c2=self.c2, max_iterations=self.max_iterations, all_possible_transitions=True
+            c1=self.c1,
+            c2=self.c2,
+            max_iterations=self.max_iterations,
+            all_possible_transitions=True,
+            min_freq=-1e300,  # by default, it drops a feature whose values add up to less than 0
         )
         emission = np.zeros((self.features_.width, self.tag_count_))
         bias, transition = np.full(self.tag_count_, UNSEEN), np.zeros((self.tag_count_,) * 2)
@@ -141,6 +143,8 @@ class _Chain(Potential):
             for array, weights in zip((emission, transition), _read_back(crf)):
                 for (row, tag), weight in weights.items():
                     array[int(row), int(tag)] = weight
+            if np.abs(matrix.data).max(initial=0) > 1:  # large values would magnify the rounding
+                _unround(crf, emission)
             bias[list(map(int, crf.classes_))] = 0
         return emission, bias, transition
 
@@ -154,12 +158,30 @@ def _read_back(crf: Any) -> tuple[dict, dict]:
     raise Error(f"{tempfile.gettempdir()}: the CRF's weights could not be written there; is the disk full?")
 
 
+def _unround(crf: Any, emission: np.ndarray) -> None:
+    """CRFsuite reports weights to six decimals. Its model file has them whole."""
+    content, info = Path(crf.modelfile.name).read_bytes(), crf.tagger_.info()
+    start = int.from_bytes(content[28:32], "little")  # of the chunk of features: a name, a size and a count
+    count = int.from_bytes(content[start + 8 : start + 12], "little")
+    columns, tags = (
+        {int(id): int(name) for name, id in ids.items()} for ids in (info.attributes, info.labels)
+    )
+    for is_transition, source, tag, weight in np.frombuffer(
+        content, "<u4,<u4,<u4,<f8", count, start + 12
+    ).tolist():
+        if not is_transition:
+            emission[columns[source], tags[tag]] = weight
+
+
 def _sequences(matrix: Matrix, edges: list[tuple[int, int]], tags: list[list[int]]) -> Iterator[Any]:
     """CRFsuite's input. It sees only column numbers, since it cannot dump every name."""
     import pycrfsuite
 
     names = np.array([b"%d" % column for column in range(matrix.shape[1])], object)
-    starts, all_ones = matrix.indptr.tolist(), (matrix.data == 1).all()
+    if not (all_ones := (matrix.data == 1).all()):
+        matrix = matrix.astype(float)
+        matrix.sum_duplicates()  # a dict would keep only the last
+    starts = matrix.indptr.tolist()
     for (first, last), path in zip(edges, tags):
         tokens = [slice(starts[token], starts[token + 1]) for token in range(first, last)]
         items: list[Any] = [names[matrix.indices[token]].tolist() for token in tokens]

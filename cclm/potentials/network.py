@@ -12,6 +12,7 @@ from cclm.cases.state import State
 from cclm.cases.supplier import COUNTS, RATES, SEEDS
 from cclm.errors import Error
 from cclm.potentials.classifier import Classifier
+from cclm.potentials.devices import usable
 from cclm.potentials.features import Matrix, dense
 from cclm.support.progress import track
 
@@ -23,8 +24,8 @@ class _Module(NamedTuple):
     def forward(self, matrix: Matrix) -> Any:
         import torch
 
-        rows = torch.as_tensor(dense(matrix))
-        rows = rows.float() if rows.is_floating_point() else rows
+        array = dense(matrix)
+        rows = torch.as_tensor(array.astype(np.float32) if array.dtype.kind == "f" else array)
         device = next((parameter.device for parameter in self.module.parameters()), None)
         try:
             logits = self.module(rows.to(device))
@@ -59,6 +60,7 @@ class Network(Classifier):
     learning_rate: float = 1e-3
     batch_size: int = 64
     seed: int = 0
+    device: str | None = None  # such as "cuda" or "mps"; by default, where the module is
 
     ranges: ClassVar = {"epochs": RATES, "learning_rate": RATES, "batch_size": COUNTS, "seed": SEEDS}
 
@@ -72,20 +74,20 @@ class Network(Classifier):
     def train(self, matrix: Matrix, classes: np.ndarray, weights: np.ndarray) -> tuple[_Module, np.ndarray]:
         import torch
 
-        network = _Module(copy.deepcopy(self.estimator), self.batch_size)
+        network = self._copy(training=True)
         width, least = network.logits(matrix[:1]).shape[1], max(len(self.labels_), classes.max() + 1)
         if not least <= width <= len(self.labels_) + 1:
             raise Error(f"the module gives {width} logits for each candidate, but there are {least} classes")
         if self.epochs:
+            weights = weights.astype(np.float32)  # Apple's GPU has no float64
             optimizer = torch.optim.AdamW(network.module.train().parameters(), self.learning_rate)
             with torch.random.fork_rng():
                 torch.manual_seed(self.seed)
                 for _ in track(range(self.epochs), self.name_):
                     for rows in map(torch.Tensor.numpy, torch.randperm(len(classes)).split(self.batch_size)):
                         logits = network.forward(matrix[rows])
-                        right, weight = (
-                            torch.as_tensor(a[rows], device=logits.device) for a in (classes, weights)
-                        )
+                        right = torch.as_tensor(classes[rows], device=logits.device)
+                        weight = logits.new_tensor(weights[rows])
                         optimizer.zero_grad()
                         losses = torch.nn.functional.cross_entropy(logits, right, reduction="none")
                         (losses * weight).mean().backward()
@@ -95,9 +97,12 @@ class Network(Classifier):
     def restored(self, state: State) -> _Module:
         import torch
 
-        module = copy.deepcopy(self.estimator)
+        network = self._copy(training=False)
         try:
-            module.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
+            network.module.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
         except RuntimeError as error:
             raise Error(f"the stored weights do not fit the module: {error}") from None
-        return _Module(module, self.batch_size)
+        return network
+
+    def _copy(self, training: bool) -> _Module:
+        return _Module(copy.deepcopy(self.estimator).to(usable(self.device, training)), self.batch_size)

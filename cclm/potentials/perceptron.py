@@ -1,11 +1,9 @@
 """Linear potentials that are trained together, with constrained inference in the loop."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -20,10 +18,8 @@ from cclm.inference.jacobian import ScoreFunction
 from cclm.inference.problem import Problem
 from cclm.instances.tables import Entries
 from cclm.potentials.features import Features
+from cclm.spec import Spec
 from cclm.support.progress import track
-
-if TYPE_CHECKING:
-    from cclm.spec import Spec
 
 
 @dataclass(eq=False, repr=False)
@@ -75,7 +71,10 @@ class Perceptron(Potential):
         self.features_ = {table: Features() for table in self.describe_}
         keys, design = self._design(cases, learning=True)
         self._give(cases, keys, np.arange(design.shape[0], dtype=float))
-        random, settings = np.random.default_rng(self.seed), self.spec_.settings(self.params_)
+        random, settings = (
+            np.random.default_rng(self.seed),
+            self.spec_.settings(self.params_, **self.solving_),
+        )
         batches = []
         for chosen in np.array_split(random.permutation(len(cases)), math.ceil(len(cases) / self.batch_size)):
             instances = [cases[index].instance for index in chosen]
@@ -89,6 +88,10 @@ class Perceptron(Potential):
             batches.append((GoldColumns(problem), base, used, narrow))
         if not any(gold.known.any() for gold, *_ in batches):
             raise Error("gold lists no variable that has candidates, so there is nothing to learn from")
+        if not any(gold.values.any() for gold, *_ in batches) and any(
+            any((c.gold or {}).values()) for c in cases
+        ):
+            raise Error("no gold key is among the candidates; do the two spell their members alike?")
 
         weights, squares, lag = np.zeros((3, design.shape[1]))
         order = np.concatenate([random.permutation(len(batches)) for _ in range(self.epochs)])

@@ -6,20 +6,26 @@ Other estimators are kept as they are, and stored through skops.
 
 from __future__ import annotations
 
+import contextlib
 import warnings
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from cclm.cases.state import State
+from cclm.cases.state import State, nested, within
 from cclm.errors import Error
 from cclm.potentials.features import Matrix, dense
 from cclm.potentials.forest import TINY, Forest
 
 # Inert holders of numbers that skops does not list by itself.
 _ALSO_TRUSTED = [
+    "scipy.sparse._csr.csr_array",
+    "scipy.sparse._csr.csr_matrix",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
@@ -66,12 +72,64 @@ class Estimator(NamedTuple):
         return {"skops": np.frombuffer(content, np.uint8)}
 
 
-def from_estimator(fitted: Any) -> Scorer:
+class PipedForest(NamedTuple):
+    """A pipeline that ends in trees, which skops does not trust."""
+
+    transformers: Estimator
+    forest: Forest
+
+    def logits(self, matrix: Matrix) -> np.ndarray:
+        pipeline = self.transformers.estimator
+        rows = pipeline.transform(acceptable(pipeline, matrix))
+        return self.forest.logits(sparse.csr_array(rows) if sparse.issparse(rows) else np.asarray(rows))
+
+    def state(self) -> State:
+        return {**self.transformers.state(), **nested("forest", self.forest.state())}
+
+
+def fitted(estimator: Any, matrix: Matrix, classes: np.ndarray, weights: np.ndarray) -> Any:
+    """A trained copy, which is the same on every run and has one score for each class."""
+    copy = clone(estimator)
+    _settle(copy)
+    last, prefix = copy, ""
+    while isinstance(last, Pipeline):
+        last, prefix = last[-1], f"{prefix}{last.steps[-1][0]}__"
+    options = {} if (weights == 1).all() else {f"{prefix}sample_weight": weights}
+    try:
+        copy.fit(acceptable(copy, matrix), classes, **options)
+    except (ValueError, TypeError) as error:
+        if isinstance(error, TypeError) and "sample_weight" not in str(error):
+            raise
+        raise Error(f"{type(copy).__name__}: {error}") from None
+    return copy
+
+
+def _settle(value: Any) -> None:
+    """Seeds and SVMs can lie at any depth: in a pipeline's steps, in a search's grid, or in its splitter."""
+    if isinstance(value, type | FrozenEstimator):
+        return
+    if getattr(value, "random_state", 0) is None:
+        value.random_state = 0
+    if getattr(value, "decision_function_shape", None) == "ovo":  # it would score each pair of classes
+        value.decision_function_shape = "ovr"
+    inside = value.get_params(deep=False) if hasattr(value, "get_params") else value
+    if isinstance(inside, dict):
+        for name, each in inside.items():
+            if inside is value and str(name).endswith("decision_function_shape"):
+                inside[name] = ["ovr"]
+            _settle(each)
+    for each in inside if isinstance(inside, list | tuple) else ():
+        _settle(each)
+
+
+def from_estimator(trained: Any) -> Scorer:
     from sklearn.linear_model import LogisticRegression
 
-    if type(fitted) is LogisticRegression:
-        return Linear(np.ascontiguousarray(fitted.coef_.T), np.atleast_1d(fitted.intercept_))
-    return Forest.from_estimator(fitted) or Estimator(fitted)
+    if type(trained) is LogisticRegression:
+        return Linear(np.ascontiguousarray(trained.coef_.T), np.atleast_1d(trained.intercept_))
+    if type(trained) is Pipeline and (forest := Forest.from_estimator(trained[-1])):
+        return PipedForest(Estimator(trained[:-1]), forest) if len(trained) > 1 else forest
+    return Forest.from_estimator(trained) or Estimator(trained)
 
 
 def from_state(state: State) -> Scorer:
@@ -81,18 +139,20 @@ def from_state(state: State) -> Scorer:
         return Forest.from_state(state)
     import skops.io
 
-    return Estimator(skops.io.loads(state["skops"].tobytes(), trusted=_ALSO_TRUSTED))
+    estimator = Estimator(skops.io.loads(state["skops"].tobytes(), trusted=_ALSO_TRUSTED))
+    forest = within("forest", state)
+    return PipedForest(estimator, Forest.from_state(forest)) if forest else estimator
 
 
 def check_storable(estimator: Any) -> None:
-    """What an estimator holds shows only once it is fitted, so fit a copy on a few made-up rows."""
-    trial = clone(estimator)
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            scorer = from_estimator(trial.fit(np.random.default_rng(0).random((60, 8)), np.arange(60) % 2))
-        except Exception:  # it needs particular features; judge it untrained
-            scorer = Estimator(clone(estimator))
-    scorer.state()
+    """What an estimator holds shows only once it is fitted, so fit copies on a few made-up rows."""
+    rows = np.random.default_rng(0).random((60, 8))
+    trials: list[Scorer] = []
+    for matrix, classes in (rows, 2), (sparse.csr_array(rows), 3):
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
+            trials.append(from_estimator(fitted(estimator, matrix, np.arange(60) % classes, np.ones(60))))
+    for scorer in trials or [Estimator(clone(estimator))]:  # it needs particular features; judge it untrained
+        scorer.state()
 
 
 def acceptable(estimator: Any, matrix: Matrix) -> Matrix:

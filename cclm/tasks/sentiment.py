@@ -11,7 +11,7 @@ from cclm.cases import Case, Values
 from cclm.corpora import Sentence, Span, parts, read_corpus, with_neighbours
 from cclm.counts import Counts, Score, exact
 from cclm.potentials import Beliefs, apart
-from cclm.tasks.opinion import ROLES, Label, OpinionPassage, OpinionTask
+from cclm.tasks.opinion import ROLES, Label, OpinionPassage, OpinionTask, check_labels
 from cclm.text import Bounds, Item, graph_ceiling, graph_counts, overlap, tokenized
 
 GRAPH = "sentiment graph"
@@ -51,6 +51,14 @@ class SentimentTask(OpinionTask):
             known = spec.checked.tables["polarity"].axes[1].symbols
             case.gold = {**(case.gold or {}), "polarity": list(_polarities(case.example, known))}
         return cases
+
+    def check_training(self, cases: Sequence[Case]) -> None:
+        super().check_training(cases)
+        if table := cases[0].spec.checked.tables.get("polarity"):
+            said = (span.extra.get("polarity") for case in cases for span in case.example.sentence.spans)
+            check_labels(
+                "polarity", (str(each).lower() for each in said if each), table.axes[1].symbols or ()
+            )
 
     def decode(self, case: Case, values: Values) -> Sentence:
         sentence = super().decode(case, values)

@@ -3,6 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import cclm
+from cclm.inference.problem import Problem
 from cclm.learning import constraint_driven
 from cclm.potentials import Classifier, Perceptron
 
@@ -44,6 +45,22 @@ def chain(text=CHAIN, params=None, **settings):
 )
 def test_tables_are_trained_together(model):
     assert model.fit(cycles(40, 0)).score(cycles(20, 1)) == 1
+
+
+def test_a_perceptron_solves_as_its_model_does(monkeypatch):
+    seen, solve = set(), Problem.solve
+    monkeypatch.setattr(
+        Problem, "solve", lambda self, *a: seen.add(self.settings.time_limit) or solve(self, *a)
+    )
+    chain(epochs=1).set_params(time_limit=60).fit(cycles(4, 0))
+    assert seen == {60}
+    with pytest.raises(cclm.Error, match="absent"):
+        chain(epochs=1).set_params(solver="absent").fit(cycles(4, 0))
+
+
+def test_a_perceptron_refuses_gold_that_no_candidate_matches():
+    with pytest.raises(cclm.Error, match="no gold key is among the candidates"):
+        chain().fit([{"words": ["a"], "gold": {"tag": [("0", "a")]}}])
 
 
 def test_a_perceptron_is_saved_and_loaded(tmp_path):

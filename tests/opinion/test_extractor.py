@@ -1,18 +1,22 @@
 """The opinion recipes on the bundled corpus."""
 
+import copy
 import dataclasses
 import json
+import pickle
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 import cclm
+from cclm.cases import Scored
 from cclm.cli import main
 from cclm.corpora import Sentence, Token, read_corpus
 from cclm.counts import mean_f1, total
 from cclm.evaluation import evaluate
 from cclm.model import Recipe
+from cclm.potentials import Proposed
 from cclm.tasks.opinion import resources
 from cclm.tasks.opinion.annotation import RELATIONS
 from cclm.text import parsing
@@ -59,6 +63,22 @@ def test_a_prediction_depends_on_neither_gold_nor_its_batch(model):
     sentences = read_corpus(TEST)[:20]
     alone = [model.predict([dataclasses.replace(each, spans=(), relations=())])[0] for each in sentences]
     assert alone == model.predict(sentences)
+
+
+def test_steps_may_have_any_names_and_listing_candidates_changes_nothing(model):
+    renamed = copy.copy(model)
+    renamed.steps_ = list(map(copy.copy, model.steps_))
+    for number, step in enumerate(renamed.steps_):
+        step.name_ = f"step {number}"
+    sentences = read_corpus(TEST)[:20]
+    assert renamed.predict(sentences) == model.predict(sentences)
+    for case in model.cases(sentences):
+        before = pickle.dumps((case.notes, case.outputs.all(Proposed), case.outputs.all(Scored), case.tables))
+        for name in "proposed_spans", "proposed_labels", "proposed_links", "likely_links", "pattern_spans":
+            getattr(model.task_, name)(case.example, case)
+        assert before == pickle.dumps(
+            (case.notes, case.outputs.all(Proposed), case.outputs.all(Scored), case.tables)
+        )
 
 
 def test_odd_sentences(model):

@@ -3,7 +3,7 @@ import pytest
 import sklearn_crfsuite
 
 import cclm
-from cclm.potentials import CRF, SpanCRF
+from cclm.potentials import CRF, Lattice, SpanCRF
 
 TAGS = cclm.parse("""
 set Tag = {noun, verb, other}
@@ -90,3 +90,26 @@ def test_the_jackknife_hides_an_examples_own_answer(jackknife, remembered):
 def test_a_span_outside_the_tokens_is_named():
     with pytest.raises(cclm.Error, match=r"score: example 1: the span \(1, 5\) does not lie within the 2"):
         city_model().fit(["a b"], [{"label": [((1, 5), "city")]}])
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, -5), (-1, 0), (1e7, 0)])
+def test_features_may_be_negative_or_huge(scale, shift):
+    tags = np.random.default_rng(0).choice(["noun", "verb", "other"], (30, 5)).tolist()
+
+    def scores(row):
+        return [{z: scale * (z == tag) + shift for z in ("noun", "verb", "other")} for tag in row]
+
+    gold = [{"tag": list(enumerate(row))} for row in tags]
+    model = cclm.Model(TAGS, {"emit": CRF(scores, "margin", transitions="move")}).fit(tags[:20], gold[:20])
+    assert model.score(tags[20:], gold[20:]) == 1
+
+
+def test_steps_pass_on_only_the_outputs_that_they_declare():
+    model = trained("margin")
+    (case,), (step,) = model.cases(["dogs bark"]), model.steps_
+    assert case.outputs.last(Lattice) is case.outputs.last(Lattice, "emit") is case.notes["emit"]
+    assert case.outputs.scores("emit") is case.notes["scores", "emit"]
+    with pytest.raises(cclm.Error, match="no earlier step called 'other' gave one"):
+        case.outputs.last(Lattice, "other")
+    with pytest.raises(cclm.Error, match="a CRF does not list str in its `outputs`"):
+        step.publish(case, "text")

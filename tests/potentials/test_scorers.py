@@ -8,14 +8,19 @@ from sklearn.ensemble import (
     GradientBoostingClassifier,
     HistGradientBoostingClassifier,
     RandomForestClassifier,
+    VotingClassifier,
 )
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
-from sklearn.svm import LinearSVC
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
+from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import cclm
-from cclm.potentials import scorers
+from cclm.potentials import Classifier, scorers
 
 X = np.random.default_rng(0).normal(size=(150, 5))
 
@@ -39,6 +44,8 @@ def stored(estimator):
         RandomForestClassifier(5, max_depth=4),
         DecisionTreeClassifier(),
         GaussianNB(),
+        make_pipeline(StandardScaler(), RandomForestClassifier(5, max_depth=4)),
+        make_pipeline(MaxAbsScaler(), DecisionTreeClassifier()),
     ],
     ids=repr,
 )
@@ -67,3 +74,54 @@ def test_what_cannot_be_stored_is_known_before_training():
     scorers.check_storable(RandomForestClassifier(2))
     with pytest.raises(cclm.Error, match="GradientBoostingClassifier cannot be stored safely"):
         scorers.check_storable(GradientBoostingClassifier(n_estimators=2))
+
+
+SPEC = cclm.parse("""
+set Kind = {a, b, c}
+potential score[Kind]
+var kind over score
+maximize score @ kind
+constraint one:
+    sum(kind[k] for k in Kind) == 1
+""")
+WORDS = list("abc") * 10
+GOLD = [{"kind": [(word,)]} for word in WORDS]
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SVC(),
+        NuSVC(decision_function_shape="ovo"),
+        OneVsRestClassifier(SVC()),
+        make_pipeline(MaxAbsScaler(), SVC(decision_function_shape="ovo")),
+    ],
+    ids=repr,
+)
+def test_an_svm_on_named_features_is_read_rightly_and_saved(estimator, tmp_path):
+    model = cclm.Model(SPEC, {"score": Classifier(estimator, lambda word: [word], output="margin")})
+    model.fit(WORDS, GOLD).save(tmp_path / "model")
+    assert cclm.Model.load(tmp_path / "model", model).predict(WORDS) == GOLD
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        make_pipeline(StandardScaler(), RandomForestClassifier(3)),
+        VotingClassifier([("one", make_pipeline(SGDClassifier("log_loss")))], voting="soft"),
+        GridSearchCV(make_pipeline(GaussianNB()), {"gaussiannb": [RandomForestClassifier(3)]}, cv=2),
+        GridSearchCV(GaussianNB(), {"var_smoothing": np.logspace(-2, 1, 9)}, cv=KFold(2, shuffle=True)),
+    ],
+    ids=["pipeline", "voting", "grid", "splitter"],
+)
+def test_training_never_draws_from_the_global_generator(estimator):
+    before, settings = np.random.get_state(), repr(estimator)
+    one, other = (scorers.fitted(estimator, X, labels(3), np.ones(len(X))) for _ in range(2))
+    assert np.array_equal(one.predict_proba(X), other.predict_proba(X))
+    assert all(map(np.array_equal, before, np.random.get_state())) and repr(estimator) == settings
+
+
+def test_soft_labels_reach_the_end_of_a_pipeline():
+    weights = np.linspace(0.1, 1, len(X))
+    piped = scorers.fitted(make_pipeline("passthrough", LogisticRegression()), X, labels(2), weights)
+    assert np.allclose(piped[-1].coef_, LogisticRegression().fit(X, labels(2), weights).coef_)

@@ -82,11 +82,20 @@ class Encoder(torch.nn.Module):
         return encoder
 
     def freeze(self, share: float) -> None:
-        """Keep the lowest layers as they are. No gradient then has to reach them."""
-        layers = round(share * self.model.config.num_hidden_layers)
-        for name, weight in self.model.named_parameters() if layers else ():
-            number = re.search(r"\.(\d+)\.", name)
-            if int(number[1]) < layers if number else "embed" in name:
+        """Keep the lowest layers as they are, except for weights that a higher layer shares, as in ALBERT."""
+        total = self.model.config.num_hidden_layers
+        layers = round(share * total)
+
+        def is_low(name: str) -> bool:
+            if not (number := re.search(r"\.(\d+)\.", name)):
+                return "embed" in name
+            groups = len(self.model.get_submodule(name[: number.start()]))  # each serves a run of layers
+            return (int(number[1]) + 1) * total <= layers * groups
+
+        named = list(self.model.named_parameters(remove_duplicate=False))
+        higher = {weight for name, weight in named if not is_low(name)}
+        for _, weight in named if layers else ():
+            if weight not in higher:
                 weight.requires_grad_(False)
 
     def split(self, words: Sequence[str]) -> tokenizers.Encoding:

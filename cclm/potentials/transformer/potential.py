@@ -24,12 +24,13 @@ from cclm.errors import Error, did_you_mean, naming
 from cclm.instances.tables import Entries
 from cclm.potentials.candidates import overlaps
 from cclm.potentials.classifier import check_output
+from cclm.potentials.devices import usable
 from cclm.potentials.transformer.beliefs import Beliefs, Lesson, Pointed, Span, Text
+from cclm.spec import Spec
 
 if TYPE_CHECKING:
     from cclm.potentials.transformer.encoder import Encoder
     from cclm.potentials.transformer.pointer import PointerNetwork
-    from cclm.spec import Spec
 
 MAX_WORDS = 5000
 WORDS_AT_ONCE = 512
@@ -61,6 +62,7 @@ class Transformer(Potential):
     seed: int = 0
     ensemble: Sequence[Mapping[str, Any]] = ()  # several networks, each with its changes to the settings
     checkpoints: str | None = None  # a folder
+    device: str | None = None  # such as "cpu", "cuda:1" or "mps"; by default, PyTorch's accelerator
 
     ranges: ClassVar = {
         **dict.fromkeys(("threshold", "learning_rate", "dropout", "frozen"), (0, 1)),
@@ -105,11 +107,12 @@ class Transformer(Potential):
             raise Error("no example has any words to learn from")
         if self.trait and not any(lesson.traits for lesson in lessons):
             raise Error(f"no example says which of {', '.join(self.traits_)} a span is, for '{self.trait}'")
-        members, self.networks_ = self.members_ or [self], []
+        members, device = self.members_ or [self], usable(self.device, training=True)
+        self.networks_ = []
         with torch.random.fork_rng():
             for each in members:  # all are loaded first, so that a wrong name costs no training
                 torch.manual_seed(each.seed)
-                self.networks_.append(each._network(Encoder.pretrained(each.encoder)))
+                self.networks_.append(each._network(Encoder.pretrained(each.encoder), device))
             for number, (each, network) in enumerate(zip(members, self.networks_), 1):
                 if self.members_:
                     logging.getLogger("cclm").info(f"network {number} of {len(members)}")
@@ -147,10 +150,11 @@ class Transformer(Potential):
 
         from cclm.potentials.transformer.encoder import Encoder
 
+        device = usable(self.device, training=False)
         try:
             # First, so that the copy of the bytes is gone before the networks take their memory.
             weights = safetensors.torch.load(state["weights.safetensors"].tobytes())
-            self.networks_ = [self._network(Encoder(each)) for each in from_json(state["encoders"])]
+            self.networks_ = [self._network(Encoder(each), device) for each in from_json(state["encoders"])]
             torch.nn.ModuleList(self.networks_).load_state_dict(weights)
         except Exception as error:  # tokenizers raises nothing narrower
             raise Error(f"the model is damaged: {error!s:.200}") from None
@@ -185,7 +189,7 @@ class Transformer(Potential):
             settings = {"ensemble": (), "seed": self.seed + number, **changes}
             return clone(self).set_params(**settings).bind(self.name_, self.spec_, self.task_)
 
-    def _network(self, encoder: Encoder) -> PointerNetwork:
+    def _network(self, encoder: Encoder, device: Any) -> PointerNetwork:
         import torch
 
         from cclm.potentials.transformer.pointer import PointerNetwork
@@ -195,7 +199,7 @@ class Transformer(Potential):
                 module.p = self.dropout
         encoder.freeze(self.frozen)
         network = PointerNetwork(encoder, len(self.labels_), len(self.roles_), len(self.traits_))
-        return network.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        return network.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
 
     def _checkpoint(self, lessons: list[Lesson]) -> Path | None:
         """Named after all that training depends on, so that no other run or fold can resume from it."""
@@ -205,6 +209,11 @@ class Transformer(Potential):
             Path(self.checkpoints).mkdir(parents=True, exist_ok=True)
         settings = self.encoder, self.epochs, self.learning_rate, self.batch_size, self.dropout, self.seed
         run = repr((settings, self.frozen, self.labels_, self.roles_, self.traits_, lessons))
+        for path in sorted(
+            filter(Path.is_file, Path(self.encoder).glob("*"))
+        ):  # a folder can change in place
+            with files.reporting(path), path.open("rb") as file:
+                run += hashlib.file_digest(file, "sha256").hexdigest()
         return Path(self.checkpoints, f"{hashlib.sha256(run.encode()).hexdigest()[:16]}.safetensors")
 
     def _text(self, case: Case) -> Text:

@@ -55,7 +55,7 @@ def train(
             if not loss.isfinite():
                 raise Error(f"training diverged in epoch {epoch + 1}; lower the learning_rate")
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(weights.values(), 5.0, foreach=True)
+            torch.nn.utils.clip_grad_norm_(weights.values(), 5.0)
             optimizer.step()
             optimizer.zero_grad()
             total += loss.item() / len(starts)

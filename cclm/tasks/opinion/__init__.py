@@ -1,6 +1,6 @@
 """Opinions with their holders and targets (Yang and Cardie, 2013). A recipe can use these names."""
 
-from cclm.tasks.opinion.annotation import ROLES, Label, OpinionPassage
+from cclm.tasks.opinion.annotation import LABELS, ROLES, Label, OpinionPassage, check_labels
 from cclm.tasks.opinion.baselines import adjacent, classified, syntactic, tagged
 from cclm.tasks.opinion.classifiers import OpinionClassifier
 from cclm.tasks.opinion.features import link_features, span_features, token_features
@@ -17,6 +17,7 @@ from cclm.tasks.opinion.stacking import link_evidence, span_evidence
 from cclm.tasks.opinion.task import OpinionTask
 
 __all__ = [
+    "LABELS",
     "ROLES",
     "Label",
     "OpinionClassifier",
@@ -25,6 +26,7 @@ __all__ = [
     "PaperLinks",
     "PaperUnstated",
     "adjacent",
+    "check_labels",
     "classified",
     "every_link",
     "every_role",

@@ -1,13 +1,18 @@
 """The labels of opinions, and a corpus's annotation in those terms."""
 
-from collections.abc import Iterable
+import logging
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from cclm import Error
 from cclm.text import Bounds, Item, Passage
 
 LABELS = ("opinion", "target", "holder")
 ROLES = LABELS[1:]
 RELATIONS = {"target": "IS-ABOUT", "holder": "IS-FROM"}
+_SYNONYMS = {"target": ("aspect", "topic", "is-about"), "holder": ("source", "agent", "is-from")}
 
 Label = tuple[Bounds, str]
 Link = tuple[Bounds, str, Bounds]  # opinion, role, argument
@@ -32,6 +37,12 @@ class OpinionPassage(Passage):
 
     @property
     def _annotation(self) -> tuple[list[Label], list[Link]]:
+        for span in self.sentence.spans:
+            _check_spelling(span.label)
+        for head, role, child in self.sentence.links():
+            _check_spelling(role)
+            if (head.label, child.label) == (role, "opinion") and role in ROLES:
+                raise Error(f"a relation '{role}' points to its opinion, but must start from it")
         labels = [
             ((span.start, span.end), span.label) for span in self.sentence.spans if span.label in LABELS
         ]
@@ -51,3 +62,32 @@ def items(labels: Iterable[Label], links: Iterable[Link]) -> dict[str, set[Item]
     for opinion, role, argument in links:
         found[RELATIONS[role]].add(opinion + argument)
     return found
+
+
+def _check_spelling(label: str) -> None:
+    if label not in LABELS and (meant := label.strip().casefold()) in LABELS:
+        raise Error(f"the label '{label}' must be spelled '{meant}'; {_renaming(label, meant)}")
+
+
+def check_labels(what: str, found: Iterable[str], known: Sequence[str], needed: Sequence[str] = ()) -> None:
+    """Other labels are not learned. They are refused if one seems to stand for a label that never occurs."""
+    counts = Counter(found)
+    others = [label for label, _ in counts.most_common() if label not in known]
+    listed = ", ".join(f"'{label}' ({counts[label]:,})" for label in others[:8])
+    for absent in (label for label in known if others and label not in counts):
+        alike = [each for each in others if _resembles(each.strip().casefold(), absent)]
+        if alike or absent in needed:
+            advice = _renaming((alike or others)[0], absent) if absent in LABELS else "respell it"
+            raise Error(
+                f"no {what} is '{absent}', so it cannot be learned; the corpus has {listed}; {advice}"
+            )
+    if others:
+        logging.getLogger("cclm").warning(f"training leaves out each {what} that is {listed}")
+
+
+def _resembles(label: str, known: str) -> bool:
+    return known in label or known.startswith(label or "?") or label in _SYNONYMS.get(known, ())
+
+
+def _renaming(old: str, new: str) -> str:
+    return f"`cclm convert --rename {shlex.quote(f'{old}={new}')}` changes a label"

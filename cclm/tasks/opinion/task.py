@@ -9,7 +9,16 @@ from cclm.cases import Case, Shifted, Task, Values
 from cclm.corpora import Relation, Sentence, Span, write_corpus
 from cclm.counts import Counts, Score, exact
 from cclm.tasks.opinion import reading
-from cclm.tasks.opinion.annotation import LABELS, RELATIONS, Label, Link, OpinionPassage, items
+from cclm.tasks.opinion.annotation import (
+    LABELS,
+    RELATIONS,
+    ROLES,
+    Label,
+    Link,
+    OpinionPassage,
+    check_labels,
+    items,
+)
 from cclm.tasks.opinion.paper import PaperFeatures
 from cclm.text import (
     overlap,
@@ -57,6 +66,13 @@ class OpinionTask(Task):
 
     def gold(self, example: OpinionPassage) -> Values:
         return dict(zip(("label", "link"), example.gold))
+
+    def check_training(self, cases: Sequence[Case]) -> None:
+        sentences = [case.example.sentence for case in cases]
+        labels = [span.label for each in sentences for span in each.spans]
+        check_labels("span", labels, LABELS, needed=["opinion"])
+        relations = (relation.label for each in sentences for relation in each.relations)
+        check_labels("relation", relations, ROLES, needed=[role for role in ROLES if role in labels])
 
     def tokens(self, example: OpinionPassage) -> Sequence[str]:
         return example.words

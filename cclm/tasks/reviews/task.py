@@ -1,10 +1,11 @@
 """Subjective phrases (labelled `opinion`) and targets, without the links between them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cclm.cases import Case, Values
 from cclm.counts import Counts, exact
-from cclm.tasks.opinion import OpinionPassage, OpinionTask
+from cclm.tasks.opinion import LABELS, OpinionPassage, OpinionTask, check_labels
 from cclm.tasks.reviews.factor_graph import Sampled
 from cclm.tasks.reviews.features import KINDS
 from cclm.tasks.reviews.joint import sample_jointly
@@ -20,6 +21,10 @@ class ReviewTask(OpinionTask):
 
     def gold(self, example: OpinionPassage) -> Values:
         return {"label": [(span, kind) for span, kind in example.gold[0] if kind in KINDS]}
+
+    def check_training(self, cases: Sequence[Case]) -> None:
+        labels = (span.label for case in cases for span in case.example.sentence.spans)
+        check_labels("span", labels, LABELS, needed=KINDS)
 
     def counts(self, case: Case, values: Values) -> Counts:
         """In a partial match, as in the paper, all the predictions that touch one gold span count as one."""
