@@ -41,7 +41,7 @@ def one_way_tables(checked: Checked) -> dict[str, Direction]:
                     keys[access.table.over].add(access.key)
             for name in keys:
                 relating[name].append((constraint.name, keys[name]))
-    found = {}
+    found: dict[str, Direction] = {}
     for name in reads:
         axes = checked.tables[name].axes
         for pair in combinations(range(len(axes)), 2):

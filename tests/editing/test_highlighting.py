@@ -57,3 +57,10 @@ def test_both_highlighters_know_every_word_of_the_language(text):
 def test_the_shell_completes_commands_bundled_names_and_files(line, offered):
     shell = {"_CCLM_COMPLETE": "bash_complete", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
     assert offered in CliRunner().invoke(main, prog_name="cclm", env=shell).stdout.split("\n")
+
+
+def test_symmetric_is_a_keyword_only_after_indexes():
+    for text, is_keyword in (("potential p[S, S] symmetric", True), ("maximize x[symmetric]", False)):
+        assert ((Keyword, "symmetric") in CclmLexer().get_tokens(text)) == is_keyword
+        found = (re.search(pattern["match"], text) for pattern in GRAMMAR["patterns"])
+        assert any(match and "symmetric" in match.groups() for match in found) == is_keyword

@@ -108,6 +108,7 @@ def test_a_problem_in_an_inherited_file_stands_on_extends_until_that_file_is_sav
         (RULE + "for t in Token, (s, r) in implicit if s.§", "start end", "word"),
         (RULE + "sum(t.§ for t in Token)", "word", "start"),
         (RULE + "tag[0, O]  # a comment §", "", "tag sum"),
+        (HEAD + "potential near[Token, Token] §", "symmetric", "Token"),
     ],
 )
 def test_completion_fits_the_place(editor, marked, offered, withheld):
