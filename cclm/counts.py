@@ -6,30 +6,42 @@ from typing import NamedTuple
 from cclm.errors import Error
 
 # For each metric: right predictions, predictions, gold items found, gold items.
-Counts = Mapping[str, Sequence[int]]
+Counts = Mapping[str, Sequence[float]]
 
 
 class Score(NamedTuple):
-    right: int = 0
-    predicted: int = 0
-    found: int = 0
-    gold: int = 0
+    """Partial credit makes fractions. Arrays of counts give arrays of figures."""
+
+    right: float = 0
+    predicted: float = 0
+    found: float = 0
+    gold: float = 0
 
     @property
     def precision(self) -> float:
-        return self.right / self.predicted if self.predicted else 0.0
+        return _ratio(self.right, self.predicted)
 
     @property
     def recall(self) -> float:
-        return self.found / self.gold if self.gold else 0.0
+        return _ratio(self.found, self.gold)
 
     @property
     def f1(self) -> float:
         precision, recall = self.precision, self.recall
-        return 2 * precision * recall / (precision + recall) if precision and recall else 0.0
+        return _ratio(2 * precision * recall, precision + recall)
 
     def to_dict(self) -> dict[str, float]:
         return {"precision": self.precision, "recall": self.recall, "f1": self.f1, **self._asdict()}
+
+
+def _ratio(part: float, whole: float) -> float:
+    """0 where `whole` is. It has no branch, so that arrays pass through it."""
+    return part * (whole != 0) / (whole + (whole == 0))
+
+
+def plain_counts(row: Iterable[float]) -> list[float]:
+    """Python's own numbers, whole where they can be."""
+    return [int(count) if count % 1 == 0 else float(count) for count in row]
 
 
 def exact(gold: Set[object], predicted: Set[object], missed: int = 0) -> Score:
@@ -38,16 +50,16 @@ def exact(gold: Set[object], predicted: Set[object], missed: int = 0) -> Score:
     return Score(shared, len(predicted), shared, len(gold) + missed)
 
 
-def summed(scores: Iterable[Sequence[int]]) -> Score:
+def summed(scores: Iterable[Sequence[float]]) -> Score:
     return Score(*map(sum, zip(*scores)))
 
 
-def total(counts: Iterable[Counts]) -> dict[str, list[int]]:
-    rows: dict[str, list[Sequence[int]]] = {}
+def total(counts: Iterable[Counts]) -> dict[str, list[float]]:
+    rows: dict[str, list[Sequence[float]]] = {}
     for each in counts:
         for metric, row in each.items():
             rows.setdefault(metric, []).append(row)
-    return {metric: list(map(int, summed(each))) for metric, each in rows.items()}
+    return {metric: plain_counts(summed(each)) for metric, each in rows.items()}
 
 
 def mean_f1(counts: Counts, metrics: Sequence[str] = ()) -> float:

@@ -10,7 +10,7 @@ import orjson
 from cclm.cases.case import Case, Values
 from cclm.cases.task import Task
 from cclm.corpora.types import Sentence
-from cclm.counts import Counts
+from cclm.counts import Counts, plain_counts
 from cclm.errors import Error
 
 # A span is [label, start, end], a relation is [label, start, end, start, end], and any other key is text.
@@ -22,7 +22,7 @@ class Predictions:
     """Plain values, so that it can be stored as JSON."""
 
     metrics: list[str] = field(default_factory=list)
-    counts: list[list[int]] = field(default_factory=list)  # for each example, four for each metric so far
+    counts: list[list[float]] = field(default_factory=list)  # for each example, four for each metric so far
     items: list[list[Item]] = field(default_factory=list)
     params: dict[str, float] = field(default_factory=dict)
     trials: list[Any] = field(default_factory=list)  # each setting tried in tuning, with its counts
@@ -38,14 +38,16 @@ class Predictions:
 
     def add_counts(self, counts: Counts, output: str = "", items: Sequence[Item] = ()) -> None:
         self.metrics += [metric for metric in counts if metric not in self.metrics]
-        self.counts.append([int(n) for metric in self.metrics for n in counts.get(metric, (0, 0, 0, 0))])
+        self.counts.append(
+            plain_counts(n for metric in self.metrics for n in counts.get(metric, (0, 0, 0, 0)))
+        )
         self.outputs.append(output)
         self.items.append(list(items))
 
     def array(self, metrics: Sequence[str]) -> np.ndarray:
         """The counts as (examples, metrics, 4)."""
         width = 4 * len(self.metrics) + 4  # the last metric stands for any that was never counted
-        own = np.array([row + [0] * (width - len(row)) for row in self.counts], np.int64)
+        own = np.array([row + [0] * (width - len(row)) for row in self.counts], float)
         columns = [self.metrics.index(metric) if metric in self.metrics else -1 for metric in metrics]
         return own.reshape(len(self.counts), width // 4, 4)[:, columns]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cclm.cases.task import Task
-from cclm.counts import Score
+from cclm.counts import Score, plain_counts
 from cclm.errors import Error
 from cclm.evaluation import significance
 from cclm.evaluation.folds import Fold
@@ -103,7 +103,7 @@ class Results:
         p_t = significance.t_test(by_fold[:, -1:], by_fold[:, :-1]) if len(by_fold) > 1 else None
 
         def figures(system: int, metric: int) -> dict[str, Any]:
-            found: dict[str, Any] = dict(Score(*totals[system, metric].tolist()).to_dict())
+            found: dict[str, Any] = dict(Score(*plain_counts(totals[system, metric])).to_dict())
             found["interval"] = bounds[:, system, metric].tolist()
             found["f1_by_fold"] = fold_scores[:, system, metric].tolist()
             if system < len(p):

@@ -4,16 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cclm.counts import Score
+
 RESAMPLES = 9999
 _CELLS = 2**22  # of random numbers at a time
 
 
 def f1(counts: np.ndarray) -> np.ndarray:
     """F1 from (..., 4) counts: right predictions, predictions, gold items found, gold items."""
-    precision = counts[..., 0] / np.maximum(counts[..., 1], 1)
-    recall = counts[..., 2] / np.maximum(counts[..., 3], 1)
-    both = precision + recall
-    return 2 * precision * recall / np.where(both > 0, both, 1)
+    return np.asarray(Score(*np.moveaxis(counts, -1, 0)).f1)
 
 
 def _chunks(total: int, documents: int) -> Iterator[int]:

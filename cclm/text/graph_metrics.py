@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import Any
 
 from cclm.corpora import Parts, opinions
 from cclm.corpora.types import Sentence
@@ -21,13 +20,12 @@ def graph_score(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> Scor
 def graph_counts(gold: Sentence, predicted: Sentence) -> Score:
     """Counts of tuples, in which `right` and `found` have fractions."""
     truth, guess = _tuples(gold), _tuples(predicted)
-    counts: Any = (
+    return Score(
         sum(_credit(each, truth) for each in guess),
         len(guess),
         sum(_credit(each, guess) for each in truth),
         len(truth),
     )
-    return Score(*counts)
 
 
 def graph_ceiling(gold: Sentence, candidates: Sentence) -> Score:
@@ -38,7 +36,7 @@ def graph_ceiling(gold: Sentence, candidates: Sentence) -> Score:
         for spans, _ in _tuples(candidates)
         for holder, target in product((spans[0], _UNSTATED), (spans[1], _UNSTATED))
     ]
-    found: Any = sum(_credit(each, [(spans, each[1]) for spans in choices]) for each in truth)
+    found = sum(_credit(each, [(spans, each[1]) for spans in choices]) for each in truth)
     return Score(found=found, gold=len(truth))
 
 
