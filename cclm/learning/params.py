@@ -1,7 +1,7 @@
 """Fits a specification's params and penalties to instances with gold, by searching for the best F1."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from cclm.counts import exact, mean_f1, total
@@ -11,8 +11,8 @@ from cclm.language.typed import Acyclic, Checked
 from cclm.learning.rewriting import declared, extended, name_penalties, params_in
 from cclm.spec import Given, Spec
 from cclm.support.progress import track
+from cclm.support.search import Point, Search
 
-Point = tuple[float, ...]
 FACTORS = [4 ** (0.5**k) for k in range(7)]  # by which a param moves: from 4 down to 1.02
 PLATEAU = 6  # steps that leave F1 as it is, after which a direction is given up
 
@@ -42,63 +42,54 @@ def learn(
     if not start:
         raise Error("there is nothing to learn: the specification has no penalty and uses no free param")
 
-    @cache
     def measure(point: Point) -> float:
+        try:
+            answers = opened.solve_many(read, {**held, **point}, **options)
+        except Error:  # such as a negative penalty
+            if point == start:
+                raise
+            return -1.0
         counts = []
-        answers = opened.solve_many(read, {**held, **dict(zip(start, point))}, **options)
         for answer, gold, instance in zip(answers, golds, read):
             for name, keys in gold.items():
                 found, missed = answer.values.get(name, ()), (instance.missed or {}).get(name, 0)
                 counts.append({name: exact(keys, set(found), missed)})
         return mean_f1(total(counts))
 
-    def score(point: Point) -> float:
-        try:
-            return measure(point)
-        except Error:  # such as a negative penalty
-            return -1.0
-
-    best = tuple(start.values())
-    before = measure(best)
-    whole = [name in limits and value % 1 == 0 for name, value in start.items()]
+    search, best = Search(measure, float), start
+    before = search.score(start)
+    whole = {name for name, value in start.items() if name in limits and value % 1 == 0}
     # Moving all weights at once follows the ridge along which they keep their ratios.
-    together = [k for k, name in enumerate(start) if name not in limits]
-    groups = [[k] for k in range(len(start))] + [together] * (len(together) > 1)
+    together = [name for name in start if name not in limits]
+    groups = [[name] for name in start] + [together] * (len(together) > 1)
     for factor in track(FACTORS, "learning"):
-        previous = None
-        while best != previous and score(best) < 1:
-            previous = best
-            for group in groups:
-                best = _improved(score, best, group, factor, whole)
-    params = dict(zip(start, best))
-    text = declared({**held, **params}) + rules
-    return Learned(extended(spec, text), params, start, before, score(best), text)
+        best = search.ascend(best, [partial(_walks, search.score, group, factor, whole) for group in groups])
+    text = declared({**held, **best}) + rules
+    return Learned(extended(spec, text), best, start, before, search.score(best), text)
 
 
-def _improved(
-    score: Callable[[Point], float], start: Point, group: Sequence[int], factor: float, whole: Sequence[bool]
-) -> Point:
-    """The best point on walks that scale the params in `group`, up and down. A tie keeps the earlier."""
-
-    def moved(point: Point, change: Callable[[float, bool], float]) -> Point:
-        return tuple(change(value, whole[k]) if k in group else value for k, value in enumerate(point))
-
-    origins, best = [start], start
+def _walks(
+    score: Callable[[Point], float], group: list[str], factor: float, whole: Collection[str], start: Point
+) -> Iterator[Point]:
+    """`start`, then the points on walks that scale the params in `group`, up and down, while F1 holds."""
+    yield start
+    origins, first, highest = [start], group[0], score(start)
     if len(group) == 1 and factor == FACTORS[0]:  # no scaling reaches 0, leaves it or crosses it
-        others = (0.0, -start[group[0]]) if start[group[0]] else (1.0, -1.0)
-        origins += [(*start[: group[0]], other + 0.0, *start[group[0] + 1 :]) for other in others]
-    for origin in origins:
-        if score(origin) < score(best) and start[group[0]]:
+        origins += [
+            {**start, first: other} for other in ((0.0, -start[first]) if start[first] else (1.0, -1.0))
+        ]
+    for origin in origins if highest < 1 else ():
+        if score(origin) < highest and start[first]:
             continue
         for ratio in factor, 1 / factor:
             point, flat = origin, 0
             while flat < PLATEAU and score(point) >= 0:
-                best = max(best, point, key=score)
-                step = moved(point, lambda value, is_whole, by=ratio: _scaled(value, by, is_whole))  # type: ignore[misc]
+                yield point
+                highest = max(highest, score(point))
+                step = point | {name: _scaled(point[name], ratio, name in whole) for name in group}
                 if score(step) < score(point):
                     break
                 point, flat = step, flat + 1 if score(step) == score(point) else 0
-    return best
 
 
 def _scaled(value: float, ratio: float, whole: bool) -> float:
