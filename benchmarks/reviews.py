@@ -44,7 +44,13 @@ def plot(systems: dict[str, dict], path: Path) -> None:
     figure = Figure((10, 1.6 + 0.45 * len(systems["14lap"])), dpi=90, layout="constrained")
     for row, kind in zip(figure.subplots(len(KINDS), len(systems), sharey="row"), KINDS):
         for axes, (corpus, every) in zip(row, systems.items()):
-            bars(axes, {k: v for k, v in every.items() if v["scores"][f"exact {kind}"]["predicted"]}, kind)
+            bars(
+                axes,
+                {k: v for k, v in every.items() if v["scores"][f"exact {kind}"]["predicted"]},
+                kind,
+                "exact",
+                "partial",
+            )
             axes.set_title(f"{corpus}: {kind}s")
     figure.savefig(path)
 

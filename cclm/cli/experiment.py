@@ -94,9 +94,11 @@ def command(
         **design,
     )
     summary = results.summary
-    if output is not None:
-        report.save(results, output)
-    click.echo(report.as_json(summary).rstrip() if as_json else report.terminal(summary, brief))
+    try:
+        if output is not None:
+            report.save(results, output)
+    finally:  # a full disk should not cost the figures
+        click.echo(report.as_json(summary).rstrip() if as_json else report.terminal(summary, brief))
     if output is not None:
         click.echo(printable(f"Wrote {', '.join(report.FILES)} in {output}."), err=True)
     unsolved = {

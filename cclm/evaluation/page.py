@@ -1,55 +1,28 @@
 """The report of an experiment as one HTML page that needs no other file."""
 
-import html
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from string import Template
 from typing import Any
 
-import orjson
+import jinja2
 
 from cclm.cases.task import Task
-from cclm.evaluation import report
+from cclm.evaluation import report_tables
 from cclm.evaluation.plots import plots
 from cclm.evaluation.predictions import Item, gold_items, sentence_of
 from cclm.evaluation.results import Results
-from cclm.support.text_tables import Table
 from cclm.text.metrics import overlap
 
 EXAMPLES_FOR_EACH_SYSTEM = 100
 
 
 def page(results: Results) -> str:
-    summary = results.summary
-    sections: list[str] = []
-    data = []
-    for name, setting in summary["settings"].items():
-        figures = (
-            f"<figure><figcaption>{html.escape(text)}</figcaption>{svg}</figure>"
-            for text, svg in plots(setting)
-        )
-        sections.append(
-            f'<section id="setting-{len(sections)}"><h2>{html.escape(name.capitalize())}</h2>'
-            f"<p>{report.describe(setting)}.</p>{''.join(figures)}"
-            f"<h3>Scores</h3>{_tables(report.score_tables(name, setting))}"
-            f"<h3>Significance</h3>{_tables(report.significance_tables(name, setting))}"
-            f"<h3>Candidates and params</h3>{_tables(report.detail_tables(name, setting))}"
-            '<h3>Where two systems differ</h3><div class="differences"></div></section>'
-        )
-        data.append(_differences(results, name))
-    links = (f'<a href="#setting-{k}">{html.escape(name)}</a>' for k, name in enumerate(summary["settings"]))
-    return Template(Path(__file__).with_suffix(".html").read_text("utf-8")).substitute(
-        title=html.escape(f"{results.name} on {results.corpus}"),
-        legend=html.escape(report.legend(summary)),
-        links=" ".join(links),
-        sections="\n".join(sections),
-        size=_tables([report.size_table(summary)]),
-        data=orjson.dumps(data).decode().replace("<", "\\u003c"),
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
+    differences = [_differences(results, name) for name in results.summary["settings"]]
+    return template.render(
+        summary=results.summary, tables=report_tables, plots=plots, differences=differences
     )
-
-
-def _tables(tables: Iterable[Table]) -> str:
-    return '<div class="tables">' + "".join(f"<div>{table.html()}</div>" for table in tables) + "</div>"
 
 
 def _differences(results: Results, setting: str) -> dict[str, Any]:

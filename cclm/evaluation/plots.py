@@ -1,6 +1,7 @@
 """Plots of an experiment, as SVG."""
 
 import io
+import itertools
 import math
 import warnings
 from collections.abc import Iterator, Mapping
@@ -9,7 +10,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from cclm.evaluation.report import Figures, families
+from cclm.evaluation.report_tables import Figures, families
 from cclm.support.text_tables import one_line
 
 COLOURS = {"baseline": "#7a8591", "variant": "#c77700", "main": "#1660b8"}
@@ -37,12 +38,12 @@ def plots(setting: Figures) -> Iterator[tuple[str, str]]:
                 f"F1 {family}".strip() + ", with 95% intervals",
                 _svg(_intervals(setting["systems"], metrics)),
             )
-        if families(setting["metrics"]).keys() == {"exact", "partial"}:
-            names = list(families(setting["metrics"])["exact"].values())
+        if pair := _strict_and_lenient(setting["systems"], families(setting["metrics"])):
+            strict, lenient, names = pair
             figure, panels = _panels(len(names), 0.8 + 0.22 * len(setting["systems"]), sharey=True)
             for axes, name in zip(panels, names):
-                bars(axes, setting["systems"], name)
-            yield "F1 by exact match, and in a lighter shade what partial matches add", _svg(figure)
+                bars(axes, setting["systems"], name, strict, lenient)
+            yield f"F1 by {strict} match, and in a lighter shade what {lenient} matches add", _svg(figure)
         metrics = next(iter(families(setting["metrics"]).values()))
         for param in main["params"]:
             rest = {name: value for name, value in main["params"].items() if name != param}
@@ -52,6 +53,20 @@ def plots(setting: Figures) -> Iterator[tuple[str, str]]:
                     f"Precision against recall on development data, as {param} moves. The ring is the choice."
                 )
                 yield caption, _svg(_curves(sweep, param, main["params"][param], list(metrics)))
+
+
+def _strict_and_lenient(systems: Figures, found: Figures) -> tuple[str, str, list[str]] | None:
+    """Two families that measure the same things, of which the first is never higher, and those things."""
+    names = [list(metrics.values()) for metrics in found.values()]
+    if len(names) != 2 or names[0] != names[1]:
+        return None
+    for strict, lenient in itertools.permutations(found):
+        pairs = itertools.product(
+            (each["scores"] for each in systems.values()), zip(found[strict], found[lenient])
+        )
+        if all(scores[low]["f1"] <= scores[high]["f1"] for scores, (low, high) in pairs):
+            return strict, lenient, names[0]
+    return None
 
 
 def _panels(count: int, height: float, **options: Any) -> tuple[Figure, list[Any]]:
@@ -80,14 +95,14 @@ def _intervals(systems: Figures, metrics: Mapping[str, str]) -> Figure:
     return figure
 
 
-def bars(axes: Any, systems: Figures, name: str) -> None:
-    """Each system's F1 on the metrics "exact NAME" and "partial NAME"."""
+def bars(axes: Any, systems: Figures, name: str, strict: str, lenient: str) -> None:
+    """Each system's F1 on the metric "STRICT NAME", in front of that on "LENIENT NAME"."""
     for row, system in enumerate(systems.values()):
-        exact, partial = (system["scores"][f"{match} {name}"] for match in ("exact", "partial"))
-        if exact["predicted"]:
+        low, high = (system["scores"][f"{family} {name}"] for family in (strict, lenient))
+        if low["predicted"]:
             colour = COLOURS[system["kind"]]
-            axes.barh(row, 100 * partial["f1"], color=colour, alpha=0.35, zorder=2)
-            bar = axes.barh(row, 100 * exact["f1"], color=colour, zorder=2)
+            axes.barh(row, 100 * high["f1"], color=colour, alpha=0.35, zorder=2)
+            bar = axes.barh(row, 100 * low["f1"], color=colour, zorder=2)
             axes.bar_label(bar, fmt="%.1f", padding=-22, color="white", fontsize=8)
     axes.set(title=one_line(name), xlabel="F1", xlim=(0, 100), ylim=(len(systems) - 0.5, -0.5))
     axes.set_yticks(range(len(systems)), map(one_line, systems))
