@@ -1,20 +1,24 @@
-"""Files named by a hash of everything that went into them. They hold arrays and JSON, never a pickle."""
+"""Results named by a hash of their inputs, each with what else it read. None holds a pickle."""
 
 import hashlib
-import importlib.metadata
+import json
+import logging
 import os
 import sys
+import zlib
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-import cclm
 from cclm import files
+from cclm.errors import Error
+from cclm.support import dependencies
+from cclm.support.dependencies import Dependency
 
 _CHECKSUM = hashlib.sha256().digest_size
+_LENGTH = 8  # bytes that give the length of an entry's dependencies
 
 
 def default_folder() -> Path:
@@ -37,49 +41,56 @@ def _as_list(value: Any) -> list[Any]:
     raise TypeError
 
 
-def _digest(paths: Iterable[Path]) -> str:
-    return fingerprint([hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(paths)])
-
-
-@cache
-def own_code(*packages: str) -> str:
-    """Stands for the release and for these parts of its code, which a checkout may have changed."""
-    paths = (path for name in packages for path in Path(cclm.__file__).with_name(name).rglob("*.py"))
-    return fingerprint(importlib.metadata.version("cclm"), _digest(paths))
-
-
-def code_beside(folder: Path) -> str:
-    """Stands for the user's modules that a task in `folder` has imported."""
-    names = (
-        getattr(module, "__file__", None) for name, module in sys.modules.copy().items() if name != "__main__"
-    )
-    paths, folder = (Path(name).absolute() for name in names if isinstance(name, str)), folder.absolute()
-    elsewhere = (Path(sys.prefix), Path(sys.base_prefix), Path(cclm.__file__).parent)
-    return _digest(
-        path
-        for path in paths
-        if path.is_relative_to(folder) and not any(map(path.is_relative_to, elsewhere)) and path.is_file()
-    )
-
-
 class Cache:
+    """It only saves time: where the default folder cannot be used, or the disk is full, the work goes on."""
+
     def __init__(self, folder: str | Path | None = None, fresh: bool = False) -> None:
         """With `fresh`, what earlier runs left is passed over, and replaced."""
-        self.folder, self.fresh = Path(folder or default_folder()), fresh
-        with files.reporting(self.folder):
-            self.folder.mkdir(0o700, parents=True, exist_ok=True)  # it holds the user's text
+        self.fresh, self._writable = fresh, True
+        self.folder: Path | None = None
+        # The same code reads other files from another working folder, and imports others on another path.
+        places = [ascii(each) for each in dict.fromkeys([Path.cwd(), *sys.path])]
+        self._context = fingerprint(places, dependencies.own_code())
+        try:
+            path = Path(folder or default_folder())
+            with files.reporting(path):
+                path.mkdir(0o700, parents=True, exist_ok=True)  # it holds the user's text
+            self.folder = path
+        except (Error, RuntimeError) as error:  # the latter when the user has no home
+            if folder:
+                raise
+            self._stop_writing(error)
 
-    def get(self, name: str) -> bytes | None:
-        """The content, unless it is missing or damaged."""
-        path = self.folder / name
-        with files.reporting(path):
-            if self.fresh or not path.is_file():
-                return None
-            stored = path.read_bytes()
-        content = stored[:-_CHECKSUM]
-        return content if hashlib.sha256(content).digest() == stored[-_CHECKSUM:] else None
+    def get(self, key: str, kind: str) -> bytes | None:
+        """The content, unless it is missing or damaged, or something that it was made from has changed."""
+        if self.fresh or self.folder is None:
+            return None
+        try:
+            stored = (self.folder / self._name(key, kind)).read_bytes()
+        except OSError:
+            return None
+        entry = stored[:-_CHECKSUM]
+        if hashlib.sha256(entry).digest() != stored[-_CHECKSUM:]:
+            return None
+        end = _LENGTH + int.from_bytes(entry[:_LENGTH])
+        read = json.loads(zlib.decompress(entry[_LENGTH:end]))
+        return entry[end:] if all(Dependency(*each).holds() for each in read) else None
 
-    def put(self, name: str, content: bytes) -> None:
-        with files.writing(self.folder / name) as file:
-            file.write(content)
-            file.write(hashlib.sha256(content).digest())
+    def put(self, key: str, kind: str, content: bytes, read: Iterable[Dependency] = ()) -> None:
+        """`read` is what a worker read for it. What this process has read is added."""
+        if self.folder is None or not self._writable:
+            return
+        header = zlib.compress(json.dumps([*{*dependencies.noted(), *read}]).encode())
+        entry = len(header).to_bytes(_LENGTH) + header + content
+        try:
+            with files.writing(self.folder / self._name(key, kind)) as file:
+                file.writelines([entry, hashlib.sha256(entry).digest()])
+        except Error as error:
+            self._stop_writing(error)
+
+    def _name(self, key: str, kind: str) -> str:
+        return f"{fingerprint(key, self._context)}.{kind}"
+
+    def _stop_writing(self, cause: Exception) -> None:
+        self._writable = False
+        logging.getLogger("cclm").warning(f"{cause}; going on without a cache (--cache names another folder)")

@@ -9,6 +9,7 @@ import cclm
 from cclm.errors import Error, did_you_mean
 from cclm.evaluation import scoring
 from cclm.evaluation.cache import Cache, fingerprint
+from cclm.evaluation.decisions import local_baseline
 from cclm.evaluation.folds import Fold, make_folds
 from cclm.evaluation.given import GivenFolds, GivenTask, lacking
 from cclm.evaluation.predictions import Predictions, sentence_of
@@ -17,6 +18,7 @@ from cclm.evaluation.rules import verdicts
 from cclm.evaluation.systems import Grid, Params, Scored, System, configure, solve_systems
 from cclm.model import Recipe, Task
 from cclm.spec import Spec
+from cclm.support import dependencies
 
 UNCONSTRAINED = "no constraints"
 
@@ -56,12 +58,14 @@ def experiment(
     examples: Sequence[Any] = [example for part in parts for example in part]
     if isinstance(model, Recipe):
         examples = scoring.prepare(model, examples, cache)
-        for number, example in enumerate(examples, 1):
-            if task.gold(example) is None:
-                raise Error(f"example {task.identify(example) or number} has no gold answer to compare with")
+        _check_gold(task, examples)
     first_dev, first_test = len(parts[0]), len(parts[0]) + len(parts[1])
-    _warn_of_shared_documents(task, examples, first_test, test)
-    documents = [_document(task, example, position) for position, example in enumerate(examples)]
+    if test is None:  # every document of the corpus is tested on
+        _warn_of_shared_documents(task, examples[first_dev:], examples[:first_dev], corpus)
+    else:
+        _warn_of_shared_documents(task, examples[:first_test], examples[first_test:], test)
+    with dependencies.watching():
+        documents = [_document(task, example, position) for position, example in enumerate(examples)]
     tuning = any(system.grid for system in systems.values())
     every_fold = make_folds(
         documents, range(first_dev, first_test), range(first_test, len(examples)), folds, seed, tuning
@@ -98,17 +102,22 @@ def experiment(
     return Results(name, Path(corpus).name, noun, task, base.spec, examples, documents, comparisons, seed)
 
 
+@dependencies.watching()
 def _read(task: Task, path: str | Path) -> list[Any]:
     if examples := list(task.read(path)):
         return examples
     raise Error(f"{path}: holds no examples")
 
 
-def _warn_of_shared_documents(task: Task, examples: Sequence[Any], first_test: int, test: object) -> None:
-    seen, tested = (
-        {task.group(each) for each in part} for part in (examples[:first_test], examples[first_test:])
-    )
-    if shared := (seen & tested) - {None}:
+@dependencies.watching()
+def _check_gold(task: Task, examples: Sequence[Any]) -> None:
+    for number, example in enumerate(examples, 1):
+        if task.gold(example) is None:
+            raise Error(f"example {task.identify(example) or number} has no gold answer to compare with")
+
+
+def _warn_of_shared_documents(task: Task, seen: Sequence[Any], tested: Sequence[Any], test: object) -> None:
+    if shared := ({*map(task.group, seen)} & {*map(task.group, tested)}) - {None}:
         logging.getLogger("cclm").warning(
             f"{test}: {len(shared):,} of its documents are also trained or tuned on, so scores are too high"
         )
@@ -128,7 +137,7 @@ def _specs(
     if isinstance(model, Recipe):
         named, reserved = list(model.variants.items()), set(model.baselines)
     else:
-        named, reserved = [(UNCONSTRAINED, spec.without(*spec.constraints))] * bool(spec.constraints), set()
+        named, reserved = [(UNCONSTRAINED, local_baseline(spec))] * bool(spec.constraints), set()
     if isinstance(variants, Mapping):
         named += variants.items()
     else:
@@ -145,6 +154,7 @@ def _specs(
     return specs
 
 
+@dependencies.watching()
 def _settings(
     task: Task, examples: Sequence[Any], folds: list[Fold], whole: str, wanted: Sequence[str]
 ) -> dict[str, list[Fold]]:

@@ -8,9 +8,10 @@ from typing import Any
 from cclm import files
 from cclm.cases.case import Case, Values, layout
 from cclm.cases.task import Task
-from cclm.counts import Counts
+from cclm.counts import Counts, exact
 from cclm.errors import naming
 from cclm.evaluation.folds import Fold
+from cclm.evaluation.tagging import tagging_of
 from cclm.instances.gold import scoring_gold
 from cclm.spec import Spec
 
@@ -29,6 +30,9 @@ class Line:
 class GivenTask(Task):
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
+        self._taggings = {
+            name: found for name, table in spec.checked.tables.items() if (found := tagging_of(table))
+        }
 
     def read(self, path: str | Path) -> Iterable[Line]:
         for place, line in files.numbered_lines(path):
@@ -48,21 +52,29 @@ class GivenTask(Task):
     def _case(self, variant: Spec, line: Line) -> Case:
         record = files.json_object(line.place, line.content.encode())
         instance = self.spec.instance(record, line.place)
-        gold = scoring_gold(instance, self.spec.checked)
+        scoring_gold(instance, self.spec.checked)
         with naming(instance.place):
             case = Case(self.spec, line, line.id, instance.gold)
             case.sets = {name: range(size) for name, size in instance.sizes.items()}
             case.tables = dict(instance.tables)
-            case.notes["missed"] = gold.missed
         case.instance = instance if variant is self.spec else variant.instance(record, line.place)
         return case
 
     def counts(self, case: Case, values: Values) -> Counts:
-        missed = case.notes["missed"]
-        return {
-            name: (*row[:3], row[3] + missed.get(name, 0))
-            for name, row in super().counts(case, values).items()
-        }
+        missed, counts = case.instance.missed or {}, {}
+        for name, row in super().counts(case, values).items():
+            counts[name] = (*row[:3], row[3] + missed.get(name, 0))
+            if tagging := self._taggings.get(name):
+                gold = tagging.spans((case.gold or {})[name])
+                counts[f"{name} spans"] = exact(gold, tagging.spans(values.get(name, ())))
+        return counts
+
+    def count_candidates(self, case: Case) -> Counts:
+        """Every tag at once marks no span, so a tagging keeps only its right candidates."""
+        values, gold = case.candidates(), case.gold or {}
+        for name in self._taggings.keys() & gold.keys():
+            values[name] = list({*values[name]} & {*gold[name]})
+        return self.counts(case, values)
 
 
 @dataclass

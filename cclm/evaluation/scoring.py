@@ -1,21 +1,25 @@
 """The costly half of an experiment with a recipe: training and scoring each fold, once."""
 
+import hashlib
 import io
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
 
 from cclm.corpora.formats import jsonl
 from cclm.errors import Error
-from cclm.evaluation.cache import Cache, code_beside, fingerprint, own_code
+from cclm.evaluation.cache import Cache, fingerprint
 from cclm.evaluation.folds import Fold
 from cclm.evaluation.predictions import Predictions, concatenate, sentence_of
 from cclm.evaluation.stored import read_cases, write_cases
 from cclm.model import Case, Recipe
 from cclm.parallel import ordered_map
 from cclm.spec import Spec
+from cclm.support import dependencies
+from cclm.support.dependencies import Dependency
 from cclm.support.progress import track
 
 CANDIDATES = ""  # among the baselines' predictions, that of accepting every candidate
@@ -48,34 +52,73 @@ class ScoredFolds:
 
 def prepare(recipe: Recipe, examples: Sequence[Any], cache: Cache) -> Sequence[Any]:
     """The prepared examples. If preparing gave sentences their tokens, those are kept for the next run."""
+    settings = [recipe.content.get(table) for table in ("options", "supply", "baselines")]
+    dependencies.note_paths(_strings_in(settings), recipe.folder)
+    prepared_by = dependencies.watching()(recipe.task.prepare)
     if not all(sentence_of(example) is example for example in examples):
-        return recipe.task.prepare(examples)
-    name = fingerprint(own_code("corpora"), recipe.digest, code_beside(recipe.folder), examples) + ".tokens"
-    if stored := cache.get(name):
-        return recipe.task.prepare([jsonl.from_dict(orjson.loads(line)) for line in stored.splitlines()])
-    prepared = recipe.task.prepare(examples)
+        return prepared_by(examples)
+    key = fingerprint(_identity(recipe), examples)
+    if stored := cache.get(key, "tokens"):
+        return prepared_by([jsonl.from_dict(orjson.loads(line)) for line in stored.splitlines()])
+    prepared = prepared_by(examples)
     parsed = [sentence for example in prepared if (sentence := sentence_of(example))]
     if len(parsed) == len(examples) and any(a.tokens != b.tokens for a, b in zip(parsed, examples)):
         jsonl.write(parsed, content := io.BytesIO())
-        cache.put(name, content.getvalue())
+        cache.put(key, "tokens", content.getvalue())
     return prepared
+
+
+def _strings_in(setting: Any) -> Iterator[str]:
+    if isinstance(setting, dict | list):
+        for each in setting.values() if isinstance(setting, dict) else setting:
+            yield from _strings_in(each)
+    elif isinstance(setting, str):
+        yield setting
+
+
+def _identity(recipe: Recipe) -> str:
+    """Stands for the recipe and its specification's declarations, apart from params and rules."""
+    checked = recipe.spec.checked
+    declared = repr([checked.sets, checked.tables])
+    return fingerprint(recipe.digest, recipe.content.get("task"), ascii(recipe.folder.absolute()), declared)
+
+
+class _WatchedSpec(Spec):
+    """Notes whether suppliers or baselines use the rules, as a perceptron does. Most never do."""
+
+    used = False
+
+    @property
+    def params(self) -> dict[str, float]:
+        # Every solve starts by reading them. A model reads them too, but only to check names.
+        self.used |= not sys._getframe(1).f_globals.get("__name__", "").startswith("cclm.model.")
+        return super().params
+
+    def without(self, *constraints: str) -> Spec:
+        self.used = True
+        return super().without(*constraints)
 
 
 @dataclass
 class _Scorer:
     recipe: Recipe
     examples: Sequence[Any]
+    on_this_machine: bool
 
-    def __call__(self, fold: Fold) -> tuple[bytes, bytes]:
-        recipe, task = self.recipe, self.recipe.task
-        model = recipe.model().set_params(tune=None).fit([self.examples[p] for p in fold.train])
-        cases = model.cases([self.examples[position] for position in fold.dev + fold.test])
-        predictions = {name: Predictions() for name in (CANDIDATES, *recipe.baselines)}
-        for case in cases[len(fold.dev) :]:
-            predictions[CANDIDATES].add_counts(task.count_candidates(case))
-            for name, baseline in recipe.baselines.items():
-                predictions[name].add(task, case, baseline(case))
-        return write_cases(cases), orjson.dumps(predictions)
+    def __call__(self, fold: Fold) -> tuple[bytes, bytes, bool, list[Dependency]]:
+        """The scores, the baselines' predictions, whether either used the rules, and what was read."""
+        spec, task = _WatchedSpec(self.recipe.spec.checked), self.recipe.task
+        predictions = {name: Predictions() for name in (CANDIDATES, *self.recipe.baselines)}
+        with dependencies.watching():
+            model = replace(self.recipe, spec=spec).model().set_params(tune=None)
+            model.fit([self.examples[position] for position in fold.train])
+            cases = model.cases([self.examples[position] for position in fold.dev + fold.test])
+            for case in cases[len(fold.dev) :]:
+                predictions[CANDIDATES].add_counts(task.count_candidates(case))
+                for name, baseline in self.recipe.baselines.items():
+                    predictions[name].add(task, case, baseline(case))
+        read = dependencies.noted(installed=self.on_this_machine)
+        return write_cases(cases), orjson.dumps(predictions), spec.used, read
 
 
 def score_folds(
@@ -87,8 +130,8 @@ def score_folds(
     scheduler: str | None,
 ) -> dict[str, tuple[ScoredFolds, dict[str, Predictions]]]:
     """Each setting's scored folds and its baselines' predictions. Only what the cache lacks is trained."""
-    made_by = own_code("cases", "model", "potentials", "tasks"), recipe.digest, code_beside(recipe.folder)
-    marks = [fingerprint(getattr(example, "sentence", example)) for example in examples]
+    made_by, rules = _identity(recipe), fingerprint(recipe.spec.source, recipe.params)
+    marks = [fingerprint(sentence_of(example) or example) for example in examples]
     keys = {
         name: [fingerprint(made_by, [[marks[p] for p in part] for part in fold]) for fold in folds]
         for name, folds in settings.items()
@@ -98,21 +141,28 @@ def score_folds(
         raise Error("a fold has nothing to train on; use two folds or more, or a test corpus")
     done = {}
     for key in folds:
-        if (scores := cache.get(f"{key}.scores")) and (baselines := cache.get(f"{key}.baselines")):
-            done[key] = scores, baselines
+        for stored in key + rules, key:
+            if (scores := cache.get(stored, "scores")) and (baselines := cache.get(stored, "baselines")):
+                done[key] = scores, baselines
+                break
     if missing := [key for key in folds if key not in done]:
-        results = ordered_map(_Scorer(recipe, examples), [folds[key] for key in missing], n_jobs, scheduler)
+        scorer = _Scorer(recipe, examples, scheduler is None)
+        results = ordered_map(scorer, [folds[key] for key in missing], n_jobs, scheduler)
         for result, key in zip(track(results, "training folds", len(missing)), missing):
-            cache.put(f"{key}.scores", result[0])
-            cache.put(f"{key}.baselines", result[1])
-            done[key] = result
+            scores, baselines, used_rules, read = result
+            stored = key + rules if used_rules else key
+            cache.put(stored, "scores", scores, read)
+            cache.put(stored, "baselines", baselines, read)
+            done[key] = scores, baselines
     scored = {}
     for name in settings:
-        parts = [orjson.loads(done[key][1]) for key in keys[name]]
+        tables, parts = (
+            [done[key][0] for key in keys[name]],
+            [orjson.loads(done[key][1]) for key in keys[name]],
+        )
+        content = fingerprint(keys[name], [hashlib.sha256(each).hexdigest() for each in tables])
         scored[name] = (
-            ScoredFolds(
-                recipe, examples, settings[name], [done[k][0] for k in keys[name]], fingerprint(keys[name])
-            ),
+            ScoredFolds(recipe, examples, settings[name], tables, content),
             {system: concatenate(Predictions(**part[system]) for part in parts) for system in parts[0]},
         )
     return scored

@@ -10,11 +10,13 @@ import orjson
 from cclm.cases.case import Case
 from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
-from cclm.evaluation.cache import Cache, fingerprint, own_code
+from cclm.evaluation.cache import Cache, fingerprint
 from cclm.evaluation.predictions import Predictions
 from cclm.model.tuning import tune
 from cclm.parallel import ordered_map
 from cclm.spec import Spec
+from cclm.support import dependencies
+from cclm.support.dependencies import Dependency
 from cclm.support.progress import track
 
 Params = Mapping[str, float]
@@ -63,9 +65,15 @@ class _Solver:
     task: Task
     settings: Mapping[str, Scored]
     options: Mapping[str, Any]
+    on_this_machine: bool
 
-    def __call__(self, job: tuple[str, str, System]) -> bytes:
-        setting, title, (spec, params, grid) = job
+    def __call__(self, job: tuple[str, str, System]) -> tuple[bytes, list[Dependency]]:
+        with dependencies.watching():
+            predicted = self._predict(*job)
+        return orjson.dumps(predicted), dependencies.noted(installed=self.on_this_machine)
+
+    def _predict(self, setting: str, title: str, system: System) -> Predictions:
+        spec, params, grid = system
         dev, test = self.settings[setting].cases(spec)
         predicted = Predictions(params=dict(params))
         with naming(title):
@@ -77,7 +85,7 @@ class _Solver:
         for case, answer in zip(test, answers):
             predicted.add(self.task, case, case.values(answer))
             predicted.unsolved += answer.objective is None
-        return orjson.dumps(predicted)
+        return predicted
 
 
 def solve_systems(
@@ -90,17 +98,16 @@ def solve_systems(
     scheduler: str | None,
 ) -> dict[tuple[str, str], Predictions]:
     """The predictions of each system in each setting. `options` go to `solve_many`."""
-    code = own_code("ilp", "compiler", "solvers", "inference", "model")
-    names = {
-        (setting, title): fingerprint(code, scored.key, spec.source, params, grid, options) + ".predictions"
+    keys = {
+        (setting, title): fingerprint(scored.key, spec.source, params, grid, options)
         for setting, scored in settings.items()
         for title, (spec, params, grid) in systems.items()
     }
-    done = {job: stored for job, name in names.items() if (stored := cache.get(name))}
-    if missing := [job for job in names if job not in done]:
+    done = {job: stored for job, key in keys.items() if (stored := cache.get(key, "predictions"))}
+    if missing := [job for job in keys if job not in done]:
         jobs = [(setting, title, systems[title]) for setting, title in missing]
-        results = ordered_map(_Solver(task, settings, options), jobs, n_jobs, scheduler)
-        for result, job in zip(track(results, "tuning and solving", len(jobs)), missing):
-            cache.put(names[job], result)
-            done[job] = result
-    return {job: Predictions(**orjson.loads(done[job])) for job in names}
+        results = ordered_map(_Solver(task, settings, options, scheduler is None), jobs, n_jobs, scheduler)
+        for (content, read), job in zip(track(results, "tuning and solving", len(jobs)), missing):
+            cache.put(keys[job], "predictions", content, read)
+            done[job] = content
+    return {job: Predictions(**orjson.loads(done[job])) for job in keys}

@@ -1,6 +1,7 @@
 import json
 import random
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 
 import cclm
 from cclm.cli import main
+from cclm.support import dependencies
 from cclm.support.text_tables import Table
 
 SPEC = """
@@ -208,6 +210,159 @@ def test_only_what_changed_is_scored_again():
     assert work()[0] == everything
     Path("lists.txt").write_text("100" + Path("lists.txt").read_text())
     assert work()[0] > 0
+
+
+LOOKUPS = {  # how the task comes by the number in side/scale.txt
+    "as it scores": "def scale():\n    return float(Path('side', 'scale' + '.txt').read_text())",
+    "as it loads": "SCALE = float(Path('side', 'scale' + '.txt').read_text())\nscale = lambda: SCALE",
+    "by a helper's memo": "from scale_helper import scale",
+    "in native code": """
+import ctypes
+def scale():
+    libc, text = ctypes.CDLL(None), ctypes.create_string_buffer(9)
+    file = libc.open("side/scale.txt".encode(), 0)
+    libc.read(file, text, 8)
+    libc.close(file)
+    return float(text.value)
+""",
+}
+
+
+def right_answers(*options):
+    found = settings("largest.toml", "lists.txt", "--folds", "2", "--setting", "all", *options)
+    return counts(found["all examples"]["systems"]["largest"], "largest")[0]
+
+
+def scaled_task(monkeypatch, lookup, helper=""):
+    """With a scale of 1 the model is always right. With 0 it has nothing to go by."""
+    Path("side").mkdir()
+    Path("side/scale.txt").write_text("1")
+    Path("side/scale_helper.py").write_text(helper)
+    monkeypatch.syspath_prepend("side")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setitem(sys.modules, "scale_helper", None)
+    del sys.modules["scale_helper"]
+    Path("largest.py").write_text(TASK.replace("/ 10", "/ 10 * scale() + 1") + lookup)
+    assert right_answers() == 48
+    Path("scored.log").write_text("")
+    assert right_answers() == 48
+    assert not Path("scored.log").read_text()
+
+
+@pytest.mark.parametrize("how", LOOKUPS)
+def test_an_edit_to_a_file_that_the_task_reads_is_seen(monkeypatch, how):
+    memo = "import functools\nscale = functools.cache(lambda: float(open('side/scale' + '.txt').read()))"
+    scaled_task(monkeypatch, LOOKUPS[how], memo)
+    Path("side/scale.txt").write_text("0")
+    right_answers()  # a helper that is still loaded must not leave its old result for the next process
+    sys.modules.pop("scale_helper", None)
+    assert right_answers() < 48
+
+
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        "from scale_helper import scale",
+        "def scale():\n    import scale_helper\n    return scale_helper.scale()",
+    ],
+)
+def test_an_edit_to_a_helper_in_another_folder_is_seen(monkeypatch, lookup):
+    scaled_task(monkeypatch, lookup, "scale = lambda: 1")
+    Path("side/scale_helper.py").write_text("scale = lambda: 0")
+    del sys.modules["scale_helper"]
+    assert right_answers() < 48
+
+
+def test_a_new_file_in_a_folder_that_the_task_lists_is_seen(monkeypatch):
+    scaled_task(monkeypatch, "scale = lambda: not list(Path('side').glob('*.off'))")
+    Path("side/any.off").touch()
+    assert right_answers() < 48
+
+
+def test_an_environment_variable_is_seen(monkeypatch):
+    scaled_task(monkeypatch, "import os\nscale = lambda: float(os.environ.get('THE_SCALE', 1))")
+    monkeypatch.setenv("THE_SCALE", "0")
+    assert right_answers() < 48
+
+
+def test_a_file_that_only_workers_read_is_seen():
+    Path("scale.txt").write_text("1")
+    lookup = "scale = lambda: float(Path('scale' + '.txt').read_text())"
+    Path("largest.py").write_text(TASK.replace("/ 10", "/ 10 * scale() + 1") + lookup)
+    assert right_answers("--jobs", "2") == 48
+    Path("scale.txt").write_text("0")
+    assert right_answers("--jobs", "2") < 48
+
+
+def test_a_metric_may_read_a_file_and_give_partial_credit():
+    credit = "float(Path('credit' + '.txt').read_text())"
+    Path("largest.py").write_text(TASK.replace("right = len(", f"right = {credit} * len("))
+    for value in 1, 0.25:
+        Path("credit.txt").write_text(str(value))
+        assert right_answers() == 48 * value
+
+
+def test_an_edit_to_cclm_is_seen(monkeypatch):
+    package = Path("package").absolute()
+    package.mkdir()
+    monkeypatch.setattr(dependencies, "PACKAGE", package)
+    monkeypatch.setattr(dependencies, "own_code", dependencies.own_code.__wrapped__)
+    for grammar in "one", "other":
+        (package / "grammar.lark").write_text(grammar)
+        Path("scored.log").write_text("")
+        right_answers()
+        assert Path("scored.log").read_text()
+
+
+def test_what_used_the_rules_is_made_again_when_they_change():
+    solving = "solving = lambda case: case.spec.solve(case.instance, {'bias': 20}).values"
+    Path("largest.py").write_text(TASK + solving)
+    Path("largest.toml").write_text(RECIPE + 'solving = "solving"')
+    for limit in 1, 2:
+        Path("pick.cclm").write_text(SPEC.replace("<= 1", f"<= {limit}"))
+        found = settings("largest.toml", "lists.txt", "--folds", "2", "--setting", "all")
+        assert counts(found["all examples"]["systems"]["solving"], "largest") == [48, 48 * limit, 48]
+
+
+def test_a_perceptron_is_trained_again_under_new_rules():
+    supplier = RECIPE[RECIPE.index('use = "Classifier"') : RECIPE.index("[baselines]")]
+    Path("largest.toml").write_text(
+        RECIPE.replace(supplier, 'use = "Perceptron"\nfeatures = "features"\nepochs = 1\n')
+    )
+    for rule, trains in ("<= 1", True), ("<= 1", False), ("== 1", True):
+        Path("pick.cclm").write_text(SPEC.replace("<= 1", rule))
+        Path("scored.log").write_text("")
+        right_answers()
+        assert bool(Path("scored.log").read_text()) == trains
+
+
+def test_a_home_that_cannot_be_written_does_not_stop_it(monkeypatch, caplog):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("lists.txt/cache").absolute()))
+    assert right_answers() == 48
+    assert caplog.text.count("without a cache") == 1
+    assert "lists.txt/mine" in run("largest.toml", "lists.txt", "--cache", "lists.txt/mine", status=2).stderr
+
+
+def test_a_full_disk_leaves_the_earlier_report():
+    resource = pytest.importorskip("resource")
+    write_instances("i.jsonl", instance([2, 1], [0]))
+    run("pick.cclm", "i.jsonl", "-o", "review/")
+    earlier = {path: path.read_bytes() for path in Path("review").iterdir()}
+    write_instances("i.jsonl", instance([2, 1], [1]))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))  # room for all but the page
+    try:
+        failed = run("pick.cclm", "i.jsonl", "-o", "review/", status=2)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "report.html" in failed.stderr and "no constraints" in failed.stdout
+    assert len(earlier) == 4
+    assert {path: path.read_bytes() for path in Path("review").iterdir()} == earlier
+
+
+def test_tuning_on_tested_documents_is_reported(caplog):
+    right_answers("--dev", "lists.txt")
+    assert "20 of its documents are also trained or tuned on" in caplog.text
 
 
 def test_testing_on_training_documents_is_reported(caplog):
