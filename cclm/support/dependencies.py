@@ -36,16 +36,19 @@ class Dependency(NamedTuple):
     name: str
     read: Stamp  # as this process read it
     now: Stamp  # as it was when the result was ready
+    reloads: int  # how many modules had been imported again, which may make them read anew
 
     def holds(self) -> bool:
         """A result of an outdated reading serves only a process that has read the same."""
         key = self.kind, self.name
-        as_read = self.read == self.now or _read.get(key, _named.get(key, "")) == self.read
-        return as_read and _STAMPS[self.kind](self.name) == self.now
+        unchanged = (_read.get(key, _named.get(key, "")), len(_reloaded)) == (self.read, self.reloads)
+        return (self.read == self.now or unchanged) and _STAMPS[self.kind](self.name) == self.now
 
 
 _read: dict[tuple[str, str], Stamp] = {}  # by kind and name
 _named: dict[tuple[str, str], Stamp] = {}
+_imported: set[str] = set()
+_reloaded: list[str] = []
 _written: set[str] = set()
 _scratch: set[str] = set()
 _watches: list[None] = []  # one for each block that is open
@@ -79,7 +82,7 @@ def noted(installed: bool = True) -> list[Dependency]:
     named = {key: stamp for key, stamp in _named.items() if key[1] not in _written}
     with _unwatched():
         found = [
-            Dependency(kind, name, stamp, _STAMPS[kind](name))
+            Dependency(kind, name, stamp, _STAMPS[kind](name), len(_reloaded))
             for (kind, name), stamp in (named | _read).items()
             if installed or not _is_installed(name)
         ]
@@ -113,7 +116,8 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
         return
     if event == "exec":  # a module that is imported again, at any time
         name = getattr(arguments[0], "co_filename", "")
-        if ("file", name) in _read:
+        if name in _imported and _by_import():
+            _reloaded.append(name)
             _note("file", name)
     elif _watches and isinstance(arguments[0] or ".", str | bytes | os.PathLike):
         path = os.path.abspath(os.fsdecode(arguments[0] or "."))
@@ -122,8 +126,13 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
         elif event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
             _written.add(path)
         # Imports list every folder on the path, where any new file would then count as a change.
-        elif _EVENTS[event] == "file" or "importlib" not in sys._getframe(1).f_globals.get("__name__", ""):
+        elif _EVENTS[event] == "file" or not _by_import():
             _note(_EVENTS[event], path)
+
+
+def _by_import() -> bool:
+    """Whether the import system raised the event in hand."""
+    return "importlib" in sys._getframe(2).f_globals.get("__name__", "")
 
 
 _EVENTS = {
@@ -148,6 +157,7 @@ def _note_modules() -> None:
                 continue
             if ("file", path := os.path.abspath(file)) not in _read:
                 _note("file", path)
+            _imported.add(path)
             if not _is_installed(path):
                 strings, package = _strings(path, _file_stamp(path)), name.partition(".")[0]
                 named = [
