@@ -4,7 +4,7 @@ import hashlib
 import io
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import orjson
@@ -110,7 +110,7 @@ class _Scorer:
         spec, task = _WatchedSpec(self.recipe.spec.checked), self.recipe.task
         predictions = {name: Predictions() for name in (CANDIDATES, *self.recipe.baselines)}
         with dependencies.watching():
-            model = replace(self.recipe, spec=spec).model().set_params(tune=None)
+            model = self.recipe.model().set_params(spec=spec, tune=None)
             model.fit([self.examples[position] for position in fold.train])
             cases = model.cases([self.examples[position] for position in fold.dev + fold.test])
             for case in cases[len(fold.dev) :]:

@@ -22,7 +22,7 @@ from cclm.errors import Error, did_you_mean, naming
 from cclm.model.loader import Resolver, construct
 from cclm.model.sources import Sources
 from cclm.spec import Spec
-from cclm.support import bundled
+from cclm.support import bundled, dependencies
 
 
 class _Keys(msgspec.Struct, forbid_unknown_fields=True):
@@ -73,7 +73,8 @@ class ParsedRecipe:
                     raise Error(f"no supplier '{step}' has settings{did_you_mean(step, content['supply'])}")
                 table[setting] = value
             spec = cclm.load(bundled.locate(content["spec"], "constraints", path.parent))
-            return cls(path.stem, content, spec, path.parent, trusted=True)
+            with dependencies.watching():  # a task may read a lexicon as it loads
+                return cls(path.stem, content, spec, path.parent, trusted=True)
 
     @functools.cached_property
     def variants(self) -> dict[str, Spec]:
