@@ -11,7 +11,7 @@ from typing import Any
 
 from cclm import files
 from cclm.corpora import Sentence, from_dict, read_corpus, segmentation
-from cclm.corpora.formats import aste, conll
+from cclm.corpora.formats import conll, indexed
 from cclm.errors import Error
 from cclm.parallel.arrivals import bursts
 from cclm.text.parsing import MAX_CHARACTERS, MAX_TOKENS
@@ -112,7 +112,7 @@ def _format_of(lines: Iterator[str], is_json: bool, live: bool) -> str:
             return "corpus"
         own = {"id", "doc", "text", "spans", "relations", "tokens", "offset", "record_id"}
         return "corpus" if "text" not in keys else "own" if keys <= own else "records"
-    if f"{aste.MARK}[" in first:
+    if f"{indexed.ASTE_MARK}[" in first:
         return "corpus"
     if not conll.starts_like([first]) and (live or not first.startswith("#")):
         return "text"
