@@ -1,4 +1,4 @@
-"""Collects the columns and rows of a program, and gives formulas columns of their own."""
+"""Collects the columns and rows of a program, and reifies formulas: gives them columns of their own."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from cclm.compiler.frames import INSTANCE, Frame
 from cclm.ilp.program import FALSE, TRUE, Rows
-from cclm.ilp.terms import Inequality, rows_of
+from cclm.ilp.terms import Inequality, reified, rows_of
 from cclm.support.arrays import Ints
 
 
@@ -31,25 +31,26 @@ class Builder:
         self.column_instances.append(instance)
         return np.arange(2 * first, 2 * self.columns, 2)
 
-    def require(
-        self, frame: Frame, inequality: Inequality, unless: Ints | None, defines: Ints | None = None
-    ) -> None:
+    def require(self, frame: Frame, inequality: Inequality, unless: Ints | None) -> None:
         """Add a row for each binding, which need not hold where the literal in `unless` is true."""
         if self.keeps_rows:
             rows, bindings = rows_of(inequality, unless, frame[INSTANCE], self.columns)
-            self.blocks.append(Block(rows, frame, bindings, None if defines is None else defines[bindings]))
-            self.rows += len(bindings)
+            self._add(Block(rows, frame, bindings, None))
 
-    def define(self, frame: Frame, inequality: Inequality) -> Ints:
-        """For each binding, a literal that is true exactly when an inequality in integers holds."""
+    def reify(self, frame: Frame, inequality: Inequality) -> Ints:
+        """For each binding, a literal that is true exactly when an inequality holds."""
         rows, bindings = rows_of(inequality, None, frame[INSTANCE], self.columns)
         literals = np.full(frame.size, TRUE)
         lengths, possible = np.diff(rows.starts), rows.bounds >= 0
         literals[bindings[~possible]] = FALSE
         single, compound = possible & (lengths == 1), possible & (lengths > 1)
         literals[bindings[single]] = rows.literals[rows.starts[:-1][single]] ^ 1
-        literals[bindings[compound]] = self.new_literals(rows.instance[compound])
-        # Where no column was made, these rows hold whatever the values, and so are left out.
-        self.require(frame, inequality, literals ^ 1, literals)
-        self.require(frame, inequality.negated(), literals, literals)
+        rows, bindings = rows if compound.all() else rows.select(compound), bindings[compound]
+        literals[bindings] = new = self.new_literals(rows.instance)
+        if self.keeps_rows:
+            self._add(Block(reified(rows, new), frame, bindings.repeat(2), new.repeat(2)))
         return literals
+
+    def _add(self, block: Block) -> None:
+        self.blocks.append(block)
+        self.rows += len(block.bindings)

@@ -110,6 +110,7 @@ class Database:
         self.memo: dict[Hashable, Any] = {}
         self.truth: Bools | None = None  # by literal: when set, loops look only for statements that it breaks
         self.cut_short = False  # whether a trial has left out any bindings or rows
+        self.masked = False  # whether any score is infinite
         self._texts: dict[str, int] = {}
         for members in facts.checked.sets.values():
             if members.given:
@@ -165,6 +166,7 @@ class Database:
                 keys[k] = self.relations[axis.name].keys[0][keys[k]]
         self.relations[table.name] = Relation(keys)
         self.values[table.name] = np.concatenate([*(part.values for part in parts), [0.0]])
+        self.masked |= table.kind == "potential" and not np.isfinite(self.values[table.name]).all()
 
     def spell(self, values: Ints, within: Set) -> list[Any]:
         """Members or symbols as the user writes them."""

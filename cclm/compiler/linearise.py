@@ -8,21 +8,21 @@ import numpy as np
 from cclm.compiler import logic
 from cclm.compiler.builder import Builder
 from cclm.compiler.frames import INSTANCE, Frame, once_per_frame, slot
-from cclm.compiler.inputs import Inputs
+from cclm.compiler.inputs import Inputs, Reader
 from cclm.compiler.logic import Member, flatten, is_literal, negate, operation
 from cclm.ilp.program import TRUE
 from cclm.ilp.terms import Inequality, Terms, merge
-from cclm.language.typed import Access, Aggregate, Expr, Loop, Operation, Place, holds_variables
-from cclm.support.arrays import Floats, Ints, totals
+from cclm.language.typed import Access, Aggregate, Expr, Loop, Operation, Place, holds_variables, walk
+from cclm.support.arrays import Floats, Ints
 from cclm.support.joins import Index
 
 Sum = Callable[[Frame, Builder], Terms]
 Literals = Callable[[Frame, Builder], Ints]
 Row = Callable[[Frame, Builder], Inequality]
-Require = Callable[[Frame, Builder, Ints | None], None]  # the literals that excuse each binding, if any
+Require = Callable[[Frame, Builder, Ints | None], None]  # the literals that switch off each binding, if any
 
 MAX_WEIGHT = 1e100
-_MAX_EXACT = 2.0**53
+TOLERANCE = 1e-9  # of a hard `<=`, `>=` or `==`
 
 
 class Lineariser:
@@ -40,7 +40,10 @@ class Lineariser:
             result = read(frame, builder)
             if len(result.weights) and not np.abs(result.weights).max() <= MAX_WEIGHT:
                 binding = result.owners[np.argmin(np.abs(result.weights) <= MAX_WEIGHT)]
-                raise frame.error(binding, place, f"a number here is larger than the limit of {MAX_WEIGHT:g}")
+                cause = f"a number here is larger than the limit of {MAX_WEIGHT:g}"
+                if frame.batch.masked and not np.isfinite(result.weights).all():
+                    cause = "a masked score here multiplies no decision, or is subtracted from another"
+                raise frame.error(binding, place, cause)
             return result
 
         return checked
@@ -86,7 +89,7 @@ class Lineariser:
     def _product(self, expr: Expr, sign: float) -> Sum:
         turned, numbers, divisions, formula = factors_of(expr)
         assert formula is not None
-        factors, divisors = list(map(self.inputs.number, numbers)), list(map(self.inputs.divisor, divisions))
+        factors, divisors = list(map(self._factor, numbers)), list(map(self.inputs.divisor, divisions))
         sign, read = sign * turned, self._sum(formula)
 
         def product(frame: Frame, builder: Builder) -> Terms:
@@ -95,10 +98,31 @@ class Lineariser:
                 scale = scale * factor(frame)
             for divisor in divisors:
                 scale = scale / divisor(frame)
-            owners, literals, weights = read(frame, builder)
-            return Terms(owners, literals, weights * (scale[owners] if type(scale) is np.ndarray else scale))
+            terms = read(frame, builder)
+            if type(scale) is np.ndarray:
+                scale = scale[terms.owners]
+                if frame.batch.masked and (masked := np.isnan(scale)).any():
+                    builder.require(frame, Inequality(terms.select(masked), 0.0), None)
+                    scale[masked] = 0.0
+            return terms._replace(weights=terms.weights * scale)
 
         return product
+
+    def _factor(self, expr: Expr) -> Reader:
+        """A masked score reads as NaN, which survives every other factor, and forbids what it multiplies."""
+        read, goal = self.inputs.number(expr), self.inputs.facts.checked.objective
+        # In `p[a] - p[b]`, a mask on `p[b]` is an infinite reward, and an error.
+        may_reward = not (goal and goal.sense == "minimize") and any(
+            isinstance(node, Operation | Aggregate) and node.operator in ("+", "sum") for node in walk(expr)
+        )
+
+        def factor(frame: Frame) -> float | Floats:
+            values = read(frame)
+            if frame.batch.masked and type(values) is np.ndarray:
+                return np.where(values == -np.inf if may_reward else np.isinf(values), np.nan, values)
+            return values
+
+        return factor
 
     def _literals(self, formula: Expr) -> Literals:
         """For each binding, a literal that is true exactly when `formula` is."""
@@ -112,7 +136,7 @@ class Lineariser:
             case Operation("not", (operand,)):
                 inner = self.literals(operand)
                 return lambda frame, builder: inner(frame, builder) ^ 1
-        return once_per_frame(_shared(_defined(self._row(formula, exact=True)), formula))
+        return once_per_frame(_shared(_reified(self._row(formula, exact=True)), formula))
 
     def _row(self, formula: Expr, exact: bool) -> Row:
         """`formula` as one inequality for each binding."""
@@ -136,37 +160,34 @@ class Lineariser:
         smaller, larger = comparison.operands[:: 1 if "<" in comparison.operator else -1]
         place, strict = comparison.place, "=" not in comparison.operator
         read = self.sum(operation("+", smaller, operation("neg", larger)), place)
-        if not exact:
-            return lambda frame, builder: Inequality(read(frame, builder), 0.0)
-        return lambda frame, builder: Inequality(
-            _whole(read(frame, builder), frame, place), -float(strict), True
-        )
+        tolerance = 0.0 if exact else TOLERANCE
+        return lambda frame, builder: Inequality(read(frame, builder), 0.0, tolerance, strict)
 
-    def require(self, formula: Expr, excusable: bool = False) -> Require:
-        """Rows that make `formula` hold. An `excusable` one is nested in another formula."""
+    def require(self, formula: Expr, guarded: bool = False) -> Require:
+        """Rows that make `formula` hold. A `guarded` one is nested in another formula."""
         members = flatten(formula, "and")
-        if not excusable and isinstance(formula, Operation) and formula.operator == "==":
+        if not guarded and isinstance(formula, Operation) and formula.operator == "==":
             members = logic.as_inequalities(formula)  # even on input alone, it holds within the tolerance
-        if members != [Member((), formula)] and not (excusable and all(map(is_literal, members))):
-            return self._require_each(members, excusable)
+        if members != [Member((), formula)] and not (guarded and all(map(is_literal, members))):
+            return self._require_each(members, guarded)
         options = flatten(formula, "or")
         compound = [member for member in options if not is_literal(member)]
-        if not excusable and len(options) > 1 and len(compound) == 1 and not compound[0].loops:
-            # The other options excuse the compound one, which then needs no column of its own.
-            excuse = self._any([member for member in options if member not in compound])
-            rest = self.require(compound[0].formula, excusable=True)
-            return lambda frame, builder, _: rest(frame, builder, excuse(frame, builder))
-        row = self._row(formula, exact=excusable)
+        if not guarded and len(options) > 1 and len(compound) == 1 and not compound[0].loops:
+            # The other options switch the compound one off with a big-M, so it needs no column of its own.
+            guard = self._any([member for member in options if member not in compound])
+            rest = self.require(compound[0].formula, guarded=True)
+            return lambda frame, builder, _: rest(frame, builder, guard(frame, builder))
+        row = self._row(formula, exact=guarded)
         return lambda frame, builder, unless: builder.require(frame, row(frame, builder), unless)
 
     def _any(self, members: Sequence[Member]) -> Literals:
         if len(members) == 1 and not members[0].loops:
             return self.literals(members[0].formula)
-        return _defined(self._count(members, -1.0, -1.0))
+        return _reified(self._count(members, -1.0, -1.0))
 
-    def _require_each(self, members: Sequence[Member], excusable: bool) -> Require:
+    def _require_each(self, members: Sequence[Member], guarded: bool) -> Require:
         plans = [
-            (self.inputs.loops(loops, negate(member)), self.require(member, excusable))
+            (self.inputs.loops(loops, negate(member)), self.require(member, guarded))
             for loops, member in members
         ]
 
@@ -203,8 +224,8 @@ def factors_of(product: Expr) -> tuple[float, list[Expr], list[Operation], Expr 
     )
 
 
-def _defined(row: Row) -> Literals:
-    return lambda frame, builder: builder.define(frame, row(frame, builder))
+def _reified(row: Row) -> Literals:
+    return lambda frame, builder: builder.reify(frame, row(frame, builder))
 
 
 def _shared(literals: Literals, formula: Expr) -> Literals:
@@ -224,21 +245,3 @@ def _shared(literals: Literals, formula: Expr) -> Literals:
 
 def _added(parts: Sequence[Sum]) -> Sum:
     return lambda frame, builder: merge([part(frame, builder) for part in parts])
-
-
-def _whole(sums: Terms, frame: Frame, place: Place) -> Terms:
-    """The same comparison with 0 in integers, so that it and its negation are both exact."""
-    weights = sums.weights
-    rounded = weights.round()
-    if (rounded != weights).any():
-        scale = np.where(np.bincount(sums.owners, rounded != weights), 1e6, 1.0)[sums.owners]
-        rounded = (weights * scale).round()
-        inexact = np.abs(rounded / scale - weights) > 1e-11 + 1e-15 * np.abs(weights)
-        for k in inexact.nonzero()[0][:1]:
-            cause = f"this comparison is exact, so it allows six decimals at most, not {abs(weights[k])}"
-            raise frame.error(
-                sums.owners[k], place, cause + "; round the numbers, or make it a hard <= or >="
-            )
-    for binding in (totals(sums.owners, np.abs(rounded), 0) >= _MAX_EXACT).nonzero()[0][:1]:
-        raise frame.error(binding, place, "the numbers here are too large to compare exactly")
-    return sums._replace(weights=rounded)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cclm.ilp.program import TOLERANCE, Rows
+from cclm.ilp.program import Rows
 from cclm.support.arrays import Bools, Ints, starts_of
 
 
@@ -124,7 +124,7 @@ class Graph:
         end_of = np.full(literals, -1)
         end_of[self.literals] = ends
         owners = rows.owners()
-        rivals = (2 * rows.weights > rows.bounds[owners] + TOLERANCE) & (end_of[rows.literals] >= 0)
+        rivals = (2 * rows.weights > rows.bounds[owners]) & (end_of[rows.literals] >= 0)
         members = rows.literals[rivals]
         codes = owners[rivals] * (ends.max() + 1) + end_of[members]
         group, sizes = _numbered(codes)

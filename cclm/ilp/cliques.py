@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.ilp.components import Components
-from cclm.ilp.program import TOLERANCE, Rows, empty_rows
+from cclm.ilp.program import Rows, empty_rows
 from cclm.support.arrays import Ints, ints
 from cclm.support.jit import compiled, inlined
 
@@ -109,7 +109,7 @@ def _shape(rows: Rows, row: int) -> tuple[int, int, bool]:
         heaviest = k if weight > rows.weights[heaviest] else heaviest
         lightest, second = min(lightest, weight), min(second, max(lightest, weight))
         total += weight
-    bound, most, hub = rows.bounds[row] + TOLERANCE, rows.weights[heaviest], rows.literals[heaviest]
+    bound, most, hub = rows.bounds[row], rows.weights[heaviest], rows.literals[heaviest]
     if most > bound or most + lightest <= bound:
         return _OTHER, hub, True
     if lightest + second > bound and rows.starts[row + 1] - rows.starts[row] > 2:

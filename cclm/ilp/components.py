@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.ilp.presolve import Reduced
-from cclm.ilp.program import TOLERANCE, Program, Rows, empty_rows, stack
+from cclm.ilp.program import Program, Rows, empty_rows, stack
 from cclm.ilp.propagation import FREE
 from cclm.support.arrays import Floats, Ints, ints, starts_of
 from cclm.support.jit import compiled, inlined
@@ -29,6 +29,11 @@ class Components(NamedTuple):
     def rows_of(self, component: int) -> Rows:
         return self.rows.between(self.row_starts[component], self.row_starts[component + 1])
 
+    def joined_rows(self) -> Rows:
+        """The rows with their literals numbered through all the components."""
+        offsets = (2 * self.column_starts[:-1]).repeat(np.diff(self.rows.starts[self.row_starts]))
+        return self.rows._replace(literals=self.rows.literals + offsets)
+
     def largest(self) -> list[int]:
         """The most columns, rows and entries in any component."""
         starts = np.array([self.column_starts, self.row_starts, self.rows.starts[self.row_starts]])
@@ -51,7 +56,7 @@ class Components(NamedTuple):
 def split(program: Program, reduced: Reduced) -> Components:
     """The free columns that are in a row that can still break, for the instances that may be feasible."""
     rows, columns = program.rows, len(program.scores)
-    live = ((reduced.excess > TOLERANCE) & ~reduced.infeasible[rows.instance]).nonzero()[0]
+    live = ((reduced.excess > 0) & ~reduced.infeasible[rows.instance]).nonzero()[0]
     component_of, row_components = np.full(columns, -1), ints(len(live))
     sizes = np.zeros((3, min(len(live), columns) + 1), np.int64)
     count = _find_components(rows, reduced.fixed, live, component_of, row_components, ints(len(live)), sizes)
@@ -96,10 +101,9 @@ def _find_components(
             count += is_root
             sizes[0, component_of[column] + 1] += 1
     for index in range(len(live)):
-        if lengths[index]:  # rounding can leave a hair of excess in a row with nothing free
-            row_components[index] = component_of[row_components[index]]
-            sizes[1, row_components[index] + 1] += 1
-            sizes[2, row_components[index] + 1] += lengths[index]
+        row_components[index] = component = component_of[row_components[index]]
+        sizes[1, component + 1] += 1
+        sizes[2, component + 1] += lengths[index]
     return count
 
 
@@ -126,15 +130,14 @@ def _fill_components(
             local[column] = at - components.column_starts[component]
     for index in range(len(live)):
         row, component = live[index], row_components[index]
-        if component >= 0:
-            at, entry = cursors[1, component], cursors[2, component]
-            excess, room = reduced.excess[row], reduced.slack[row]
-            for k in range(rows.starts[row], rows.starts[row + 1]):
-                literal, weight = rows.literals[k], rows.weights[k]
-                if reduced.fixed[literal >> 1] == FREE:
-                    # A literal that satisfies the row by being false need weigh no more than the excess.
-                    trimmed = min(weight, np.ceil(excess))
-                    new.literals[entry], new.weights[entry] = 2 * local[literal >> 1] + (literal & 1), trimmed
-                    entry, room = entry + 1, room - (weight - trimmed)
-            new.starts[at + 1], new.bounds[at], new.instance[at] = entry, room, rows.instance[row]
-            cursors[1, component], cursors[2, component] = at + 1, entry
+        at, entry = cursors[1, component], cursors[2, component]
+        excess, room = reduced.excess[row], reduced.slack[row]
+        for k in range(rows.starts[row], rows.starts[row + 1]):
+            literal, weight = rows.literals[k], rows.weights[k]
+            if reduced.fixed[literal >> 1] == FREE:
+                # A literal that satisfies the row by being false need weigh no more than the excess.
+                trimmed = min(weight, excess)
+                new.literals[entry], new.weights[entry] = 2 * local[literal >> 1] + (literal & 1), trimmed
+                entry, room = entry + 1, room - (weight - trimmed)
+        new.starts[at + 1], new.bounds[at], new.instance[at] = entry, room, rows.instance[row]
+        cursors[1, component], cursors[2, component] = at + 1, entry

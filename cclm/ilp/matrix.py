@@ -12,6 +12,8 @@ from cclm.support.arrays import Floats, Ints, totals
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_BASE = 4096.0
+
 
 class Matrix(NamedTuple):
     """`A @ x <= bounds`, with `A` stored row by row."""
@@ -26,18 +28,44 @@ class Matrix(NamedTuple):
 
         return csr_array((self.coefficients, self.columns, self.starts), shape=(len(self.bounds), width))
 
-    def scaled(self) -> Matrix:
-        """Each row whose largest coefficient is far from 1 brought near it, as solvers' tolerances assume."""
-        lengths, largest = np.diff(self.starts), np.zeros(len(self.bounds))
-        np.maximum.at(largest, np.arange(len(lengths)).repeat(lengths), np.abs(self.coefficients))
-        exponent = np.frexp(largest)[1]
-        scale = np.ldexp(1.0, exponent.clip(1, 20) - exponent)
-        return self._replace(
-            coefficients=self.coefficients * scale.repeat(lengths), bounds=self.bounds * scale
-        )
-
 
 def matrix_of(rows: Rows) -> Matrix:
     negated = rows.literals & 1
     shift = totals(rows.owners(), rows.weights * negated, len(rows.bounds))
     return Matrix(rows.starts, rows.literals >> 1, rows.weights * (1 - 2 * negated), rows.bounds - shift)
+
+
+def with_carries(rows: Rows, width: int) -> tuple[Matrix, Floats]:
+    """The same rows with small coefficients only, and the upper bound of each integer column.
+
+    A MIP solver takes 0.999999 for 1, so with a weight of a million it misjudges a row by a whole unit,
+    and may prune the optimum. Such a row is written as long addition: one row for each digit, with a
+    new column for what it carries to the next. The LP relaxation stays the same.
+    """
+    if rows.weights.max(initial=0) <= _BASE:
+        return matrix_of(rows), np.ones(width)
+    from scipy import sparse
+
+    blocks, bounds, ceilings = [], [], [np.ones(width)]
+    carried = np.full(len(rows.bounds), -1)  # the column that carries into each row
+    while len(rows.bounds):
+        owners, count = rows.owners(), len(rows.bounds)
+        heavy = np.bincount(owners[rows.weights > _BASE], minlength=count) > 0
+        digits = rows._replace(
+            weights=np.where(heavy[owners], rows.weights % _BASE, rows.weights),
+            bounds=np.where(heavy, rows.bounds % _BASE, rows.bounds),
+        )
+        into, out_of = (carried >= 0).nonzero()[0], heavy.nonzero()[0]
+        carries, width = width + np.arange(len(out_of)), width + len(out_of)
+        entries = np.repeat([1.0, -_BASE], [len(into), len(out_of)])
+        places = np.concatenate([into, out_of]), np.concatenate([carried[into], carries])
+        plain = matrix_of(digits)
+        blocks.append(plain.sparse(width) + sparse.csr_array((entries, places), shape=(count, width)))
+        bounds.append(plain.bounds)
+        ceilings.append(np.diff(rows.starts)[heavy])
+        rows, carried = rows.select(heavy), carries
+        rows = rows._replace(weights=rows.weights // _BASE, bounds=rows.bounds // _BASE)
+    for block in blocks:
+        block.resize(block.shape[0], width)
+    whole = sparse.vstack(blocks, "csr")
+    return Matrix(whole.indptr, whole.indices, whole.data, np.concatenate(bounds)), np.concatenate(ceilings)

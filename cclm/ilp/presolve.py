@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.ilp import propagation
-from cclm.ilp.program import TOLERANCE, Program, Rows
+from cclm.ilp.program import Program, Rows
 from cclm.ilp.propagation import FREE, Propagation, assume, propagate
 from cclm.support.arrays import Bools, Floats, Ints, ints
 from cclm.support.jit import compiled, inlined
@@ -52,7 +52,7 @@ def _presolve(state: Propagation, repairs: _Repairs, rows: Rows, scores: Floats)
     for row in range(len(rows.bounds)):
         repairs.default[row] = _default_option(state, repairs, rows, row) if _is_clause(state, row) else -1
     for row in range(len(rows.bounds)):
-        repairs.cost[row] = np.inf if state.excess[row] > TOLERANCE else 0.0
+        repairs.cost[row] = np.inf if state.excess[row] > 0 else 0.0
         if repairs.default[row] >= 0:
             _rely_on(repairs, row, repairs.default[row], -repairs.gain[repairs.default[row]])
     for row in range(len(rows.bounds)):
@@ -71,7 +71,7 @@ def _presolve(state: Propagation, repairs: _Repairs, rows: Rows, scores: Floats)
 
 @inlined
 def _is_clause(state: Propagation, row: int) -> bool:
-    return TOLERANCE < state.excess[row] <= state.lightest[row]
+    return 0 < state.excess[row] <= state.lightest[row]
 
 
 @inlined
@@ -87,7 +87,7 @@ def _default_option(state: Propagation, repairs: _Repairs, rows: Rows, row: int)
         if state.truth[option] == FREE and (best < 0 or repairs.gain[option] > repairs.gain[best]):
             limits = limit = 0
             for use in range(state.use_starts[option], state.use_starts[option + 1]):
-                if state.excess[state.use_rows[use]] > TOLERANCE:
+                if state.excess[state.use_rows[use]] > 0:
                     limits, limit = limits + 1, state.use_rows[use]
                     if limits > 1:
                         break
@@ -109,7 +109,7 @@ def _mirrors(state: Propagation, rows: Rows, clause: int, row: int) -> bool:
         rows.starts[row],
         rows.starts[clause + 1] - rows.starts[clause],
     )
-    if length != rows.starts[row + 1] - other or 2 * state.lightest[row] <= state.slack[row] + TOLERANCE:
+    if length != rows.starts[row + 1] - other or 2 * state.lightest[row] <= state.slack[row]:
         return False
     same = 0
     while same < length and rows.literals[start + same] == rows.literals[other + same] ^ 1:
@@ -133,7 +133,7 @@ def _price_clause(state: Propagation, repairs: _Repairs, rows: Rows, row: int) -
             cost = -repairs.gain[option]
             for use in range(state.use_starts[option], state.use_starts[option + 1]):
                 other = state.use_rows[use]
-                if state.excess[other] - relief[other] + state.use_weights[use] > TOLERANCE:
+                if state.excess[other] - relief[other] + state.use_weights[use] > 0:
                     cost += repairs.cost[other]
             if cost < cheapest:
                 best, cheapest = option, cost

@@ -13,13 +13,14 @@ from cclm.support.arrays import Bools, Floats, Ints, ints, places, starts_of, to
 from cclm.support.jit import compiled_for
 
 FALSE, TRUE = 0, 1
-TOLERANCE = 1e-9
+_HEAVY = 1024.0
 
 
 class Rows(NamedTuple):
     """Row `r` says that the weights of its true literals sum to at most `bounds[r]`.
 
-    Its entries are `starts[r]:starts[r + 1]`. Weights are positive, and no column repeats in a row.
+    Its entries are `starts[r]:starts[r + 1]`. No column repeats in a row. Weights are positive, and they
+    and the bounds are whole numbers below 2**53, so that sums of them are exact.
     """
 
     starts: Ints
@@ -55,6 +56,15 @@ class Rows(NamedTuple):
         starts, literals = places(len(self.starts)), places(len(self.literals))
         starts[:], literals[:] = self.starts, self.literals
         return Rows(starts, literals, self.weights, self.bounds, self.instance)
+
+    def scaled(self) -> "Rows":
+        """Heavy rows brought near 1 for an LP, whose tolerances are absolute. Powers of two lose nothing."""
+        if self.weights.max(initial=0) <= _HEAVY:
+            return self
+        owners, largest = self.owners(), np.zeros(len(self.bounds))
+        np.maximum.at(largest, owners, self.weights)
+        scale = np.where(largest > _HEAVY, np.ldexp(_HEAVY, -np.frexp(largest)[1]), 1.0)
+        return self._replace(weights=self.weights * scale[owners], bounds=self.bounds * scale)
 
     def owners(self) -> Ints:
         """The row of each entry."""
@@ -116,4 +126,4 @@ def _find_broken(
         load = 0.0
         for k in range(starts[row], starts[row + 1]):
             load += weights[k] * truth[literals[k]]
-        broken[row] = load > bounds[row] + TOLERANCE
+        broken[row] = load > bounds[row]

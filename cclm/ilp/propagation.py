@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.ilp.program import TOLERANCE, Program, Rows
+from cclm.ilp.program import Program, Rows
 from cclm.support.arrays import Bools, Floats, Ints, ints, places
 from cclm.support.jit import inlined
 
@@ -73,7 +73,7 @@ def assume(state: Propagation, literal: int, queued: int) -> int:
 @inlined
 def _force(state: Propagation, rows: Rows, row: int, queued: int) -> int:
     """Make false each free literal for which the row has no room."""
-    room = state.slack[row] + TOLERANCE
+    room = state.slack[row]
     if state.heaviest[row] > room:
         state.infeasible[rows.instance[row]] |= room < 0
         heaviest = 0.0

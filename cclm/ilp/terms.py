@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.ilp.program import FALSE, TOLERANCE, TRUE, Rows
-from cclm.support.arrays import Floats, Ints, ints
+from cclm.ilp.program import FALSE, TRUE, Rows, empty_rows
+from cclm.ilp.scaling import add, to_integers
+from cclm.support.arrays import Bools, Floats, Ints, ints
 from cclm.support.jit import compiled_for, inlined
 
-_HEAVY = 1e4  # in a row whose weights total more, rounding comes near the tolerance
+_HEAVY = 1e4  # a row whose weights total more may hold a big-M
 
 
 class Terms(NamedTuple):
@@ -19,6 +20,9 @@ class Terms(NamedTuple):
     owners: Ints
     literals: Ints
     weights: Floats
+
+    def select(self, chosen: Bools) -> "Terms":
+        return Terms(self.owners[chosen], self.literals[chosen], self.weights[chosen])
 
 
 _NONE = Terms(ints(0), ints(0), np.empty(0))
@@ -31,30 +35,60 @@ def merge(parts: Sequence[Terms]) -> Terms:
 
 
 class Inequality(NamedTuple):
-    """`sums <= bound` at each binding."""
+    """`sums <= bound + tolerance` at each binding or, if `strict`, `sums < bound`."""
 
     sums: Terms
     bound: float
-    reducible: bool = False  # its weights are integers that may share a factor
-
-    def negated(self) -> "Inequality":
-        """The opposite of an inequality in integers."""
-        return Inequality(self.sums._replace(weights=-self.sums.weights), -self.bound - 1, self.reducible)
+    tolerance: float = 0.0
+    strict: bool = False
 
 
 def rows_of(inequality: Inequality, unless: Ints | None, instance: Ints, columns: int) -> tuple[Rows, Ints]:
-    """The rows that could fail, and their bindings. A true literal in `unless` excuses its row."""
-    (owners, literals, weights), bound, reducible = inequality
+    """The rows that could fail, and their bindings. A row need not hold if its literal in `unless` does."""
+    sums, bound, tolerance, strict = inequality
     size = len(instance)
-    room = len(owners) + size
-    starts, entries, coefficients, bounds = ints(size + 1), ints(room), np.empty(room), np.empty(2 * size)
-    bindings, excuses = ints(size + 1), _NONE.literals if unless is None else unless
-    _group(owners, literals, weights, bound, bindings, entries, coefficients, bounds)
-    count = _normalise(starts, entries, coefficients, bounds, bindings, excuses, ints(columns), reducible)
+    room = len(sums.owners) + size
+    starts, entries, coefficients, bounds = ints(size + 1), ints(room), np.empty(room), np.empty(3 * size)
+    bindings, guards = ints(size + 1), _NONE.literals if unless is None else unless
+    _group(sums.owners, sums.literals, sums.weights, bound, bindings, entries, coefficients, bounds)
+    count = _normalise(
+        starts, entries, coefficients, bounds, bindings, guards, ints(columns), tolerance, strict
+    )
     used, bindings = starts[count], bindings[:count]
     return Rows(
         starts[: count + 1], entries[:used], coefficients[:used], bounds[:count], instance[bindings]
     ), bindings
+
+
+def reified(rows: Rows, literals: Ints) -> Rows:
+    """Two rows for each, which make its literal, a new one, true exactly when it holds."""
+    new = empty_rows(2 * len(literals), 2 * (len(rows.literals) + len(literals)))
+    _reify(*rows[:4], literals, *new[:4])
+    return new._replace(instance=rows.instance.repeat(2))
+
+
+@compiled_for("(i8[::1], i8[::1], f8[::1], f8[::1], i8[::1], i8[::1], i8[::1], f8[::1], f8[::1])")
+def _reify(
+    starts: Ints,
+    literals: Ints,
+    weights: Floats,
+    bounds: Floats,
+    defined: Ints,
+    new_starts: Ints,
+    new_literals: Ints,
+    new_weights: Floats,
+    new_bounds: Floats,
+) -> None:
+    at = 0
+    for row in range(len(bounds)):
+        for negated in range(2):
+            total = 0.0
+            for k in range(starts[row], starts[row + 1]):
+                new_literals[at], new_weights[at] = literals[k] ^ negated, weights[k]
+                at, total = at + 1, total + weights[k]
+            big_m = bounds[row] + 1 if negated else total - bounds[row]
+            new_literals[at], new_weights[at], at = defined[row] ^ negated, big_m, at + 1
+            new_starts[2 * row + negated + 1], new_bounds[2 * row + negated] = at, total
 
 
 @compiled_for("(i8[::1], i8[::1], f8[::1], f8, i8[::1], i8[::1], f8[::1], f8[::1])")
@@ -70,68 +104,56 @@ def _group(
 ) -> None:
     """Sort terms by row, as signed weights on columns, with one spare entry before each row's.
 
-    `bounds` gets each bound's whole part and then its fraction, so that `0.3 + 1e9` loses no digits.
+    `bounds` gets three numbers for each row, as `to_integers` takes them.
     """
     ends[0] = 1
     for row in range(len(ends) - 1):
-        ends[row + 1], bounds[2 * row], bounds[2 * row + 1] = 1, bound, 0.0
+        ends[row + 1], bounds[3 * row], bounds[3 * row + 1], bounds[3 * row + 2] = 1, bound, 0.0, 0.0
     for k in range(len(owners)):
         ends[owners[k] + 1] += literals[k] > TRUE
     for row in range(len(ends) - 1):
         ends[row + 1] += ends[row]
     for k in range(len(owners)):
         row, literal, weight = owners[k], literals[k], weights[k]
-        if literal & 1:
-            bounds[2 * row] -= np.rint(weight)
-            bounds[2 * row + 1] -= weight - np.rint(weight)
-            weight = -weight
+        if weight == np.rint(weight):
+            bounds[3 * row] -= weight * (literal & 1)
+        elif literal != FALSE:
+            bounds[3 * row + 2] += abs(weight)
+            if literal & 1:
+                bounds[3 * row], bounds[3 * row + 1] = add(bounds[3 * row], bounds[3 * row + 1], -weight)
         if literal > TRUE:
-            at = ends[row]
-            entries[at], coefficients[at], ends[row] = literal >> 1, weight, at + 1
+            entries[ends[row]], coefficients[ends[row]] = literal >> 1, -weight if literal & 1 else weight
+            ends[row] += 1
 
 
 @inlined
-def _lighten(
-    entries: Ints, coefficients: Floats, first: int, end: int, whole: float, fraction: float
-) -> tuple[float, float]:
-    """Cut big-M weights down to what the row needs, before they round its small ones away.
-
-    Returns the total weight and the bound, which allows for the rounding that is left.
-    """
-    room, room_fraction, excess, excess_fraction, inexact = whole, fraction, -whole, -fraction, 0.0
-    for k in range(first, end):
-        part, negated = np.rint(coefficients[k]), entries[k] & 1
-        rest = coefficients[k] - part
-        room, room_fraction = room + part * negated, room_fraction + rest * negated
-        excess, excess_fraction = excess + part * (1 - negated), excess_fraction + rest * (1 - negated)
-        inexact += coefficients[k] * (rest != 0)  # as 0.1 is in binary
-    room, excess = room + room_fraction, excess + excess_fraction
-    # Past the excess, a literal satisfies the row by being false. Past the room, it cannot be true.
-    most, total = max(np.ceil(excess if excess < room else room + 1), 1.0), 0.0
-    for k in range(first, end):
-        coefficients[k] = min(coefficients[k], most)
-        total += coefficients[k]
-    if inexact or total >= 2.0**53:
-        inexact += total * math.sqrt(end - first)  # from adding up
-    return total, (total - excess if excess < room else room) + 2.0**-52 * inexact
-
-
-@inlined
-def _excuse(
-    entries: Ints, coefficients: Floats, first: int, end: int, total: float, bound: float, excuse: int
+def _add_big_m(
+    entries: Ints, coefficients: Floats, first: int, end: int, total: float, bound: float, guard: int
 ) -> tuple[int, float]:
-    """Let a row hold whenever `excuse` is true. Returns its new end, or -1 if it cannot fail, and bound."""
+    """Let a row hold whenever `guard` is true. Returns its new end, or -1 if it cannot fail, and bound."""
     for k in range(first, end):
-        if entries[k] >> 1 == excuse >> 1:  # the row matters only where `excuse` is false
-            total, bound = total - coefficients[k], bound - coefficients[k] * (entries[k] != excuse)
+        if entries[k] >> 1 == guard >> 1:  # the row matters only where `guard` is false
+            total, bound = total - coefficients[k], bound - coefficients[k] * (entries[k] != guard)
             end -= 1
             entries[k], coefficients[k] = entries[end], coefficients[end]
             break
-    entries[end], coefficients[end] = excuse ^ 1, total - bound
+    entries[end], coefficients[end] = guard ^ 1, total - bound
     return end + 1 if total > bound else -1, total
 
 
-@compiled_for("(i8[::1], i8[::1], f8[::1], f8[::1], i8[::1], i8[::1], i8[::1], b1)")
+@inlined
+def _divide_by_gcd(coefficients: Floats, first: int, end: int, bound: float) -> tuple[float, float]:
+    """Returns the new total and bound."""
+    divisor, total = 0, 0.0
+    for k in range(first, end):
+        divisor = 1 if divisor == 1 else math.gcd(divisor, int(coefficients[k]))
+    for k in range(first, end):
+        coefficients[k] /= divisor
+        total += coefficients[k]
+    return total, bound // max(divisor, 1)
+
+
+@compiled_for("(i8[::1], i8[::1], f8[::1], f8[::1], i8[::1], i8[::1], i8[::1], f8, b1)")
 def _normalise(
     starts: Ints,
     entries: Ints,
@@ -140,7 +162,8 @@ def _normalise(
     ends: Ints,
     unless: Ints,
     place: Ints,
-    reducible: bool,
+    tolerance: float,
+    strict: bool,
 ) -> int:
     """Pack the rows that could fail to the front, in normal form, and overwrite `ends` with their bindings.
 
@@ -148,12 +171,13 @@ def _normalise(
     """
     count = read = first = starts[0] = 0
     for row in range(len(ends) - 1):
-        whole, fraction = bounds[2 * row], bounds[2 * row + 1]
-        last, bound, excuse = first, whole + fraction, unless[row] if len(unless) else FALSE
+        last, bound, guard = first, bounds[3 * row] - strict, unless[row] if len(unless) else FALSE
         for k in range(read + 1, ends[row]):
             column, at = entries[k], place[entries[k]]
             if (at >= first) & (at < last) and entries[at] == column:
                 coefficients[at] += coefficients[k]
+                if bounds[3 * row + 2]:  # the sum is rounded again
+                    bounds[3 * row + 2] += abs(coefficients[at]) * (coefficients[at] % 1 != 0)
             else:
                 place[column], entries[last], coefficients[last] = last, column, coefficients[k]
                 last += 1
@@ -164,19 +188,16 @@ def _normalise(
             end += coefficient != 0
             bound -= min(coefficient, 0.0)
             total += abs(coefficient)
-        if total > _HEAVY and not reducible:
-            total, bound = _lighten(entries, coefficients, first, end, whole, fraction)
-        if excuse == TRUE or total <= bound + TOLERANCE:
+        scaled = total > _HEAVY or bounds[3 * row + 2] > 0
+        if scaled:
+            end, bound = to_integers(entries, coefficients, first, end, bounds[3 * row :], tolerance, strict)
+        if scaled or total > end - first:
+            total, bound = _divide_by_gcd(coefficients, first, end, bound)
+        if guard == TRUE or total <= bound:
             continue
-        if reducible and end > first:
-            divisor = 0
-            for k in range(first, end):
-                divisor = math.gcd(divisor, int(coefficients[k]))
-            for k in range(first, end):
-                coefficients[k] /= divisor
-            total, bound = total / divisor, bound // divisor
-        if excuse != FALSE:
-            end, bound = _excuse(entries, coefficients, first, end, total, bound, excuse)
+        bound = max(bound, -1.0)
+        if guard != FALSE:
+            end, bound = _add_big_m(entries, coefficients, first, end, total, bound, guard)
         if end >= 0:
             bounds[count], ends[count], starts[count + 1] = bound, row, end
             count, first = count + 1, end

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from cclm.ilp.components import Components
-from cclm.ilp.program import TOLERANCE, Rows
+from cclm.ilp.program import Rows
 from cclm.solvers import simplex
 from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, scale_of
 from cclm.solvers.simplex import Simplex
@@ -25,7 +25,7 @@ def search(components: Components, seconds: Floats) -> tuple[Bools, Ints]:
     """
     (columns, rows, entries), count = components.largest(), len(components.row_starts) - 1
     values, statuses, pivots = np.zeros(len(components.scores), bool), ints(count), ints(count)
-    components = components._replace(rows=components.rows.unsigned())
+    components = components._replace(rows=components.rows.scaled().unsigned())
     arrays = components, simplex.allocate(columns, rows, entries), ints(columns), values, statuses, pivots
     done, reserve, limited = 0, seconds / 2, seconds.min() < np.inf
     if limited:
@@ -88,19 +88,24 @@ def _search_component(
                 depth, fresh = depth + 1, False
                 simplex.set_bounds(lp, n, j, side, side)
                 continue
-            objective = _rounded_objective(lp, n, rows, first, last)
-            if objective > incumbent:
-                incumbent = objective
-                for j in range(n):
-                    best[j] = lp.value[j] > 0.5
+            incumbent = _keep_if_better(lp, n, rows, first, last, incumbent, best)
         empty = outcome == simplex.INFEASIBLE
-        if outcome == simplex.STUCK or not simplex.proven_bound(lp, n, rows, empty) <= (
-            -1e-6 if empty else incumbent + GAP
+        if outcome == simplex.STUCK or not simplex.proven_bound(lp, n, rows, empty) < (
+            0.0 if empty else incumbent + GAP
         ):
-            if fresh:  # even a new basis could not close this node
+            if not fresh:
+                fresh = True
+                continue
+            if outcome == simplex.STUCK:
                 break
-            fresh = True
-            continue
+            # Even a new basis cannot tell, as when a budget is missed by a cent: go down to exact leaves.
+            j = _free_column(lp, n)
+            if j >= 0:
+                path[depth], depth = j, depth + 1
+                lp.lower[j] = 1.0
+                continue
+            simplex.restart(lp, n, last - first)
+            incumbent = _keep_if_better(lp, n, rows, first, last, incumbent, best)
         fresh = False
         while depth and path[depth - 1] < 0:
             depth -= 1
@@ -131,15 +136,28 @@ def _branching_column(lp: Simplex, n: int) -> int:
 
 
 @inlined
-def _rounded_objective(lp: Simplex, n: int, rows: Rows, first: int, last: int) -> float:
-    """The worth of the nearest 0-1 point, or minus infinity if it breaks a row."""
+def _free_column(lp: Simplex, n: int) -> int:
+    for j in range(n):
+        if lp.lower[j] < lp.upper[j]:
+            return j
+    return -1
+
+
+@inlined
+def _keep_if_better(
+    lp: Simplex, n: int, rows: Rows, first: int, last: int, incumbent: float, best: Bools
+) -> float:
+    """Take the nearest 0-1 point as `best` if it keeps every row and scores more. Returns the best score."""
     for row in range(first, last):
         load = 0.0
         for k in range(rows.starts[row], rows.starts[row + 1]):
             load += rows.weights[k] * ((lp.value[rows.literals[k] // 2] > 0.5) ^ (rows.literals[k] & 1))
-        if load > rows.bounds[row] + TOLERANCE:
-            return -np.inf
+        if load > rows.bounds[row]:
+            return incumbent
     objective = 0.0
     for j in range(n):
         objective += lp.scores[j] * (lp.value[j] > 0.5)
-    return objective
+    if objective > incumbent:
+        for j in range(n):
+            best[j] = lp.value[j] > 0.5
+    return max(objective, incumbent)

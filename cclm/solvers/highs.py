@@ -1,6 +1,8 @@
 """HiGHS, for the components that cclm does not settle itself: the LP relaxation first, then the MIP."""
 
+import os
 import signal
+import sys
 import threading
 import time
 from typing import Any
@@ -8,18 +10,28 @@ from typing import Any
 import numpy as np
 
 from cclm.ilp.components import Components
-from cclm.ilp.matrix import Matrix
 from cclm.solvers.branch_and_bound import search
-from cclm.solvers.mip import Result, settle
+from cclm.solvers.mip import Mip, Result, settle
 from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome, is_whole
-from cclm.support.arrays import Bools, Floats
+from cclm.support.arrays import Floats
 
 # The default gap of 1e-4 would call a worse answer optimal.
 EXACT = {"mip_rel_gap": 0.0, "mip_abs_gap": GAP}
 
 
 def solve(components: Components, seconds: Floats) -> Outcome:
-    return settle(components, *search(components, seconds), seconds, solve_component)
+    return settle(components, *search(components, seconds), seconds, solve_mip)
+
+
+def _stop_threads() -> None:
+    """A forked child has none of HiGHS's threads, and would wait for them for ever."""
+    for module in "highspy._core", "scipy.optimize._highspy._core":  # SciPy has a copy of its own
+        if module in sys.modules:
+            sys.modules[module]._Highs.resetGlobalScheduler(True)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_stop_threads)
 
 
 def _run_until_ctrl_c(highs: Any) -> None:
@@ -40,15 +52,16 @@ def _run_until_ctrl_c(highs: Any) -> None:
         raise KeyboardInterrupt
 
 
-def solve_component(scores: Floats, matrix: Matrix, seconds: float, start: Bools | None) -> Result:
+def solve_mip(mip: Mip, seconds: float) -> Result:
     import highspy
 
+    scores, matrix, ceilings, start = mip
     statuses, deadline = highspy.HighsModelStatus, time.monotonic() + seconds
     width, highs = len(scores), highspy.Highs()
     for name, value in {"output_flag": False, **EXACT}.items():
         highs.setOptionValue(name, value)
     everything = np.arange(width, dtype=np.int32)
-    highs.addVars(width, np.zeros(width), np.ones(width))
+    highs.addVars(width, np.zeros(width), ceilings)
     highs.changeColsCost(width, everything, -scores)
     starts, columns, coefficients, bounds = matrix
     highs.addRows(
@@ -64,11 +77,11 @@ def solve_component(scores: Floats, matrix: Matrix, seconds: float, start: Bools
     if start is None and run() == statuses.kOptimal:
         relaxed = np.array(highs.getSolution().col_value)
         if is_whole(relaxed).all():
-            return Result(OPTIMAL, relaxed > 0.5)
+            return Result(OPTIMAL, relaxed)
     highs.clearSolver()
     highs.changeColsIntegrality(width, everything, np.full(width, highspy.HighsVarType.kInteger, np.uint8))
     if start is not None:
-        highs.setSolution(width, everything, start.astype(float))
+        highs.setSolution(len(start), everything[: len(start)], start.astype(float))
     status = run()
     if status not in (statuses.kOptimal, statuses.kTimeLimit):
         highs.setOptionValue("presolve", "off")  # it has called feasible programs infeasible
@@ -78,5 +91,5 @@ def solve_component(scores: Floats, matrix: Matrix, seconds: float, start: Bools
     info = highs.getInfo()
     if info.primal_solution_status != highspy.kSolutionStatusFeasible:
         return Result(UNKNOWN)
-    values = np.array(highs.getSolution().col_value) > 0.5
+    values = np.array(highs.getSolution().col_value)
     return Result(OPTIMAL if status == statuses.kOptimal else FEASIBLE, values, -info.mip_dual_bound)

@@ -7,31 +7,39 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.ilp.components import Components
-from cclm.ilp.matrix import Matrix, matrix_of
+from cclm.ilp.matrix import Matrix, with_carries
 from cclm.ilp.program import Rows
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome, scale_of
 from cclm.support.arrays import Bools, Floats, Ints
 
 
+class Mip(NamedTuple):
+    """Maximise `scores @ x` over whole numbers from 0 to `ceilings` that keep the rows of `matrix`."""
+
+    scores: Floats
+    matrix: Matrix
+    ceilings: Floats
+    start: Bools | None = None  # the first columns' values in some answer, if one is known
+
+
 class Result(NamedTuple):
     status: int
-    values: Bools | None = None
-    bound: float = np.inf
+    values: Floats | None = None
+    bound: float = np.inf  # no answer scores more
 
 
-# Takes scores to maximise, rows, seconds, and an answer to start from if one is known.
-IntegerSolver = Callable[[Floats, Matrix, float, Bools | None], Result]
+MipSolver = Callable[[Mip, float], Result]  # also takes the seconds that it may spend
 
 
 def settle(
-    components: Components, values: Bools, statuses: Ints, seconds: Floats, solve: IntegerSolver
+    components: Components, values: Bools, statuses: Ints, seconds: Floats, solve: MipSolver
 ) -> Outcome:
     """Improves `values` and `statuses` in place, and takes the time spent from each instance's `seconds`."""
     gaps, instances = np.zeros(len(statuses)), components.instances()
     unsettled = ((statuses == FEASIBLE) | (statuses == UNKNOWN)).nonzero()[0]
     if not len(unsettled):
         return Outcome(values, statuses, gaps)
-    waiting = np.bincount(instances[unsettled], minlength=len(seconds))
+    queued = np.bincount(instances[unsettled], minlength=len(seconds))
     hopeless = set(instances[statuses == INFEASIBLE].tolist())
     for component in unsettled:
         instance, span, rows = instances[component], components.span(component), components.rows_of(component)
@@ -39,13 +47,13 @@ def settle(
             continue
         scores, known = components.scores[span], values[span] if statuses[component] == FEASIBLE else None
         scale, started = scale_of(scores), time.monotonic()
-        share = seconds[instance] / waiting[instance]  # so that each component gets some answer
-        result = (
-            solve(scale * scores, matrix_of(rows).scaled(), share, known) if share > 0 else Result(UNKNOWN)
-        )
+        share = seconds[instance] / queued[instance]  # so that each component gets some answer
+        matrix, ceilings = with_carries(rows, len(scores))
+        mip = Mip(np.pad(scale * scores, (0, len(ceilings) - len(scores))), matrix, ceilings, known)
+        result = solve(mip, share) if share > 0 else Result(UNKNOWN)
         seconds[instance] -= time.monotonic() - started
-        waiting[instance] -= 1
-        found = result.values
+        queued[instance] -= 1
+        found = None if result.values is None else result.values[: len(scores)] > 0.5
         if result.status == INFEASIBLE and known is None:
             statuses[component] = INFEASIBLE
             hopeless.add(instance)

@@ -7,37 +7,27 @@ from numbers import Real
 
 import numpy as np
 
-from cclm.errors import Error, did_you_mean
+from cclm.errors import Error
 from cclm.ilp.cliques import tighten
-from cclm.ilp.components import Components, split
+from cclm.ilp.components import split
 from cclm.ilp.presolve import presolve
 from cclm.ilp.products import link_products
-from cclm.ilp.program import Program, Rows, stack, truth_of
+from cclm.ilp.program import Program, Rows, stack
 from cclm.ilp.propagation import FREE
 from cclm.ilp.tiers import narrow
 from cclm.solvers import highs
 from cclm.solvers.greedy import best_greedy
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome
-from cclm.support.arrays import Bools, Floats, starts_of, totals
+from cclm.solvers.registry import Solver, find_solver
+from cclm.support.arrays import Bools, Floats, totals
 
 OVERTIME = 0.25  # the share of its time limit that an instance with no answer gets on top, to find one
-
-# Takes the seconds that each instance has left, and lowers them by what it spends on one alone.
-Solver = Callable[[Components, Floats], Outcome]
 
 
 def choose_solver(name: str, time_limit: float | None) -> Solver:
     if time_limit is not None and not (isinstance(time_limit, Real) and time_limit > 0):
         raise Error(f"the time limit must be a positive number of seconds, not {time_limit!r}")
-    family, _, backend = str(name).lower().partition(":")
-    if (family, backend) == ("highs", ""):
-        return highs.solve
-    if family == "cvxpy":
-        from cclm.solvers.cvxpy_solver import CvxpySolver
-
-        return CvxpySolver(backend or "HIGHS", time_limit is not None)
-    hint = did_you_mean(name, ["highs", "cvxpy"])
-    raise Error(f"the solver must be highs, cvxpy or cvxpy:NAME, not '{name}'{hint}")
+    return find_solver(name)
 
 
 def optimise(
@@ -75,11 +65,10 @@ def _in_rounds(
         np.copyto(statuses, latest.statuses, where=unsolved)
         np.copyto(gaps, latest.gaps, where=unsolved)
         answered = unsolved & (statuses <= FEASIBLE)
-        broken = program.rows.broken_by(values) & answered[program.rows.instance]
+        if (program.rows.broken_by(values) & answered[program.rows.instance]).any():
+            raise Error("the solver returned an answer that breaks the constraints; try another solver")
         # Values of instances that are done are hidden from `cuts`, which then spends no time on them.
         missing = cuts(values & answered[program.instance])
-        if broken.any():
-            missing.append(_covers(program.rows.select(broken), values))
         if not missing:
             break
         added = stack(missing)
@@ -106,21 +95,3 @@ def _solve_once(program: Program, solver: Solver, seconds: Floats) -> Outcome:
     statuses = np.where(reduced.infeasible, INFEASIBLE, OPTIMAL)
     np.maximum.at(statuses, instances, solved.statuses)
     return Outcome(values, statuses, totals(instances, solved.gaps, program.instances))
-
-
-def _covers(broken: Rows, values: Bools) -> Rows:
-    """A solver's tolerance is wider than ours, so it may accept literals that are just too heavy together.
-
-    For each such row, a new one in integers says that they cannot all be true.
-    """
-    if (broken.weights == 1).all() and (broken.bounds % 1 == 0).all():
-        raise Error("the solver returned an answer that breaks the constraints; try another solver")
-    true = truth_of(values)[broken.literals]
-    sizes = np.bincount(broken.owners()[true], minlength=len(broken.bounds))
-    return Rows(
-        starts_of(sizes),
-        broken.literals[true],
-        np.ones(sizes.sum()),
-        sizes.astype(float) - 1,
-        broken.instance,
-    )

@@ -31,4 +31,4 @@ def scale_of(scores: Floats) -> float:
 
 
 def is_whole(relaxed: Floats) -> Bools:
-    return abs(relaxed - (relaxed > 0.5)) <= 1e-9
+    return abs(relaxed - relaxed.round()) <= 1e-9

@@ -5,6 +5,7 @@ preferred value and takes a row in only once it is broken, so the basis stays sm
 on its arithmetic: `proven_bound` recomputes each bound from the rows themselves.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -254,11 +255,11 @@ def _pivot(lp: Simplex, n: int, rows: Rows, place: int, outside: float) -> float
 
 @inlined
 def proven_bound(lp: Simplex, n: int, rows: Rows, infeasible: bool) -> float:
-    """A bound on the objective that holds for any prices on the rows, and so whatever the rounding.
+    """A bound on the objective that holds for any prices on the rows, and allows for its own rounding.
 
     After INFEASIBLE, the prices are those of the failed pivot, and a negative bound is the proof.
     """
-    gains, total, place = lp.ratios, 0.0, lp.counters[LEAVING]
+    gains, total, size, place = lp.ratios, 0.0, 0.0, lp.counters[LEAVING]
     for j in range(n):
         gains[j] = 0.0 if infeasible else lp.scores[j]
     sign = 1.0 if infeasible and lp.value[lp.basis[place]] < lp.lower[lp.basis[place]] else -1.0
@@ -266,10 +267,14 @@ def proven_bound(lp: Simplex, n: int, rows: Rows, infeasible: bool) -> float:
         price, row = sign * (lp.inverse[i, place] if infeasible else lp.reduced[n + i]), lp.active[i]
         if price > 0:
             total += price * rows.bounds[row]
+            size += price * abs(rows.bounds[row])
             for k in range(rows.starts[row], rows.starts[row + 1]):
                 negated = rows.literals[k] & 1
+                size += price * rows.weights[k]
                 total -= price * rows.weights[k] * negated
                 gains[rows.literals[k] // 2] -= price * rows.weights[k] * (1 - 2 * negated)
     for j in range(n):
         total += gains[j] * (lp.upper[j] if gains[j] > 0 else lp.lower[j])
-    return total
+        size -= 0.0 if infeasible else 16 * abs(lp.scores[j])
+    # Prices of the scores' own size round as the objective does. Far larger ones mean a singular basis.
+    return total + 2.0**-50 * max(size, 0.0) * math.sqrt(1 + lp.counters[ENTRIES])

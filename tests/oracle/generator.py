@@ -6,11 +6,10 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
-import hypothesis
 from hypothesis import strategies as st
 
 from tests.oracle.expressions import WORDS, bind
-from tests.oracle.interpreter import Oracle, TooPrecise
+from tests.oracle.interpreter import Oracle
 from tests.oracle.statements import StatementWriter
 from tests.oracle.tree import Binary, Constraint, Dot, Name, Specification, Table
 
@@ -180,21 +179,10 @@ class CaseWriter(StatementWriter):
 
 
 def random_case(random, max_instances=3, feasible_percent=90):
-    """A case from a `random.Random`, or None when the language may refuse it for its decimals.
-
-    In about `feasible_percent` of cases, the first instance is kept feasible.
-    """
-    try:
-        case = CaseWriter(random).case(max_instances, feasible_percent)
-        for oracle in case.oracles:
-            oracle.best()
-    except TooPrecise:
-        return None
-    return case
+    """A case from a `random.Random`. In about `feasible_percent` of them, the first instance is feasible."""
+    return CaseWriter(random).case(max_instances, feasible_percent)
 
 
 @st.composite
 def cases(draw, max_instances=3, feasible_percent=90):
-    case = random_case(draw(st.randoms()), max_instances, feasible_percent)
-    hypothesis.assume(case is not None)
-    return case
+    return random_case(draw(st.randoms()), max_instances, feasible_percent)

@@ -26,10 +26,6 @@ COMPARISONS = {
 }
 
 
-class TooPrecise(Exception):
-    """A comparison of variables has more than six decimals, which the language may refuse."""
-
-
 class Ground(NamedTuple):
     """One statement at one binding of its loops."""
 
@@ -239,6 +235,4 @@ def compare(left, sign, right):
     if isinstance(left, str):
         return COMPARISONS[sign](left, right)
     difference = 1.0 * left - 1.0 * right
-    if np.ndim(difference) and np.any(np.abs(difference - np.round(difference, 6)) > TOLERANCE / 100):
-        raise TooPrecise
     return COMPARISONS[sign](np.round(difference, 9), 0)

@@ -28,7 +28,7 @@ def giving_up(after):
 
 def test_a_greedy_answer_keeps_the_rules_and_its_bound_holds():
     statuses = Counter()
-    for case in filter(None, (random_case(random.Random(seed)) for seed in range(100 * (FUZZ or 1)))):
+    for case in (random_case(random.Random(seed)) for seed in range(100 * (FUZZ or 1))):
         with giving_up(after=0):
             answers = cclm.parse(case.text).solve_many(case.instances, params=case.params, time_limit=60)
         for oracle, answer in zip(case.oracles, answers, strict=True):

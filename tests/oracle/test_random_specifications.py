@@ -33,7 +33,7 @@ def test_cvxpy_agrees_with_brute_force(case):
 
 @pytest.fixture(scope="module")
 def sample():
-    return [case for seed in range(100) if (case := random_case(random.Random(seed)))]
+    return [random_case(random.Random(seed)) for seed in range(100)]
 
 
 def test_most_cases_are_feasible_and_their_rules_change_the_optimum(sample):

@@ -13,7 +13,7 @@ import pytest
 import cclm
 from cclm.compiler import grounding
 from cclm.ilp.matrix import Matrix
-from cclm.solvers import branch_and_bound, highs
+from cclm.solvers import Mip, branch_and_bound, highs
 from cclm.support import jit
 
 SPANS = "set Span(start: int, end: int)\npotential p[Span]\nvar x over p\nmaximize p @ x\nconstraint rule:\n"
@@ -138,11 +138,12 @@ def test_ctrl_c_stops_highs():
     matrix = Matrix(
         np.arange(31) * 200, np.tile(np.arange(200), 30), weights.ravel(), weights.sum(axis=1) / 4
     )
-    highs.solve_component(weights.mean(axis=0), matrix, 0.0, None)
+    mip = Mip(weights.mean(axis=0), matrix, np.ones(200))
+    highs.solve_mip(mip, 0.0)
     earlier, started = signal.signal(signal.SIGINT, signal.default_int_handler), time.monotonic()
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
-        highs.solve_component(weights.mean(axis=0), matrix, 30.0, None)
+        highs.solve_mip(mip, 30.0)
     signal.signal(signal.SIGINT, earlier)
     assert time.monotonic() - started < 30  # otherwise it was the time limit that stopped it
 

@@ -45,7 +45,7 @@ def random_program(seed, columns, count):
         literals = (2 * chosen + (rng.random(size) < 0.3)).tolist()
         ones, opposites = dict.fromkeys(literals, 1), {literal ^ 1: 1 for literal in literals}
         star = {**ones, literals[0]: size - 1}
-        weights = rng.integers(1, 40, size) / 10
+        weights = rng.integers(1, 40, size)
         rows += [
             [(ones, 1)],
             [(opposites, size - 1)],
@@ -53,7 +53,7 @@ def random_program(seed, columns, count):
             [(star, size - 1)],
             [(star, size - 1), (opposites, size - 1)],
             [(dict.fromkeys(literals[:2], 1), 1)],
-            [(dict(zip(literals, weights)), round(weights.sum() * 0.6, 1))],
+            [(dict(zip(literals, weights)), round(weights.sum() * 0.6))],
         ][rng.integers(7)]
     return program_of(rng.integers(-9, 10, columns) / rng.choice([1, 7]), rows)
 
@@ -66,7 +66,7 @@ def answers(rows, width):
     points = np.array(list(itertools.product([0, 1], repeat=width)))
     for start, end, bound in zip(rows.starts, rows.starts[1:], rows.bounds):
         literals = rows.literals[start:end]
-        points = points[(points[:, literals >> 1] ^ (literals & 1)) @ rows.weights[start:end] <= bound + 1e-9]
+        points = points[(points[:, literals >> 1] ^ (literals & 1)) @ rows.weights[start:end] <= bound]
     return points
 
 
@@ -131,7 +131,7 @@ def test_the_search_finds_the_optimum(program):
 def test_highs_alone_finds_the_optimum(program):
     expected = best(answers(program.rows, len(program.scores)), program.scores)
     unsolved = np.zeros(len(program.scores), bool), np.array([UNKNOWN])
-    outcome = settle(as_one_component(program), *unsolved, np.array([np.inf]), highs.solve_component)
+    outcome = settle(as_one_component(program), *unsolved, np.array([np.inf]), highs.solve_mip)
     assert outcome.statuses[0] == (INFEASIBLE if expected is None else OPTIMAL)
     assert expected is None or program.scores @ outcome.values == pytest.approx(expected)
 

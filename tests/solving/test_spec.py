@@ -98,15 +98,15 @@ def test_at_a_time_limit_an_answer_is_feasible_and_bounded(solver):
 
 def test_values_that_break_the_rows_are_never_returned(monkeypatch):
     def claiming(status):
-        return lambda scores, *_: Result(status, np.ones(len(scores), bool))
+        return lambda mip, _: Result(status, np.ones(len(mip.scores)))
 
     spec = cclm.parse(
         "set I\npotential p[I]\nvar x over p\nmaximize p @ x\nconstraint c: sum(x[i] for i in I) <= 2"
     )
     monkeypatch.setattr(highs, "search", lambda parts, _: (np.zeros(len(parts.scores), bool), np.array([2])))
-    monkeypatch.setattr(highs, "solve_component", claiming(FEASIBLE))
+    monkeypatch.setattr(highs, "solve_mip", claiming(FEASIBLE))
     assert spec.solve({"I": 4, "p": np.ones(4)}).status == "unknown"
-    monkeypatch.setattr(highs, "solve_component", claiming(OPTIMAL))
+    monkeypatch.setattr(highs, "solve_mip", claiming(OPTIMAL))
     with pytest.raises(cclm.Error, match="breaks the constraints"):
         spec.solve({"I": 4, "p": np.ones(4)})
 
@@ -166,7 +166,6 @@ def test_a_constraint_that_explodes_is_refused_before_it_is_grounded():
     [
         ("for t in T: x[t] -> (t + 1).n > 0", "reads 'n' at a position outside T"),
         ("for t in T: x[t] / t.n <= 1", "divides by zero"),
-        ("for t in T: x[t] / 3 < 1 + t.n", "six decimals at most"),
         ("for t in T: x[t] * 1e90 * 1e90 <= t.n", "larger than the limit"),
     ],
 )

@@ -1,0 +1,48 @@
+"""Solvers by name. Others join through `register`, or the entry-point group `cclm.solvers`."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import entry_points
+
+import numpy as np
+
+from cclm.errors import Error, did_you_mean
+from cclm.ilp.components import Components
+from cclm.solvers import highs
+from cclm.solvers.mip import MipSolver, settle
+from cclm.solvers.outcome import UNKNOWN, Outcome
+from cclm.support.arrays import Floats
+
+# Takes the seconds that each instance has left, and lowers them by what it spends on one alone.
+Solver = Callable[[Components, Floats], Outcome]
+
+_registered: dict[str, MipSolver] = {}
+
+
+def register(name: str, solve: MipSolver) -> None:
+    """Let `solver=name` send each component to `solve(mip, seconds)`, which returns a `Result`."""
+    _registered[name.lower()] = solve
+
+
+def find_solver(name: str) -> Solver:
+    family, _, backend = str(name).lower().partition(":")
+    if family in _registered and not backend:
+        return partial(_each_component, _registered[family])
+    if (family, backend) == ("highs", ""):
+        return highs.solve
+    if family == "cvxpy":
+        from cclm.solvers.cvxpy_solver import CvxpySolver
+
+        return CvxpySolver(backend or "HIGHS")
+    installed = {entry.name.lower(): entry for entry in entry_points(group="cclm.solvers")}
+    if family in installed and not backend:
+        return partial(_each_component, installed[family].load())
+    known = ["highs", *_registered, *installed, "cvxpy"]
+    raise Error(
+        f"the solver must be {', '.join(known)} or cvxpy:NAME, not '{name}'{did_you_mean(name, known)}"
+    )
+
+
+def _each_component(solve: MipSolver, components: Components, seconds: Floats) -> Outcome:
+    unsolved = np.zeros(len(components.scores), bool), np.full(len(components.instances()), UNKNOWN)
+    return settle(components, *unsolved, seconds, solve)
