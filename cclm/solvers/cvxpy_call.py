@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
@@ -79,6 +80,9 @@ def call(name: str, mip: Mip, seconds: float, integer: bool = True, **more: Any)
             solution = chain.invert(chain.solve_via_data(problem, data, solver_opts=options), inverse)
         except Exception as error:  # each vendor has classes of its own
             raise Error(f"{name} failed: {error}") from None
+        finally:  # COPT leaves Ctrl-C set to kill the process
+            if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGINT):
+                signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
     details = solution.attr.get(cp.settings.EXTRA_STATS)
     if name in _INTERRUPTED and _INTERRUPTED[name](details):
         raise KeyboardInterrupt

@@ -74,6 +74,7 @@ def test_a_long_search_goes_on_in_another_process(monkeypatch):
 
 @each_solver
 def test_ctrl_c_stops_cvxpy(solver):
+    SPLIT.solve(planted(4, 1), solver=solver)  # so that it is not an import that Ctrl-C stops
     earlier, started = signal.signal(signal.SIGINT, signal.default_int_handler), time.monotonic()
     threading.Timer(1.5, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
