@@ -30,7 +30,7 @@ def whole_program(grounding: Grounding) -> Whole:
     program, graphs = grounding.program, grounding.graphs
     first = len(program.scores)
     width = first + sum(graph.nodes for graph in graphs)
-    plain = matrix_of(program.rows.scaled())
+    plain = matrix_of(program.rows.scaled(above=2.0**49))  # only rounded rows: amounts stay whole
     blocks, bounds, ceilings = [plain.sparse(width)], [plain.bounds], [np.zeros(0)]
     for graph in graphs:
         edges = len(graph.literals)

@@ -40,13 +40,14 @@ def with_carries(rows: Rows, width: int) -> tuple[Matrix, Floats]:
 
     A MIP solver takes 0.999999 for 1, so with a weight of a million it misjudges a row by a whole unit,
     and may prune the optimum. Such a row is written as long addition: one row for each digit, with a
-    new column for what it carries to the next. The LP relaxation stays the same.
+    new column for what it carries to the next. A last column may loosen those rows by half a unit. That
+    lets no more answers in, but an equation's relaxation would otherwise be too thin for an LP to find.
     """
     if rows.weights.max(initial=0) <= _BASE:
         return matrix_of(rows), np.ones(width)
     from scipy import sparse
 
-    blocks, bounds, ceilings = [], [], [np.ones(width)]
+    blocks, bounds, margins, ceilings = [], [], [], [np.ones(width)]
     carried = np.full(len(rows.bounds), -1)  # the column that carries into each row
     while len(rows.bounds):
         owners, count = rows.owners(), len(rows.bounds)
@@ -62,10 +63,13 @@ def with_carries(rows: Rows, width: int) -> tuple[Matrix, Floats]:
         plain = matrix_of(digits)
         blocks.append(plain.sparse(width) + sparse.csr_array((entries, places), shape=(count, width)))
         bounds.append(plain.bounds)
+        margins.append(heavy | (carried >= 0))
         ceilings.append(np.diff(rows.starts)[heavy])
         rows, carried = rows.select(heavy), carries
         rows = rows._replace(weights=rows.weights // _BASE, bounds=rows.bounds // _BASE)
     for block in blocks:
         block.resize(block.shape[0], width)
-    whole = sparse.vstack(blocks, "csr")
-    return Matrix(whole.indptr, whole.indices, whole.data, np.concatenate(bounds)), np.concatenate(ceilings)
+    margin = sparse.csr_array(-0.5 * np.concatenate(margins)[:, None])
+    whole = sparse.hstack([sparse.vstack(blocks), margin], "csr")
+    matrix = Matrix(whole.indptr, whole.indices, whole.data, np.concatenate(bounds))
+    return matrix, np.concatenate([*ceilings, [1]])

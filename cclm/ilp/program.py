@@ -57,13 +57,14 @@ class Rows(NamedTuple):
         starts[:], literals[:] = self.starts, self.literals
         return Rows(starts, literals, self.weights, self.bounds, self.instance)
 
-    def scaled(self) -> "Rows":
-        """Heavy rows brought near 1 for an LP, whose tolerances are absolute. Powers of two lose nothing."""
+    def scaled(self, above: float = _HEAVY) -> "Rows":
+        """For an LP, whose tolerances are absolute: rows that total more are scaled by a power of two."""
         if self.weights.max(initial=0) <= _HEAVY:
             return self
         owners, largest = self.owners(), np.zeros(len(self.bounds))
         np.maximum.at(largest, owners, self.weights)
-        scale = np.where(largest > _HEAVY, np.ldexp(_HEAVY, -np.frexp(largest)[1]), 1.0)
+        heavy = (largest > _HEAVY) & (totals(owners, self.weights, len(largest)) > above)
+        scale = np.where(heavy, np.ldexp(_HEAVY, -np.frexp(largest)[1]), 1.0)
         return self._replace(weights=self.weights * scale[owners], bounds=self.bounds * scale)
 
     def owners(self) -> Ints:

@@ -46,7 +46,14 @@ OPTIONS: dict[str, Callable[[float], dict[str, Any]]] = {
         "mosek_params": {"MSK_DPAR_MIO_TOL_REL_GAP": 0.0, "MSK_DPAR_OPTIMIZER_MAX_TIME": seconds}
     },
 }
-_WITHOUT_PRESOLVE: dict[str, dict[str, Any]] = {"HIGHS": {"presolve": "off"}, "SCIPY": {"presolve": False}}
+_WITHOUT_PRESOLVE: dict[str, dict[str, Any]] = {
+    "HIGHS": {"presolve": "off"},
+    "SCIPY": {"presolve": False},
+    "SCIP": {"presolving/maxrounds": 0},
+    "GUROBI": {"Presolve": 0},
+    "COPT": {"Presolve": 0},
+    "XPRESS": {"presolve": 0},
+}
 # These take Ctrl-C for themselves, and then report an ordinary stop.
 _INTERRUPTED: dict[str, Callable[[Any], bool]] = {
     "GUROBI": lambda model: model.Status == 11,
@@ -64,12 +71,15 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_unlock)
 
 
-def call(name: str, mip: Mip, seconds: float, integer: bool = True, **more: Any) -> Result:
+def call(name: str, mip: Mip, seconds: float, integer: bool = True) -> Result:
     """Solve the program or, unless `integer`, its LP relaxation."""
     seconds = min(max(seconds, 0.0), _NO_LIMIT)
     options = OPTIONS.get(name, lambda _: {})(seconds)
-    options.get("scipy_options", options).update(more)
-    with _lock, warnings.catch_warnings(action="ignore"), _banners_to_stderr():
+    if not mip.presolve:
+        options.get("scipy_options", options.get("scip_params", options)).update(
+            _WITHOUT_PRESOLVE.get(name, {})
+        )
+    with _lock, warnings.catch_warnings(action="ignore"), _banners_to_stderr(), _ctrl_c_deferred():
         x = cp.Variable(len(mip.scores), integer=integer, bounds=[0, mip.ceilings])
         rows = mip.matrix.sparse(x.size) @ x <= mip.matrix.bounds
         problem = cp.Problem(cp.Minimize(-mip.scores @ x), [rows])
@@ -80,15 +90,12 @@ def call(name: str, mip: Mip, seconds: float, integer: bool = True, **more: Any)
             solution = chain.invert(chain.solve_via_data(problem, data, solver_opts=options), inverse)
         except Exception as error:  # each vendor has classes of its own
             raise Error(f"{name} failed: {error}") from None
-        finally:  # COPT leaves Ctrl-C set to kill the process
-            if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGINT):
-                signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
     details = solution.attr.get(cp.settings.EXTRA_STATS)
     if name in _INTERRUPTED and _INTERRUPTED[name](details):
         raise KeyboardInterrupt
     if solution.status in (cp.INFEASIBLE, cp.settings.INFEASIBLE_OR_UNBOUNDED):
-        if name in _WITHOUT_PRESOLVE and not more:  # it has called feasible programs infeasible
-            return call(name, mip, seconds - (time.monotonic() - started), integer, **_WITHOUT_PRESOLVE[name])
+        if name in ("HIGHS", "SCIPY") and mip.presolve:  # theirs has called feasible programs infeasible
+            return call(name, mip._replace(presolve=False), seconds - (time.monotonic() - started), integer)
         return Result(INFEASIBLE)
     values = (solution.primal_vars or {}).get(x.id)
     if values is None:
@@ -111,6 +118,21 @@ def _banners_to_stderr() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(kept, 1)
         os.close(kept)
+
+
+@contextlib.contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """COPT sets Ctrl-C to kill the process, and leaves it so."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not handler or os.name != "posix":
+        yield
+        return
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
 
 
 def call_in_child(name: str, mip: Mip, seconds: float) -> Result:

@@ -55,10 +55,10 @@ def _run_until_ctrl_c(highs: Any) -> None:
 def solve_mip(mip: Mip, seconds: float) -> Result:
     import highspy
 
-    scores, matrix, ceilings, start = mip
+    scores, matrix, ceilings, start, presolve = mip
     statuses, deadline = highspy.HighsModelStatus, time.monotonic() + seconds
     width, highs = len(scores), highspy.Highs()
-    for name, value in {"output_flag": False, **EXACT}.items():
+    for name, value in {"output_flag": False, "presolve": "choose" if presolve else "off", **EXACT}.items():
         highs.setOptionValue(name, value)
     everything = np.arange(width, dtype=np.int32)
     highs.addVars(width, np.zeros(width), ceilings)
@@ -83,7 +83,7 @@ def solve_mip(mip: Mip, seconds: float) -> Result:
     if start is not None:
         highs.setSolution(len(start), everything[: len(start)], start.astype(float))
     status = run()
-    if status not in (statuses.kOptimal, statuses.kTimeLimit):
+    if presolve and status not in (statuses.kOptimal, statuses.kTimeLimit):
         highs.setOptionValue("presolve", "off")  # it has called feasible programs infeasible
         status = run()
     if status == statuses.kInfeasible:

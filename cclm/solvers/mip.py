@@ -20,6 +20,7 @@ class Mip(NamedTuple):
     matrix: Matrix
     ceilings: Floats
     start: Bools | None = None  # the first columns' values in some answer, if one is known
+    presolve: bool = True  # false where it would undo what `with_carries` did
 
 
 class Result(NamedTuple):
@@ -49,7 +50,8 @@ def settle(
         scale, started = scale_of(scores), time.monotonic()
         share = seconds[instance] / queued[instance]  # so that each component gets some answer
         matrix, ceilings = with_carries(rows, len(scores))
-        mip = Mip(np.pad(scale * scores, (0, len(ceilings) - len(scores))), matrix, ceilings, known)
+        carries = len(ceilings) - len(scores)
+        mip = Mip(np.pad(scale * scores, (0, carries)), matrix, ceilings, known, presolve=not carries)
         result = solve(mip, share) if share > 0 else Result(UNKNOWN)
         seconds[instance] -= time.monotonic() - started
         queued[instance] -= 1
