@@ -74,7 +74,9 @@ def orl(place: str, record: Record, default_id: str, skipped: Skipped) -> Senten
     words, spans, links = _Words(place, take(place, record, "sentences", list), skipped), [], []
     for row in take(place, record, "orl", list):
         match row:
-            case [int(a), int(b), int(c), int(d), str(kind)] if kind in _ROLES and a <= b and c <= d:
+            case [int(a), int(b), int(c), int(d), str(kind)] if (
+                kind in _ROLES and 0 <= a <= b < words.count and 0 <= c <= d < words.count
+            ):
                 head = words.span(place, range(a, b + 1), "opinion", {})
                 spans += [head] if head else []
                 if (role := _ROLES[kind]) != "opinion":
@@ -82,7 +84,7 @@ def orl(place: str, record: Record, default_id: str, skipped: Skipped) -> Senten
             case _:
                 raise Error(
                     f'{place}: "orl" has {row!r:.60}, but expected the first and last word of an opinion and '
-                    "of its argument, then DSE, AGENT or TARGET"
+                    f"of its argument, below {words.count}, then DSE, AGENT or TARGET"
                 )
     fields = words.fields(place, record, default_id, "sentences", "orl")
     return assemble(spans=spans, links=links, skipped=skipped, **fields)
