@@ -131,7 +131,7 @@ def _is_users(path: str) -> bool:
     """Whether this is no part of Python, a library, cclm, the system or a cache."""
     libraries = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
     others = *libraries, Path(__file__).parents[1], "/proc", "/sys", "/etc"
-    return ".cache" not in Path(path).parts and not any(map(Path(path).is_relative_to, others))
+    return ".cache" not in Path(path).parts and not any(Path(path).is_relative_to(str(at)) for at in others)
 
 
 @functools.cache

@@ -141,6 +141,7 @@ def test_a_readme_does_not_hide_a_folders_corpus(tmp_path):
         ("Good food .####[([1], [0], 'POS')]\n", ["Good food ."]),
         (json.dumps([{"text": "Hi."}], indent=1), ["Hi."]),
         ("Plan B\n\nIt failed.\n", ["Plan B", "It failed."]),
+        ("Ann B-holder\rleft O\r", ["Ann left"]),
         ("Vitamin B\n", ["Vitamin B"]),
     ],
 )

@@ -76,7 +76,7 @@ def _streamed(path: str | Path) -> Iterator[Sentence]:
     name, live = files.display_name(path), files.is_stream(path)
     lines: Iterator[str] = (files.decode(line, name, number) for number, line in files.every_line(path))
     lines, ahead = itertools.tee(lines)
-    kind = _format_of((line for line in ahead if line.strip()), _suffix(Path(name)) == ".jsonl", live)
+    kind = _format_of(ahead, _suffix(Path(name)) == ".jsonl", live)
     del ahead  # or it would hold every line
     once = live or path == "-"
     if kind == "text":
@@ -103,7 +103,8 @@ def _read_copy(name: str, content: str) -> list[Sentence]:
 
 def _format_of(lines: Iterator[str], is_json: bool, live: bool) -> str:
     """One of "text", "own" (cclm's JSON Lines), "records" (another tool's, with a text) and "corpus"."""
-    rows = (line.strip() for line in lines if not _COMMENT.match(line))
+    parts = (part.strip() for line in lines for part in line.split("\r"))  # lines may end in CR alone
+    rows = (part for part in parts if part and not _COMMENT.match(part))
     first = next(rows, "")
     if is_json or _JSON.match(first):
         try:
