@@ -40,7 +40,7 @@ class _Surveyor:
 
     def add(self, problem: Problem) -> None:
         """All that can prove too large comes first, so that nothing is counted twice."""
-        batch = problem.batch.instances
+        batch = problem.database.instances
         sizes = [self._sizes(problem, *pair) for pair in zip(self.plan.statements, self._counts)]
         has_gold = any(instance.gold is not None for instance in batch)
         found = breaches(problem) if has_gold else None
@@ -66,15 +66,15 @@ class _Surveyor:
             try:
                 return measure()
             except TooLarge:  # solving visits fewer bindings, so this is no fault of the instance
-                if len(problem.batch.instances) > 1:
+                if len(problem.database.instances) > 1:
                     raise
                 return None
 
-        return unless_too_large(lambda: count(problem.batch)), unless_too_large(fallible)
+        return unless_too_large(lambda: count(problem.database)), unless_too_large(fallible)
 
     def _add_breaches(self, found: Breaches) -> None:
         provenance, gold, conflicts = found
-        instances, broken = provenance.grounding.batch.instances, joined(conflicts)
+        instances, broken = provenance.grounding.database.instances, joined(conflicts)
         for instance in instances:
             listed = instance.gold if isinstance(instance.gold, Mapping) else ()
             self.found.ignored.update(

@@ -22,15 +22,15 @@ def plan_count(inputs: Inputs, statement: Statement) -> Callable[[Database], int
     factors = [inputs.loops([Loop((clause,))], None) for clause in free]
     conditioned = inputs.loops(loops, None)
 
-    def count(batch: Database) -> int:
-        root, counts = Frame(batch), np.ones(len(batch.instances), object)
+    def count(database: Database) -> int:
+        root, counts = Frame(database), np.ones(len(database.instances), object)
         for enter in factors:
             counts *= np.bincount(enter(root)[INSTANCE], minlength=len(counts)).astype(object)
         # Where a clause is empty the conditions are never read, and reading them might be an error.
         reached = root.extend(counts.nonzero()[0])
         with np.errstate(all="ignore"):
             found = np.bincount(conditioned(reached)[INSTANCE], minlength=len(counts))
-        batch.memo.clear()
+        database.memo.clear()
         return int((counts * found.astype(object)).sum())
 
     return count

@@ -13,7 +13,7 @@ def cvxpy_problem(problem: Problem) -> cp.Problem:
     # Column 0 is always there, which spares cvxpy a problem with no variables.
     zero = cp.Variable(1, name="cclm.zero", boolean=True)
     vectors, order = [zero], [np.zeros(1, np.int64)]
-    for name in problem.batch.literals:
+    for name in problem.database.literals:
         keys, columns = problem.keys_and_columns(name)
         if keys:
             vectors.append(cp.Variable(len(keys), name=name, boolean=True))

@@ -62,7 +62,7 @@ def decisions_at(problem: Problem, chosen: Bools) -> dict[int, Decision]:
         axes = problem.plan.checked.tables[name].axes
         keys, columns = problem.keys_and_columns(name, chosen)
         for key, column in zip(keys, columns.tolist()):
-            instance = problem.batch.instances[problem.program.instance[column]]
+            instance = problem.database.instances[problem.program.instance[column]]
             words = tuple(words_of(instance, axis, index) for axis, index in zip(axes, key))
             found[column] = Decision(name, key, words)
     return found
@@ -70,13 +70,13 @@ def decisions_at(problem: Problem, chosen: Bools) -> dict[int, Decision]:
 
 def describe(provenance: Provenance, statements: Ints) -> list[GroundStatement]:
     """These statements, in the order of the file."""
-    batch, found = provenance.grounding.batch, []
+    database, found = provenance.grounding.database, []
     for number, at in zip(statements, provenance.group_of(statements)):
         constraint, statement, frame, *_ = provenance.groups[at]
-        instance, binding = batch.instances[provenance.instance[number]], [number - provenance.starts[at]]
+        instance, binding = database.instances[provenance.instance[number]], [number - provenance.starts[at]]
         bindings, words = {}, {}
         for local in loop_variables(statement):
-            (bindings[local.name],) = batch.spell(frame[slot(local)][binding], local.set)
+            (bindings[local.name],) = database.spell(frame[slot(local)][binding], local.set)
             if (text := words_of(instance, local.set, bindings[local.name])) is not None:
                 words[local.name] = text
         place = statement.place

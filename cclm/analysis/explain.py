@@ -122,12 +122,12 @@ def _conflict(provenance: Provenance, prover: Prover) -> tuple[list[GroundStatem
 
 def _absent(problem: Problem, formula: typed.Expr) -> list[str]:
     """The keys that the formula spells out and that are not candidates."""
-    found, (instance,) = [], problem.batch.instances
+    found, (instance,) = [], problem.database.instances
     for node in typed.walk(formula):
         if not (isinstance(node, typed.Access) and node.table.kind == "var"):
             continue
         key = [part for index in node.key if (part := _constant(index)) is not None]
-        if len(key) == len(node.key) and problem.plan.inputs.rows(node)(Frame(problem.batch))[0] < 0:
+        if len(key) == len(node.key) and problem.plan.inputs.rows(node)(Frame(problem.database))[0] < 0:
             words = [
                 words_of(instance, axis, part) if part in range(instance.sizes.get(axis.name, 0)) else None
                 for axis, part in zip(node.table.axes, key)

@@ -75,7 +75,7 @@ def _stem(group: Grounded) -> str:
 
 def _statement_names(problem: Problem, group: Grounded, bindings: Ints) -> Iterator[str]:
     spelled = [
-        problem.batch.spell(group.frame[slot(local)][bindings], local.set)
+        problem.database.spell(group.frame[slot(local)][bindings], local.set)
         for local in loop_variables(group.statement)
     ]
     stem = _stem(group)

@@ -32,14 +32,16 @@ def shares_of(problem: Problem, values: Bools) -> list[Share]:
     """They sum to the objective. `problem` is of one instance, and its plan is the caller's own."""
     plan, truth = problem.plan, truth_of(values)
     # With true and false in place of the variables, a term grounds to its value.
-    batch = copy.copy(problem.batch)
-    batch.literals = {name: truth[literals].astype(np.int64) for name, literals in batch.literals.items()}
-    batch.memo = {}
+    database = copy.copy(problem.database)
+    database.literals = {
+        name: truth[literals].astype(np.int64) for name, literals in database.literals.items()
+    }
+    database.memo = {}
     sums: dict[tuple[str, Kind], float] = defaultdict(float)
     if objective := plan.checked.objective:
         for term in _terms(objective.value):
             with np.errstate(all="ignore"):
-                _, literals, weights = plan.lineariser.sum(term, objective.place)(Frame(batch), Builder())
+                _, literals, weights = plan.lineariser.sum(term, objective.place)(Frame(database), Builder())
             sums[_source(term)] += float(weights @ literals)
     for group in problem.statements:
         if group.broken is not None:

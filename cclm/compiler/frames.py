@@ -28,18 +28,18 @@ class Frame:
     In a trial, joins from a frame stop at `enough` bindings.
     """
 
-    __slots__ = ("batch", "enough", "known", "origin", "parent", "size")
+    __slots__ = ("database", "enough", "known", "origin", "parent", "size")
 
-    def __init__(self, batch: Database, parent: Frame | None = None, origin: Ints | None = None) -> None:
-        self.batch, self.parent = batch, parent
-        self.origin = batch.numbers if origin is None else origin
+    def __init__(self, database: Database, parent: Frame | None = None, origin: Ints | None = None) -> None:
+        self.database, self.parent = database, parent
+        self.origin = database.numbers if origin is None else origin
         self.size = len(self.origin)
         self.enough: float = parent.enough if parent else np.inf
         # Loop variables by slot, and the rows of tables that joins have found.
         self.known: dict[Hashable, Any] = {} if parent and parent.parent else {INSTANCE: self.origin}
 
     def extend(self, origin: Ints) -> Frame:
-        return Frame(self.batch, self, origin)
+        return Frame(self.database, self, origin)
 
     def in_full(self) -> Frame:
         """The same bindings, outside any trial."""
@@ -83,14 +83,14 @@ class Frame:
         return filled
 
     def error(self, binding: int, place: Place, cause: str) -> Error:
-        return Error(f"{self.batch.instances[self[INSTANCE][binding]].place}: {report(place, cause)}")
+        return Error(f"{self.database.instances[self[INSTANCE][binding]].place}: {report(place, cause)}")
 
 
 def once_per_frame(compute: Callable[..., T]) -> Callable[..., T]:
     """Let statements share a join or a subformula. The frame is the first argument."""
 
     def cached(frame: Frame, *rest: Any) -> T:
-        memo = frame.batch.memo
+        memo = frame.database.memo
         result = memo.get((compute, frame))
         if result is None:
             result = memo[compute, frame] = compute(frame, *rest)

@@ -43,10 +43,10 @@ class Grounding:
             raise Error(f"the objective must be linear in {names}, and alone depend on them, but {cause}")
         for instance in instances:
             plan.check_size(instance)
-        self.plan, self.batch = plan, Database(plan.facts, instances, params)
+        self.plan, self.database = plan, Database(plan.facts, instances, params)
         self.lazy = [statement for statement in plan.statements if statement.lazy and not eager]
         self.sources = {
-            name: np.array([params[name]], float) if name in params else self.batch.values[name][:-1]
+            name: np.array([params[name]], float) if name in params else self.database.values[name][:-1]
             for name in sources
         }
         for name, values in self.sources.items():
@@ -54,7 +54,7 @@ class Grounding:
                 raise Error(f"the objective is not linear in {name}, as some of its scores are masked")
         self.polynomial: list[Monomials] = []
         gains = self._build(eager, TRIAL_BINDINGS)
-        if self.batch.cut_short:
+        if self.database.cut_short:
             gains = self._build(eager, np.inf)
         for grounded in self.statements:
             if grounded.broken is not None:
@@ -80,7 +80,7 @@ class Grounding:
         with self._root() as root:
             for add_columns in plan.variables.values():
                 add_columns(root, self.builder)
-            self.batch.memo.clear()
+            self.database.memo.clear()
             root.enough = enough
             if plan.objective and plan.checked.objective:
                 with self._blaming("a loop in the objective", plan.checked.objective.place):
@@ -95,7 +95,7 @@ class Grounding:
             for statement in plan.statements:
                 if eager or not statement.lazy:
                     self.statements.append(self._ground(statement, root, self.builder))
-                    if enough < np.inf and (self.batch.cut_short or self.builder.rows >= enough):
+                    if enough < np.inf and (self.database.cut_short or self.builder.rows >= enough):
                         self._drop_trial_rows(gains)
         return gains
 
@@ -111,19 +111,19 @@ class Grounding:
 
     def _drop_trial_rows(self, gains: list[Terms]) -> None:
         """All will be grounded again, so the rest of the trial only looks for a loop that explodes."""
-        self.batch.cut_short, self.builder.keeps_rows = True, False
-        for held in gains, self.statements, self.builder.blocks, self.batch.memo:
+        self.database.cut_short, self.builder.keeps_rows = True, False
+        for held in gains, self.statements, self.builder.blocks, self.database.memo:
             held.clear()
 
     @contextlib.contextmanager
     def _root(self, truth: Bools | None = None) -> Iterator[Frame]:
-        self.batch.truth = truth
+        self.database.truth = truth
         try:
             with np.errstate(all="ignore"):  # overflow is reported where a number reaches a row
-                yield Frame(self.batch)
+                yield Frame(self.database)
         finally:
-            self.batch.truth = None
-            self.batch.memo.clear()
+            self.database.truth = None
+            self.database.memo.clear()
 
     @contextlib.contextmanager
     def _blaming(self, culprit: str, place: Place) -> Iterator[None]:
@@ -131,7 +131,7 @@ class Grounding:
             yield
         except TooLarge as error:
             cause = report(place, f"{culprit} {error}")
-            raise TooLarge(f"{self.batch.instances[0].place}: {cause}") from None
+            raise TooLarge(f"{self.database.instances[0].place}: {cause}") from None
 
     def _ground(self, statement: StatementPlan, root: Frame, builder: Builder) -> Grounded:
         with self._blaming(

@@ -43,14 +43,14 @@ class Inputs:
             case typed.Number(value):
                 return lambda frame: float(value)
             case typed.Param(name):
-                return lambda frame: frame.batch.params[name]
+                return lambda frame: frame.database.params[name]
             case typed.Symbol(name):
                 code = self.facts.code(name)
                 return lambda frame: code
             case Local(set=members):
                 name = slot(expr)
                 if members.given:
-                    return lambda frame: frame.batch.positions[members.name][frame[name]]
+                    return lambda frame: frame.database.positions[members.name][frame[name]]
                 return lambda frame: frame[name]
             case Field():
                 return self._field(expr)
@@ -60,7 +60,7 @@ class Inputs:
                 return lambda frame: ranks[codes(frame)]
             case Access(table):
                 rows = self.rows(expr)
-                return lambda frame: frame.batch.values[table.name][rows(frame)]
+                return lambda frame: frame.database.values[table.name][rows(frame)]
             case Aggregate("sum", loop, body):
                 return self._total([loop], body, self.number(body))
             case Operation(operator, (operand,)) if operator in _UNARY:
@@ -126,7 +126,7 @@ class Inputs:
     def _field(self, field: Field) -> Reader:
         index, name = self.index(field.member, field.set), (field.set.name, field.name)
         if not logic.may_fail(field):
-            return lambda frame: frame.batch.fields[name][index(frame)]
+            return lambda frame: frame.database.fields[name][index(frame)]
 
         def checked(frame: Frame) -> np.ndarray:
             members = index(frame)
@@ -135,7 +135,7 @@ class Inputs:
                     f"this reads '{field.name}' at a position outside {field.set.name}; guard it with an if"
                 )
                 raise frame.error(int(members.argmin()), field.place, cause)
-            return frame.batch.fields[name][members]
+            return frame.database.fields[name][members]
 
         return checked
 
@@ -149,9 +149,9 @@ class Inputs:
             return read
 
         def member(frame: Frame) -> Ints:
-            position, instance, batch = read(frame), frame[INSTANCE], frame.batch
-            inside = (position >= 0) & (position < batch.sizes[axis.name][instance]) & (position % 1 == 0)
-            return np.where(inside, position + batch.starts[axis.name][instance], -1).astype(np.int64)
+            position, instance, database = read(frame), frame[INSTANCE], frame.database
+            inside = (position >= 0) & (position < database.sizes[axis.name][instance]) & (position % 1 == 0)
+            return np.where(inside, position + database.starts[axis.name][instance], -1).astype(np.int64)
 
         return member
 
@@ -168,7 +168,7 @@ class Inputs:
         def rows(frame: Frame) -> Ints:
             found = frame.get(token)
             if found is None:
-                relation = frame.batch.relation(source)
+                relation = frame.database.relation(source)
                 found = frame.known[token] = relation.stored(relation.index(axes).find(probes(frame)))
             return found
 
@@ -214,14 +214,14 @@ class Inputs:
         scans = axes.tolist() == [len(join.key)]
 
         def enter(frame: Frame) -> Frame:
-            relation = frame.batch.relation(join.source)
+            relation = frame.database.relation(join.source)
             if scans and frame.parent is None:
                 origin, rows = relation.keys[-1], np.arange(relation.size)
             else:
                 origin, rows = relation.index(axes).join(probes(frame), frame.enough)
-                frame.batch.cut_short |= len(rows) >= frame.enough
-            if join.only_true and frame.batch.truth is not None:
-                kept = frame.batch.truth[frame.batch.literals[join.only_true][relation.stored(rows)]]
+                frame.database.cut_short |= len(rows) >= frame.enough
+            if join.only_true and frame.database.truth is not None:
+                kept = frame.database.truth[frame.database.literals[join.only_true][relation.stored(rows)]]
                 origin, rows = origin[kept], rows[kept]
             inner = frame.extend(origin)
             for name, axis in binds:
@@ -237,11 +237,11 @@ class Inputs:
         low, high, ceiling, floor = map(self.number, (join.low, join.high, join.ceiling, join.floor))
 
         def enter(frame: Frame) -> Frame:
-            scan = everyone(Frame(frame.batch))
+            scan = everyone(Frame(frame.database))
             lows, highs = scan.full(low(scan) * 1.0), scan.full(high(scan) * 1.0)
             order = np.lexsort((lows, scan.origin))
             limits = frame.full(ceiling(frame) * 1.0), frame.full(floor(frame) * 1.0)
-            starts = frame.batch.starts[members.name]
+            starts = frame.database.starts[members.name]
             origin, rows = range_join(lows[order], highs[order], starts, frame[INSTANCE], *limits)
             inner = frame.extend(origin)
             inner.known[name] = order[rows]

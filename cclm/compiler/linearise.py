@@ -41,7 +41,7 @@ class Lineariser:
             if len(result.weights) and not np.abs(result.weights).max() <= MAX_WEIGHT:
                 binding = result.owners[np.argmin(np.abs(result.weights) <= MAX_WEIGHT)]
                 cause = f"a number here is larger than the limit of {MAX_WEIGHT:g}"
-                if frame.batch.masked and not np.isfinite(result.weights).all():
+                if frame.database.masked and not np.isfinite(result.weights).all():
                     cause = "a masked score here multiplies no decision, or is subtracted from another"
                 raise frame.error(binding, place, cause)
             return result
@@ -101,7 +101,7 @@ class Lineariser:
             terms = read(frame, builder)
             if type(scale) is np.ndarray:
                 scale = scale[terms.owners]
-                if frame.batch.masked and (masked := np.isnan(scale)).any():
+                if frame.database.masked and (masked := np.isnan(scale)).any():
                     builder.require(frame, Inequality(terms.select(masked), 0.0), None)
                     scale[masked] = 0.0
             return terms._replace(weights=terms.weights * scale)
@@ -118,7 +118,7 @@ class Lineariser:
 
         def factor(frame: Frame) -> float | Floats:
             values = read(frame)
-            if frame.batch.masked and type(values) is np.ndarray:
+            if frame.database.masked and type(values) is np.ndarray:
                 return np.where(values == -np.inf if may_reward else np.isinf(values), np.nan, values)
             return values
 
@@ -132,7 +132,7 @@ class Lineariser:
         match formula:
             case Access(table):
                 rows = self.inputs.rows(formula)
-                return lambda frame, builder: frame.batch.literals[table.name][rows(frame)]
+                return lambda frame, builder: frame.database.literals[table.name][rows(frame)]
             case Operation("not", (operand,)):
                 inner = self.literals(operand)
                 return lambda frame, builder: inner(frame, builder) ^ 1

@@ -94,14 +94,14 @@ class Plan:
         every_key = self.inputs.loops([logic.every_key_loop(variable, axes)], None)
 
         def add_columns(root: Frame, builder: Builder) -> None:
-            relations = root.batch.relations
+            relations = root.database.relations
             if variable.over is None:
                 frame = every_key(root)
                 relations[variable.name] = Relation(
                     np.array([*(frame[slot(a)] for a in axes), frame[INSTANCE]])
                 )
             instance = relations[variable.over or variable.name].keys[-1]
-            root.batch.literals[variable.name] = np.concatenate([builder.new_literals(instance), _ABSENT])
+            root.database.literals[variable.name] = np.concatenate([builder.new_literals(instance), _ABSENT])
 
         return add_columns
 
@@ -136,7 +136,7 @@ class Plan:
         holds, amount = self.lineariser.literals(formula), self.lineariser.sum(penalty, constraint.place)
 
         def broken(frame: Frame, builder: Builder) -> Terms:
-            root = Frame(frame.batch)
+            root = Frame(frame.database)
             (cost, *_) = amount(root, builder).weights
             if cost < 0:
                 raise root.error(0, constraint.place, f"with these params the penalty is negative: {cost:g}")

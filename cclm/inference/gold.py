@@ -13,7 +13,7 @@ from cclm.support.arrays import Bools, Floats
 class GoldColumns:
     def __init__(self, problem: Problem) -> None:
         self._problem, program = problem, problem.program
-        golds = [read_gold(instance, problem.plan.checked) for instance in problem.batch.instances]
+        golds = [read_gold(instance, problem.plan.checked) for instance in problem.database.instances]
         self.values = np.zeros(len(program.scores), bool)  # false where unknown
         self.known, self.unknown = self.values.copy(), self.values.copy()  # a formula's column is neither
         for name in problem.plan.variables:

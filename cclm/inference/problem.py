@@ -53,7 +53,7 @@ class Problem(Grounding):
             if status <= FEASIBLE
             else Answer(one.id, STATUS_NAMES[status], None, {})
             for one, status, objective, values, bound in zip(
-                self.batch.instances,
+                self.database.instances,
                 outcome.statuses.tolist(),
                 objectives.tolist(),
                 self._true_keys(outcome.values),
@@ -63,11 +63,11 @@ class Problem(Grounding):
 
     def columns_of(self, variable: str) -> Ints:
         """A variable's columns, in the order of the entries of the table that it is over."""
-        return self.batch.literals[variable][:-1] >> 1
+        return self.database.literals[variable][:-1] >> 1
 
     def keys_of(self, variable: str) -> Ints:
         """The key of each of those columns as the batch numbers it, an axis a row, and last its instance."""
-        return self.batch.relations[self.plan.checked.tables[variable].over or variable].keys
+        return self.database.relations[self.plan.checked.tables[variable].over or variable].keys
 
     def variable_numbers(self, names: Collection[str]) -> Ints:
         """For each column, the position of its variable in `names`, or -1."""
@@ -83,14 +83,14 @@ class Problem(Grounding):
             true = values[columns].nonzero()[0]
             keys, columns = keys.take(true, axis=1), columns[true]
         order, axes = np.lexsort((*keys[-2::-1], keys[-1])), self.plan.checked.tables[variable].axes
-        return list(zip(*map(self.batch.spell, keys.take(order, axis=1), axes))), columns[order]
+        return list(zip(*map(self.database.spell, keys.take(order, axis=1), axes))), columns[order]
 
     def _true_keys(self, values: Bools) -> list[dict[str, list[Key]]]:
         """For each instance, the true keys of each variable that answers show."""
-        answers: list[dict[str, list[Key]]] = [{} for _ in self.batch.instances]
+        answers: list[dict[str, list[Key]]] = [{} for _ in self.database.instances]
         for name in self.plan.shown:
             keys, columns = self.keys_and_columns(name, values)
-            start, ends = 0, self.program.instance[columns].searchsorted(self.batch.numbers, "right")
+            start, ends = 0, self.program.instance[columns].searchsorted(self.database.numbers, "right")
             for answer, end in zip(answers, ends.tolist()):
                 answer[name], start = keys[start:end], end
         return answers
