@@ -7,7 +7,7 @@ import numpy as np
 from cclm.ilp.presolve import Reduced
 from cclm.ilp.program import Program, Rows, empty_rows, stack
 from cclm.ilp.propagation import FREE
-from cclm.support.arrays import Floats, Ints, ints, starts_of
+from cclm.support.arrays import Bools, Floats, Ints, ints, starts_of
 from cclm.support.jit import compiled, inlined
 
 
@@ -28,6 +28,12 @@ class Components(NamedTuple):
 
     def rows_of(self, component: int) -> Rows:
         return self.rows.between(self.row_starts[component], self.row_starts[component + 1])
+
+    def select(self, chosen: Bools) -> "Components":
+        widths, heights = np.diff(self.column_starts), np.diff(self.row_starts)
+        columns, rows = chosen.repeat(widths), self.rows.select(chosen.repeat(heights))
+        starts = starts_of(widths[chosen]), starts_of(heights[chosen])
+        return Components(*starts, self.columns[columns], self.scores[columns], rows)
 
     def joined_rows(self) -> Rows:
         """The rows with their literals numbered through all the components."""

@@ -9,6 +9,7 @@ from cclm.errors import Error, did_you_mean
 from cclm.ilp.components import Components
 from cclm.ilp.matrix import matrix_of
 from cclm.solvers import cvxpy_call
+from cclm.solvers.default import strengthen
 from cclm.solvers.mip import Mip, Result, settle
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome, is_whole, scale_of
 from cclm.support.arrays import Bools, Floats, Ints
@@ -28,6 +29,7 @@ class CvxpySolver:
     def __call__(self, components: Components, seconds: Floats) -> Outcome:
         if self.name not in cvxpy_call.OPTIONS and seconds.min() < np.inf:
             raise Error(f"a time limit cannot be passed on to {self.name}; leave it out or choose another")
+        components = strengthen(components)
         return settle(components, *self._relax(components, seconds), seconds, self._solve_mip)
 
     def _relax(self, components: Components, seconds: Floats) -> tuple[Bools, Ints]:

@@ -9,18 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from cclm.ilp.components import Components
-from cclm.solvers.branch_and_bound import search
-from cclm.solvers.mip import Mip, Result, settle
-from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome, is_whole
-from cclm.support.arrays import Floats
+from cclm.solvers.mip import Mip, Result
+from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, is_whole
 
 # The default gap of 1e-4 would call a worse answer optimal.
 EXACT = {"mip_rel_gap": 0.0, "mip_abs_gap": GAP}
-
-
-def solve(components: Components, seconds: Floats) -> Outcome:
-    return settle(components, *search(components, seconds), seconds, solve_mip)
 
 
 def _stop_threads() -> None:

@@ -1,4 +1,4 @@
-"""From a program to verified optima: presolve, split, tighten, solve; again if a rule is broken."""
+"""From a program to verified optima: presolve, split, solve; again if a rule is broken."""
 
 import itertools
 import time
@@ -8,14 +8,12 @@ from numbers import Real
 import numpy as np
 
 from cclm.errors import Error
-from cclm.ilp.cliques import tighten
 from cclm.ilp.components import split
 from cclm.ilp.presolve import presolve
-from cclm.ilp.products import link_products
 from cclm.ilp.program import Program, Rows, stack
 from cclm.ilp.propagation import FREE
 from cclm.ilp.tiers import narrow
-from cclm.solvers import highs
+from cclm.solvers import default
 from cclm.solvers.greedy import best_greedy
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome
 from cclm.solvers.registry import Solver, find_solver
@@ -33,7 +31,7 @@ def choose_solver(name: str, time_limit: float | None) -> Solver:
 def optimise(
     program: Program,
     cuts: Callable[[Bools], list[Rows]],
-    solver: Solver = highs.solve,
+    solver: Solver = default.solve,
     time_limit: float | None = None,
     overtime: float = OVERTIME,
 ) -> Outcome:
@@ -88,7 +86,7 @@ def _in_rounds(
 
 def _solve_once(program: Program, solver: Solver, seconds: Floats) -> Outcome:
     reduced = presolve(program)
-    components = tighten(link_products(split(program, reduced)))
+    components = split(program, reduced)
     solved, instances = solver(components, seconds), components.instances()
     values = np.where(reduced.fixed == FREE, program.scores > 0, reduced.fixed == 1)
     values[components.columns] = solved.values

@@ -8,7 +8,7 @@ import numpy as np
 
 from cclm.errors import Error, did_you_mean
 from cclm.ilp.components import Components
-from cclm.solvers import highs
+from cclm.solvers import default
 from cclm.solvers.mip import MipSolver, settle
 from cclm.solvers.outcome import UNKNOWN, Outcome
 from cclm.support.arrays import Floats
@@ -29,7 +29,7 @@ def find_solver(name: str) -> Solver:
     if family in _registered and not backend:
         return partial(_each_component, _registered[family])
     if (family, backend) == ("highs", ""):
-        return highs.solve
+        return default.solve
     if family == "cvxpy":
         from cclm.solvers.cvxpy_solver import CvxpySolver
 
@@ -45,4 +45,4 @@ def find_solver(name: str) -> Solver:
 
 def _each_component(solve: MipSolver, components: Components, seconds: Floats) -> Outcome:
     unsolved = np.zeros(len(components.scores), bool), np.full(len(components.instances()), UNKNOWN)
-    return settle(components, *unsolved, seconds, solve)
+    return settle(default.strengthen(components), *unsolved, seconds, solve)

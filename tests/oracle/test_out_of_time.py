@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cclm
-from cclm.solvers import highs, optimise
+from cclm.solvers import default, optimise
 from cclm.solvers.outcome import UNKNOWN, Outcome
 from tests.oracle import test_graphs as graphs
 from tests.oracle.checks import FUZZ
@@ -17,13 +17,13 @@ from tests.oracle.generator import random_case
 
 def giving_up(after):
     """Stands in for a solver whose time is gone after so many rounds."""
-    solvers = iter([highs.solve] * after)
+    solvers = iter([default.solve] * after)
 
     def find_nothing(components, _):
         count = len(components.row_starts) - 1
         return Outcome(np.zeros(len(components.scores), bool), np.full(count, UNKNOWN), np.zeros(count))
 
-    return mock.patch.object(highs, "solve", lambda *arguments: next(solvers, find_nothing)(*arguments))
+    return mock.patch.object(default, "solve", lambda *arguments: next(solvers, find_nothing)(*arguments))
 
 
 def test_a_greedy_answer_keeps_the_rules_and_its_bound_holds():

@@ -1,0 +1,45 @@
+"""The default solver's order of steps: specialists, cliques, a quick branch and bound, and last HiGHS."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cclm.ilp.cliques import tighten
+from cclm.ilp.components import Components
+from cclm.ilp.products import link_products
+from cclm.solvers import highs
+from cclm.solvers.branch_and_bound import search
+from cclm.solvers.mip import settle
+from cclm.solvers.outcome import UNKNOWN, Outcome
+from cclm.support.arrays import Bools, Floats, Ints
+
+# Among the components whose status is UNKNOWN, it takes those that it recognises and can solve sooner than
+# a search would. It writes their columns' values, and makes their statuses OPTIMAL or INFEASIBLE.
+Specialist = Callable[[Components, Bools, Ints], None]
+
+SPECIALISTS: list[Specialist] = []
+
+
+def solve(components: Components, seconds: Floats) -> Outcome:
+    count = len(components.row_starts) - 1
+    values, statuses = np.zeros(len(components.scores), bool), np.full(count, UNKNOWN)
+    for settle_some in SPECIALISTS:
+        settle_some(components, values, statuses)
+    left = statuses == UNKNOWN
+    if left.all():
+        return _solve_any(components, seconds)
+    gaps = np.zeros(count)
+    if left.any():
+        columns = left.repeat(np.diff(components.column_starts))
+        values[columns], statuses[left], gaps[left] = _solve_any(components.select(left), seconds)
+    return Outcome(values, statuses, gaps)
+
+
+def strengthen(components: Components) -> Components:
+    """The same answers, with a tighter LP relaxation."""
+    return tighten(link_products(components))
+
+
+def _solve_any(components: Components, seconds: Floats) -> Outcome:
+    components = strengthen(components)
+    return settle(components, *search(components, seconds), seconds, highs.solve_mip)
