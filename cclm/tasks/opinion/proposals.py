@@ -1,6 +1,7 @@
 """The default recipe's candidates. Each step keeps only the keys that the step before found plausible."""
 
 from collections.abc import Iterable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,6 +24,10 @@ FARTHEST = 60  # tokens between an opinion and its argument
 
 
 Proposals = dict[Bounds, list[int]]  # each span's possible labels, by their numbers
+StandIns = tuple[np.ndarray, dict[tuple[int, int], int]]
+
+# Three steps ask for these. Each entry holds the scores that it came from, so it is never stale.
+_stand_ins: WeakKeyDictionary[Case, tuple[Entries, StandIns]] = WeakKeyDictionary()
 
 
 def proposed_spans(passage: Passage, case: Case) -> Proposals:
@@ -61,17 +66,20 @@ def span_scores(case: Case) -> Entries:
     return case.outputs.scores("entity", 1)
 
 
-def stand_ins(case: Case) -> tuple[np.ndarray, dict[tuple[int, int], int]]:
+def stand_ins(case: Case) -> StandIns:
     """Of the likely spans that share a head and a label, the likeliest stands for all.
 
     The first result finds it by a span and a label, and the second by a head and a label.
     """
     table, spans = span_scores(case), case["Span"]
+    if (known := _stand_ins.get(case)) and known[0] is table:
+        return known[1]
     likely = np.flatnonzero(table.values > LIKELY_SPAN)
     stand_in = np.full((len(spans), len(LABELS)), -1)
     by_head: dict[tuple[int, int], int] = {}
     for span, label in table.keys[likely[np.argsort(-table.values[likely], kind="stable")]].tolist():
         stand_in[span, label] = by_head.setdefault((case.example.head_of(spans[span]), label), span)
+    _stand_ins[case] = table, (stand_in, by_head)
     return stand_in, by_head
 
 
