@@ -43,7 +43,7 @@ def machine() -> str:
 def publish(name: str, content: str, docs: Path) -> None:
     """Replace what stands between the markers of this name."""
     markers = re.compile(rf"(<!-- benchmark: {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-    for page in sorted(docs.glob("*.md")):
+    for page in sorted(docs.rglob("*.md")):
         text, found = markers.subn(
             lambda match: f"{match[1]}\n{content}\n\n{match[2]}", files.read_text(page)
         )

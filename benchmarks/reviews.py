@@ -1,4 +1,4 @@
-"""The figures in docs/reviews.md: `python -m benchmarks.reviews DATA OUT`. Finished runs in OUT are kept."""
+"""Makes docs/results/reviews.md: `python -m benchmarks.reviews DATA OUT`. Finished runs in OUT are kept."""
 
 import subprocess
 import sys

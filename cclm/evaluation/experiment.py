@@ -44,7 +44,7 @@ def experiment(
     n_jobs: int = 1,
     scheduler: str | None = None,
 ) -> Results:
-    """Run a recipe on a corpus, or a specification on instances with `gold`. See docs/experiments.md."""
+    """Run a recipe on a corpus, or a specification on instances with `gold`. See docs/guides/experiments.md."""
     cache = cache or Cache()
     if isinstance(model, Recipe):
         name, task, base = name or model.name, model.task, System(model.spec, model.params, model.tune)

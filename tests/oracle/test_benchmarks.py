@@ -42,5 +42,5 @@ def test_a_table_replaces_only_what_is_between_its_markers(tmp_path):
 
 
 def test_every_section_has_a_place_in_the_docs():
-    docs = "".join(page.read_text(encoding="utf-8") for page in (measuring.ROOT / "docs").glob("*.md"))
+    docs = "".join(page.read_text(encoding="utf-8") for page in (measuring.ROOT / "docs").rglob("*.md"))
     assert [name for name in SECTIONS if docs.count(f"<!-- benchmark: {name} -->") != 1] == []

@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 import cclm
 from benchmarks.task_programs import best_tree
 
-COOKBOOK = Path(__file__).parents[2] / "docs" / "cookbook.md"
+COOKBOOK = Path(__file__).parents[2] / "docs" / "guides" / "cookbook.md"
 TAGS = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
 
 
