@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import cclm
 from cclm.errors import Error, did_you_mean
 from cclm.evaluation import scoring
 from cclm.evaluation.cache import Cache, fingerprint
@@ -17,7 +16,7 @@ from cclm.evaluation.results import Comparison, Results
 from cclm.evaluation.rules import verdicts
 from cclm.evaluation.systems import Grid, Params, Scored, System, configure, solve_systems
 from cclm.model import Recipe, Task
-from cclm.spec import Spec
+from cclm.spec import Spec, load
 from cclm.support import dependencies
 
 UNCONSTRAINED = "no constraints"
@@ -141,7 +140,7 @@ def _specs(
     if isinstance(variants, Mapping):
         named += variants.items()
     else:
-        named += [(Path(path).name.removesuffix(".cclm"), cclm.load(path)) for path in variants]
+        named += [(Path(path).name.removesuffix(".cclm"), load(path)) for path in variants]
     named += [(f"without {each}", spec.without(each)) for each in spec.constraints if ablate]
     for title, variant in named:
         if title in specs and specs[title].source == variant.source:

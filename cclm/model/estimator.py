@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from sklearn.base import BaseEstimator, clone
 
-import cclm
 from cclm.cases.case import Case, Values, layout
 from cclm.cases.supplier import Function, Potential, deal
 from cclm.cases.task import Task
@@ -23,7 +22,7 @@ from cclm.model.probe import Probe, check
 from cclm.model.recipe import ParsedRecipe
 from cclm.model.tuning import measure, tune
 from cclm.parallel import map_batches
-from cclm.spec import Spec
+from cclm.spec import Spec, load
 from cclm.support import bundled
 from cclm.support.progress import track
 
@@ -212,7 +211,7 @@ class Model(BaseEstimator):
 
     def bind(self) -> list[Potential]:
         """Check the settings against the specification, and return untrained copies of the suppliers."""
-        self.spec_ = self.spec if isinstance(self.spec, Spec) else cclm.load(self.spec)
+        self.spec_ = self.spec if isinstance(self.spec, Spec) else load(self.spec)
         self.task_ = self.task or Task()
         if not isinstance(self.task_, Task):
             raise Error(
@@ -263,7 +262,7 @@ class Model(BaseEstimator):
             elif isinstance(supplier := self.supply.get(name), Potential):
                 supplier.set_params(**{rest: value})
             else:
-                spec = self.spec if isinstance(self.spec, Spec) else cclm.load(self.spec)
+                spec = self.spec if isinstance(self.spec, Spec) else load(self.spec)
                 known = [*self.get_params(), *(f"params__{each}" for each in spec.params)]
                 near = f"params__{key}" if key in spec.params else key
                 raise Error(f"the model has no setting '{key}'{did_you_mean(near, known)}")

@@ -12,7 +12,6 @@ import msgspec
 import numpy as np
 import orjson
 
-import cclm
 from cclm import files
 from cclm.cases.case import layout
 from cclm.cases.state import nested, read_arrays, within
@@ -22,7 +21,7 @@ from cclm.model.loader import NeedsRecipe
 from cclm.model.probe import Probe
 from cclm.model.recipe import ParsedRecipe
 from cclm.model.sources import sha256
-from cclm.spec import Spec
+from cclm.spec import Spec, load
 
 FORMAT = 1
 MANIFEST, SPEC, ARRAYS = "cclm-model.json", "spec.cclm", "arrays.npz"
@@ -99,7 +98,7 @@ class Saved:
         for name, digest in {ARRAYS: manifest.sha256, **manifest.files}.items():
             if not (file := path / _file_name(name)).is_file() or sha256(file) != digest:
                 raise Error(f"{file}: the model is damaged: this is not the file that was saved")
-        self.spec = cclm.load(path / SPEC)
+        self.spec = load(path / SPEC)
         if _layout(self.spec) != manifest.layout:
             raise Error(f"{path / SPEC}: the model is damaged: it was trained with other sets or tables")
 

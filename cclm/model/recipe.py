@@ -14,14 +14,13 @@ from typing import Any, Self
 import msgspec
 import orjson
 
-import cclm
 from cclm import files
 from cclm.cases.case import Case, Values, layout
 from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
 from cclm.model.loader import Resolver, construct
 from cclm.model.sources import Sources
-from cclm.spec import Spec
+from cclm.spec import Spec, load
 from cclm.support import bundled, dependencies
 
 
@@ -72,14 +71,14 @@ class ParsedRecipe:
                 if not isinstance(table, dict):
                     raise Error(f"no supplier '{step}' has settings{did_you_mean(step, content['supply'])}")
                 table[setting] = value
-            spec = cclm.load(bundled.locate(content["spec"], "constraints", path.parent))
+            spec = load(bundled.locate(content["spec"], "constraints", path.parent))
             with dependencies.watching():  # a task may read a lexicon as it loads
                 return cls(path.stem, content, spec, path.parent, trusted=True)
 
     @functools.cached_property
     def variants(self) -> dict[str, Spec]:
         paths = (bundled.locate(name, "constraints", self.folder) for name in self._variants)
-        return {path.stem: cclm.load(path) for path in paths}
+        return {path.stem: load(path) for path in paths}
 
 
 def _checked(content: Mapping[str, Any]) -> _Keys:
