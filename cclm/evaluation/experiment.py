@@ -43,7 +43,7 @@ def experiment(
     n_jobs: int = 1,
     scheduler: str | None = None,
 ) -> Results:
-    """Run a recipe on a corpus, or a specification on instances with `gold`. See docs/guides/experiments.md."""
+    """Run a recipe on a corpus, or a specification on instances with `gold`."""
     cache = cache or Cache()
     if isinstance(model, Recipe):
         name, task, base = name or model.name, model.task, System(model.spec, model.params, model.tune)
