@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEMO := build/demo
 CORPUS := examples/opinions
 
-.PHONY: setup demo test test-lowest lint clean
+.PHONY: setup demo test test-lowest lint site clean
 
 setup: .venv/ready
 
@@ -41,6 +41,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+site: setup
+	$(BIN)/python -m pip install --quiet --editable '.[site]'
+	$(BIN)/mkdocs build
 
 clean:
 	rm -rf .venv build dist

@@ -76,3 +76,18 @@ def test_links(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
+
+
+def test_the_readme_lists_every_page():
+    # The site's navigation is made from that list.
+    manual = (ROOT / "README.md").read_text(encoding="utf-8").partition("## Manual")[2]
+    assert {ROOT / page for page in re.findall(r"\]\((docs/.*?)\)", manual)} == set(PAGES[1:])
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/start/tutorial.md"])
+def test_either_of_two_signatures_will_do(page):
+    fences = FENCE.findall((ROOT / page).read_text(encoding="utf-8"))
+    (text,) = (text for _, title, text in fences if title == "jobs.cclm")
+    spec = cclm.parse(text.replace("{(person, org)}", "{(person, org), (person, person)}"))
+    types = {(0, "person"): 5, (1, "person"): 5, (1, "org"): -5}
+    assert spec.solve({"Mention": 2, "type_score": types, "job_score": {(0, 1): 8}}).objective == 18
