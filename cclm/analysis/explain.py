@@ -91,7 +91,9 @@ def _solve(
     problem, lazy = Problem(Plan(checked), [instance], settings), list[Grounded]()
     with naming(instance.place):
         cuts = partial(problem.cuts, record=lazy)
-        outcome = optimise(problem.program, cuts, settings.solver, prover.seconds(share))
+        outcome = optimise(
+            problem.program, cuts, settings.solver, prover.seconds(share), graphs=problem.graphs
+        )
         (answer,) = problem.answers(outcome)
         if answer.status == "unknown":
             wanted = "an answer in which the formula holds" if _ASKED in checked.constraints else "an answer"

@@ -6,7 +6,7 @@ import numpy as np
 
 from cclm.ilp.program import Program, Rows
 from cclm.support.arrays import Bools, Floats, Ints, ints, places
-from cclm.support.jit import inlined
+from cclm.support.jit import compiled, inlined
 
 FREE = -1
 
@@ -91,10 +91,43 @@ def _force(state: Propagation, rows: Rows, row: int, queued: int) -> int:
 def propagate(state: Propagation, rows: Rows, queued: int) -> None:
     heard = 0
     while heard < queued:
-        literal = state.queue[heard]
-        heard += 1
+        queued, heard = hear(state, rows, state.queue[heard], queued), heard + 1
+
+
+@inlined
+def hear(state: Propagation, rows: Rows, literal: int, queued: int) -> int:
+    """Tell its rows that a literal is true, and queue what they force."""
+    for use in range(state.use_starts[literal ^ 1], state.use_starts[(literal ^ 1) + 1]):
+        state.excess[state.use_rows[use]] -= state.use_weights[use]
+    for use in range(state.use_starts[literal], state.use_starts[literal + 1]):
+        state.slack[state.use_rows[use]] -= state.use_weights[use]
+        queued = _force(state, rows, state.use_rows[use], queued)
+    return queued
+
+
+@inlined
+def retract(state: Propagation, heard: int, queued: int) -> None:
+    """Free the literals in the queue, of which the rows have heard the first few."""
+    for at in range(queued):
+        literal = state.queue[at]
+        state.truth[literal] = state.truth[literal ^ 1] = FREE
         for use in range(state.use_starts[literal ^ 1], state.use_starts[(literal ^ 1) + 1]):
-            state.excess[state.use_rows[use]] -= state.use_weights[use]
+            row, weight = state.use_rows[use], state.use_weights[use]
+            state.excess[row] += weight * (at < heard)
+            state.heaviest[row] = max(state.heaviest[row], weight)
         for use in range(state.use_starts[literal], state.use_starts[literal + 1]):
-            state.slack[state.use_rows[use]] -= state.use_weights[use]
-            queued = _force(state, rows, state.use_rows[use], queued)
+            row, weight = state.use_rows[use], state.use_weights[use]
+            state.slack[row] += weight * (at < heard)
+            state.heaviest[row] = max(state.heaviest[row], weight)
+
+
+def forced(program: Program) -> tuple[Ints, Bools]:
+    """The truth of each literal as far as the rows force it, and the instances that they show infeasible."""
+    state = allocate(program)
+    _force_all(state, program.rows.unsigned())
+    return state.truth, state.infeasible
+
+
+@compiled
+def _force_all(state: Propagation, rows: Rows) -> None:
+    propagate(state, rows, start(state, rows))

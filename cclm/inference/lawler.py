@@ -138,7 +138,7 @@ class SharedSolves:
             return [rows.select(asked[rows.instance]) for rows in found]
 
         rows = stack([program.rows.select(asked[program.rows.instance]), _rows(limits)])
-        values, statuses, _ = prover.prove(program._replace(rows=rows), cuts)
+        values, statuses, _ = prover.prove(program._replace(rows=rows), cuts, self._problem.graphs)
         return {
             component: values[self.columns[component]] if statuses[component] == OPTIMAL else None
             for component in limits

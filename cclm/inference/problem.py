@@ -9,8 +9,9 @@ from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Plan
 from cclm.instances.answer import Answer, Key
 from cclm.instances.instance import Instance
-from cclm.solvers.optimise import Solver, optimise
+from cclm.solvers.optimise import optimise
 from cclm.solvers.outcome import FEASIBLE, STATUS_NAMES, Outcome
+from cclm.solvers.reduced import Solver
 from cclm.support.arrays import Bools, Floats, Ints
 
 
@@ -43,7 +44,9 @@ class Problem(Grounding):
     def solve(self, scores: Floats | None = None) -> Outcome:
         """The best values of the columns, under the problem's own scores or others."""
         program = self.program if scores is None else self.program._replace(scores=scores)
-        return optimise(program, self.cuts, self.settings.solver, self.settings.time_limit)
+        return optimise(
+            program, self.cuts, self.settings.solver, self.settings.time_limit, graphs=self.graphs
+        )
 
     def answers(self, outcome: Outcome) -> list[Answer]:
         objectives = self.objectives(outcome.values)

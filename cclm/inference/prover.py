@@ -2,14 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from cclm.errors import Error
-from cclm.ilp.program import Program, Rows
+from cclm.ilp.acyclic import Graph
+from cclm.ilp.program import Program
 from cclm.inference.problem import Settings
+from cclm.solvers.cutting_planes import Cuts
 from cclm.solvers.optimise import optimise
 from cclm.solvers.outcome import FEASIBLE, UNKNOWN, Outcome
-from cclm.support.arrays import Bools
 
 
 class OutOfTime(Error):
@@ -32,9 +33,9 @@ class Prover:
             raise OutOfTime
         return share * left if left < math.inf else None
 
-    def prove(self, program: Program, cuts: Callable[[Bools], list[Rows]]) -> Outcome:
+    def prove(self, program: Program, cuts: Cuts, graphs: Sequence[Graph] = ()) -> Outcome:
         """An outcome in which each instance is optimal or infeasible."""
-        outcome = optimise(program, cuts, self.solver, self.seconds(), overtime=0)
+        outcome = optimise(program, cuts, self.solver, self.seconds(), overtime=0, graphs=graphs)
         if ((outcome.statuses == FEASIBLE) | (outcome.statuses == UNKNOWN)).any():
             raise OutOfTime
         return outcome

@@ -14,6 +14,7 @@ from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, is
 
 # The default gap of 1e-4 would call a worse answer optimal.
 EXACT = {"mip_rel_gap": 0.0, "mip_abs_gap": GAP}
+_CUTTING_SECONDS = 1e-4  # for each entry of the matrix: the longest that we have seen a round take
 
 
 def _stop_threads() -> None:
@@ -67,10 +68,16 @@ def solve_mip(mip: Mip, seconds: float) -> Result:
         return highs.getModelStatus()
 
     # With an answer to start from, the search has already seen that the relaxation does not settle it.
+    relaxed, bound = None, np.inf
     if start is None and run() == statuses.kOptimal:
         relaxed = np.array(highs.getSolution().col_value)
+        bound = scores @ relaxed
         if is_whole(relaxed).all():
             return Result(OPTIMAL, relaxed)
+    # HiGHS does not look at the clock during a round of its cuts, so it must stop that much sooner.
+    deadline -= min(0.4 * (deadline - time.monotonic()), _CUTTING_SECONDS * len(columns))
+    if time.monotonic() >= deadline:
+        return Result(UNKNOWN, relaxed, bound)
     highs.clearSolver()
     highs.changeColsIntegrality(width, everything, np.full(width, highspy.HighsVarType.kInteger, np.uint8))
     if start is not None:
@@ -83,6 +90,8 @@ def solve_mip(mip: Mip, seconds: float) -> Result:
         return Result(INFEASIBLE)
     info = highs.getInfo()
     if info.primal_solution_status != highspy.kSolutionStatusFeasible:
-        return Result(UNKNOWN)
+        return Result(UNKNOWN, relaxed, bound)
     values = np.array(highs.getSolution().col_value)
-    return Result(OPTIMAL if status == statuses.kOptimal else FEASIBLE, values, -info.mip_dual_bound)
+    return Result(
+        OPTIMAL if status == statuses.kOptimal else FEASIBLE, values, min(-info.mip_dual_bound, bound)
+    )

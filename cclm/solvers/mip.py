@@ -60,7 +60,9 @@ def settle(
             statuses[component] = INFEASIBLE
             hopeless.add(instance)
         elif found is not None and (result.status == OPTIMAL or _improves(found, known, scores, rows)):
-            values[span], statuses[component] = found, result.status
+            values[span], statuses[component] = found, min(result.status, FEASIBLE)
+        elif found is not None and known is None:
+            values[span] = found  # no answer, but a start for a repair
         if statuses[component] == FEASIBLE:
             gaps[component] = max(min(result.bound / scale, scores.clip(0).sum()) - scores @ values[span], 0)
     return Outcome(values, statuses, gaps)

@@ -1,25 +1,28 @@
-"""From a program to verified optima: presolve, split, solve; again if a rule is broken."""
+"""From a program to verified optima: trees by their own algorithm, the rest in rounds, and a late repair."""
 
-import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
+from functools import partial
 from numbers import Real
 
 import numpy as np
 
 from cclm.errors import Error
-from cclm.ilp.components import split
-from cclm.ilp.presolve import presolve
-from cclm.ilp.program import Program, Rows, stack
-from cclm.ilp.propagation import FREE
+from cclm.ilp.acyclic import Graph
+from cclm.ilp.program import Program, Rows
 from cclm.ilp.tiers import narrow
-from cclm.solvers import default
-from cclm.solvers.greedy import best_greedy
+from cclm.solvers import core, default
+from cclm.solvers.cutting_planes import Cuts, CuttingPlanes
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome
-from cclm.solvers.registry import Solver, find_solver
-from cclm.support.arrays import Bools, Floats, totals
+from cclm.solvers.reduced import Solver, solve_reduced
+from cclm.solvers.registry import find_solver
+from cclm.solvers.repair import repair
+from cclm.solvers.trees import Trees, best_trees
+from cclm.support.arrays import Bools, Floats
 
-OVERTIME = 0.25  # the share of its time limit that an instance with no answer gets on top, to find one
+OVERTIME = 0.15  # the share of its time limit that an instance gets on top, to repair a relaxed answer
+# HiGHS overruns its limit on a large program, so a round adds only so many rows for each second of ours.
+CUTS_A_SECOND = 1_000
 
 
 def choose_solver(name: str, time_limit: float | None) -> Solver:
@@ -30,66 +33,103 @@ def choose_solver(name: str, time_limit: float | None) -> Solver:
 
 def optimise(
     program: Program,
-    cuts: Callable[[Bools], list[Rows]],
+    cuts: Cuts,
     solver: Solver = default.solve,
     time_limit: float | None = None,
     overtime: float = OVERTIME,
+    graphs: Sequence[Graph] = (),
 ) -> Outcome:
-    """Solve each instance. `cuts` gives the rows, beyond the program's, that some values break."""
+    """Solve each instance. `cuts` gives the lazy constraints, among them that `graphs` have no cycle."""
     program, ways_back = narrow(program)
-    outcome, ceilings = _in_rounds(program, cuts, solver, time_limit or np.inf)
-    if time_limit and overtime and (unknown := outcome.statuses == UNKNOWN).any():
-        values, reached = best_greedy(program, cuts, unknown, overtime * time_limit * unknown.sum())
-        found, ceilings = reached > -np.inf, np.minimum(ceilings, program.worth(program.scores > 0))
-        np.copyto(outcome.values, values, where=found[program.instance])
-        outcome.statuses[found], outcome.gaps[found] = FEASIBLE, (ceilings - reached)[found].clip(0)
+    search = _Search(program, cuts, solver, time_limit or np.inf)
+    waiting = np.ones(program.instances, bool)
+    if graphs and solver is default.solve and (trees := best_trees(program, graphs)):
+        waiting = search.from_trees(trees)
+    search.in_rounds(waiting)
+    if time_limit and overtime:
+        search.repair(overtime * time_limit)
     for instance, widen in ways_back.items():
-        outcome.gaps[instance] = widen(outcome.gaps[instance])
-    return outcome
+        search.outcome.gaps[instance] = widen(search.outcome.gaps[instance])
+    return search.outcome
 
 
-def _in_rounds(
-    program: Program, cuts: Callable[[Bools], list[Rows]], solver: Solver, limit: float
-) -> tuple[Outcome, Floats]:
-    """Also a score that each instance cannot beat, even if every answer so far broke a rule."""
-    count = program.instances
-    values, statuses, gaps = np.zeros(len(program.scores), bool), np.zeros(count, np.int64), np.zeros(count)
-    seconds, unsolved = np.full(count, limit, float), np.ones(count, bool)
-    ceilings = np.full(count, np.inf)
-    for earlier_rounds in itertools.count():
-        started, allowed = time.monotonic(), seconds.copy()
-        latest = _solve_once(program, solver, seconds)
-        np.copyto(values, latest.values, where=unsolved[program.instance])
-        np.copyto(statuses, latest.statuses, where=unsolved)
-        np.copyto(gaps, latest.gaps, where=unsolved)
-        answered = unsolved & (statuses <= FEASIBLE)
-        if (program.rows.broken_by(values) & answered[program.rows.instance]).any():
-            raise Error("the solver returned an answer that breaks the constraints; try another solver")
-        # Values of instances that are done are hidden from `cuts`, which then spends no time on them.
-        missing = cuts(values & answered[program.instance])
-        if not missing:
-            break
-        added = stack(missing)
-        unsolved = answered & (np.bincount(added.instance, minlength=count) > 0)
-        if limit < np.inf:
-            if earlier_rounds:  # the first also loads libraries and loops, which is not searching
-                seconds -= (time.monotonic() - started - (allowed - seconds).sum()) / max(answered.sum(), 1)
-            np.minimum(ceilings, program.worth(values) + gaps, out=ceilings, where=unsolved)
-            statuses[unsolved] = UNKNOWN
-            unsolved &= seconds > 0
-        if not unsolved.any():
-            break
-        rows = stack([program.rows, added])
-        program = program._replace(rows=rows.select(unsolved[rows.instance]))
-    return Outcome(values, statuses, gaps), ceilings
+class _Search:
+    def __init__(self, program: Program, cuts: Cuts, solver: Solver, limit: float) -> None:
+        count, width = program.instances, len(program.scores)
+        self.outcome = Outcome(np.zeros(width, bool), np.full(count, UNKNOWN), np.zeros(count))
+        self._program, self._planes, self._solver = program, CuttingPlanes(program, cuts), solver
+        self._limited, self._seconds = limit < np.inf, np.full(count, limit, float)
+        self._most_cuts = CUTS_A_SECOND * max(limit, 1.0)
+        # The last optimum of a relaxation of each instance, and a score that the instance cannot beat.
+        self._relaxed, self._ceilings = np.zeros(width, bool), np.full(count, np.inf)
 
+    def from_trees(self, trees: Trees) -> Bools:
+        """Settle what the best trees can. Returns the instances that are left."""
+        program, (values, statuses, gaps), kept = self._program, self.outcome, trees.solved.copy()
+        kept[program.rows.instance[program.rows.broken_by(trees.values)]] = False
+        kept &= ~self._planes.refute(trees.values, kept, self._most_cuts)[0]
+        values[:], statuses[kept], statuses[trees.infeasible] = trees.values, OPTIMAL, INFEASIBLE
+        waiting = statuses == UNKNOWN
+        if not waiting.any():
+            return waiting
+        self._note_relaxed(trees.values, trees.solved, gaps)
+        large = np.bincount(program.instance, minlength=len(kept)) >= core.MIN_COLUMNS
+        for instance in (waiting & trees.solved & large).nonzero()[0].tolist():
+            own = program.instance == instance
+            own[0] = waiting[instance] = False
+            solve = partial(self._solve_core, trees, instance, own)
+            found = core.solve_cores(program.scores[own], trees.values[own], trees.losses[own], solve)
+            values[own], statuses[instance], gaps[instance] = found
+        return waiting
 
-def _solve_once(program: Program, solver: Solver, seconds: Floats) -> Outcome:
-    reduced = presolve(program)
-    components = split(program, reduced)
-    solved, instances = solver(components, seconds), components.instances()
-    values = np.where(reduced.fixed == FREE, program.scores > 0, reduced.fixed == 1)
-    values[components.columns] = solved.values
-    statuses = np.where(reduced.infeasible, INFEASIBLE, OPTIMAL)
-    np.maximum.at(statuses, instances, solved.statuses)
-    return Outcome(values, statuses, totals(instances, solved.gaps, program.instances))
+    def _solve_core(self, trees: Trees, instance: int, own: Bools, chosen: Bools) -> core.Found:
+        (values, statuses, gaps), free = self.outcome, np.zeros(len(own), bool)
+        free[own] = chosen
+        (held,) = (own & ~free).nonzero()
+        given = core.holding(held, trees.values[held], instance), trees.entries(instance, free)
+        self.in_rounds(np.arange(len(statuses)) == instance, *given)
+        return core.Found(values[own], statuses[instance], gaps[instance])
+
+    def in_rounds(self, waiting: Bools, *given: Rows) -> None:
+        """With rows `given`, which rule out some answers, the rounds say nothing of the ceilings."""
+        (values, statuses, gaps), seconds, instance = self.outcome, self._seconds, self._program.instance
+        solve = partial(solve_reduced, solver=self._solver, seconds=seconds)
+        started, allowed = None, seconds  # the first round also loads libraries, which is not searching
+        for latest, answered, refuted in self._planes.rounds(solve, waiting, *given, most=self._most_cuts):
+            np.copyto(values, latest.values, where=waiting[instance])
+            np.copyto(statuses, latest.statuses, where=waiting)
+            np.copyto(gaps, latest.gaps, where=waiting)
+            if self._limited:
+                if started is not None:
+                    seconds -= (
+                        waiting * (time.monotonic() - started - (allowed - seconds).sum()) / waiting.sum()
+                    )
+                started, allowed = time.monotonic(), seconds.copy()
+                if not given:
+                    self._note_relaxed(latest.values, answered, gaps)
+                statuses[refuted] = UNKNOWN
+                refuted &= (seconds > 0) & (latest.statuses == OPTIMAL)
+            waiting = refuted
+
+    def _note_relaxed(self, values: Bools, answered: Bools, gaps: Floats) -> None:
+        ceilings = self._program.worth(values) + gaps
+        lower = answered & (ceilings <= self._ceilings)
+        np.copyto(self._relaxed, values, where=lower[self._program.instance])
+        np.copyto(self._ceilings, ceilings, where=lower)
+
+    def repair(self, overtime: float) -> None:
+        program, (values, statuses, gaps) = self._program, self.outcome
+        if not (late := (statuses == FEASIBLE) | (statuses == UNKNOWN)).any():
+            return
+        # With no relaxed optimum, there are still the components that were solved.
+        relaxed = np.where((self._ceilings < np.inf)[program.instance], self._relaxed, values)
+        ceilings = np.where(
+            statuses == FEASIBLE, program.worth(values) + gaps, program.worth(program.scores > 0)
+        )
+        seconds = (overtime + self._seconds[late].clip(-overtime)).sum()
+        reached = repair(self._planes, relaxed, self.outcome, late, seconds)
+        found = late & (reached > -np.inf)
+        statuses[found], gaps[found] = (
+            FEASIBLE,
+            (np.minimum(ceilings, self._ceilings) - reached)[found].clip(0),
+        )

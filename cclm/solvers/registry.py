@@ -1,6 +1,5 @@
 """Solvers by name. Others join through `register`, or the entry-point group `cclm.solvers`."""
 
-from collections.abc import Callable
 from functools import partial
 from importlib.metadata import entry_points
 
@@ -11,10 +10,8 @@ from cclm.ilp.components import Components
 from cclm.solvers import default
 from cclm.solvers.mip import MipSolver, settle
 from cclm.solvers.outcome import UNKNOWN, Outcome
+from cclm.solvers.reduced import Solver
 from cclm.support.arrays import Floats
-
-# Takes the seconds that each instance has left, and lowers them by what it spends on one alone.
-Solver = Callable[[Components, Floats], Outcome]
 
 _registered: dict[str, MipSolver] = {}
 

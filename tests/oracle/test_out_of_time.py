@@ -61,7 +61,7 @@ SHAPES = {
 def test_cycles_and_transitivity_still_get_a_good_answer(best):
     tables = np.random.default_rng(1).normal(size=(20, graphs.NODES, graphs.NODES)).round(2)
     instances = [{"Node": graphs.NODES, "score": scores} for scores in tables]
-    with giving_up(after=1):
+    with giving_up(after=1), mock.patch.object(optimise, "best_trees", return_value=None):
         answers = cclm.parse(graphs.HEAD + graphs.RULES[best]).solve_many(instances, time_limit=60)
     greedy = [(answer, scores) for answer, scores in zip(answers, tables) if answer.status != "optimal"]
     assert {answer.status for answer, _ in greedy} == {"feasible"}
@@ -76,6 +76,6 @@ def test_cycles_and_transitivity_still_get_a_good_answer(best):
 
 def test_rules_that_greedy_choices_cannot_keep_leave_it_unknown():
     spec = cclm.parse("set I\nvar x[I]\nconstraint odd: sum(2 * x[i] for i in I) == 7")
-    with giving_up(after=0), mock.patch.object(optimise, "best_greedy", wraps=optimise.best_greedy) as tried:
+    with giving_up(after=0), mock.patch.object(optimise, "repair", wraps=optimise.repair) as tried:
         assert spec.solve({"I": 9}, time_limit=60).status == "unknown"
     assert tried.called

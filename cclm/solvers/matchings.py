@@ -1,0 +1,167 @@
+"""Components that are bipartite matchings, with any lower and upper limits on each node's degree.
+
+A node is a set of columns that rows count, and a column joins its two nodes. Dense one-to-one matchings
+go to SciPy, and the rest are flows. A few rows may be left over, as side constraints.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cclm.ilp.program import Rows
+from cclm.solvers.flow import Network, best_flow
+from cclm.support.arrays import Bools, Floats, Ints, ints
+from cclm.support.jit import allocating, compiled_for
+
+MIN_COLUMNS = 400  # with fewer, the simplex is done before a matching is recognised
+_ROWS_FOR_EACH_SIDE_ROW = 4
+_CELLS_FOR_EACH_COLUMN = 8  # up to here, a dense matrix is quicker than lists of arcs
+
+
+class Matching(NamedTuple):
+    """Nodes count from 1. In `ends`, 0 stands for none."""
+
+    ends: Ints  # of each column: its node on the left, and on the right
+    on_right: Bools  # of each node
+    lower: Ints
+    upper: Ints
+
+
+def find_matching(rows: Rows, width: int) -> Matching | None:
+    counts, most = np.empty(len(rows.bounds), bool), len(rows.bounds) // _ROWS_FOR_EACH_SIDE_ROW
+    if not _mark_counts(rows.starts, rows.literals, rows.weights, counts, most):
+        return None
+    # A side's rows are many and of like length, so they go before the odd long or short one.
+    lengths = np.diff(rows.starts)
+    sizes = np.frexp(lengths)[1]
+    order = (-np.bincount(sizes)[sizes] * np.sqrt(lengths)).argsort(kind="stable")
+    ends, limits, node_rows = np.zeros((2, width), np.int32), ints((2, len(order) + 1)), ints(len(order) + 1)
+    nodes, used = _choose_nodes(rows, order[counts[order]], ends, limits, node_rows)
+    if len(order) - used > most or 2 * np.count_nonzero(ends[1]) < width:
+        return None
+    sides = np.full(nodes, -1)
+    if not _two_colour(rows, node_rows, ends, sides):
+        return None
+    limits[:, 0] = 0
+    return Matching(ends, sides == 1, *limits[:, :nodes])  # type: ignore[arg-type]
+
+
+def best_assignment(matching: Matching, scores: Floats) -> Bools | None:
+    """The optimum, if the matching is dense and one to one, and needs all of a side or none of either."""
+    from scipy.optimize import linear_sum_assignment
+
+    ends, on_right, lower, upper = matching
+    sides = (~on_right).nonzero()[0][1:], on_right.nonzero()[0]
+    shape, needed = (len(sides[0]), len(sides[1])), [int(lower[side].sum()) for side in sides]
+    if (upper[1:] != 1).any() or shape[0] * shape[1] > _CELLS_FOR_EACH_COLUMN * len(scores) or not ends.all():
+        return None
+    if any(needed) and not (max(needed) == min(shape) and any(np.equal(needed, shape))):
+        return None
+    place = ints(len(on_right))
+    place[sides[0]], place[sides[1]] = np.arange(shape[0]), np.arange(shape[1])
+    costs, columns = np.full(shape, np.inf if any(needed) else 0.0), np.full(shape, -1, np.int32)
+    _fill(ends, place, scores, costs, columns)
+    try:
+        chosen = columns[linear_sum_assignment(costs)]
+    except ValueError:  # infeasible
+        return None
+    values = np.zeros(len(scores), bool)
+    values[chosen[chosen >= 0]] = True
+    return values
+
+
+def best_matching(matching: Matching, scores: Floats, seconds: Floats) -> tuple[Bools, Floats] | None:
+    """The optimum and each column's reduced cost, or None if there is none or time runs out."""
+    (left, right), on_right, lower, upper = matching
+    if (lower > upper).any():
+        return None
+    if upper[on_right].sum() < upper[~on_right].sum():  # each unit that the left may send costs a search
+        left, right, on_right = right, left, ~on_right
+    nodes, width, prices = np.arange(len(lower)), len(scores), np.zeros(len(lower))
+    np.maximum.at(prices, left, scores)
+    prices[0] = 0.0
+    network = Network(
+        np.append(left, nodes * on_right),
+        np.append(right, nodes * ~on_right),
+        np.append(scores, np.zeros(len(nodes))),
+        np.append(np.zeros(width, np.int64), lower),
+        np.append(np.ones(width, np.int64), upper),
+    )
+    if (found := best_flow(network, prices, seconds)) is None:
+        return None
+    return found[0][:width] == 1, np.abs(found[1][:width])
+
+
+@compiled_for("(i8[::1], i8[::1], f8[::1], b1[::1], i8)")
+def _mark_counts(starts: Ints, literals: Ints, weights: Floats, counts: Bools, most: int) -> bool:
+    """Mark the rows that only count true columns, or false ones. Stops once over `most` do not."""
+    for row in range(len(counts)):
+        plain = True
+        for k in range(starts[row], starts[row + 1]):
+            plain &= (weights[k] == 1) & ((literals[k] ^ literals[starts[row]]) & 1 == 0)
+        counts[row] = plain
+        most -= not plain
+        if most < 0:
+            return False
+    return True
+
+
+@allocating
+def _choose_nodes(rows: Rows, order: Ints, ends: Ints, limits: Ints, node_rows: Ints) -> tuple[int, int]:
+    """Take each row whose columns are a node already, or can have one more. Returns the nodes and rows."""
+    starts, literals, nodes, used = rows.starts, rows.literals, 1, 0
+    for row in order:
+        first, length, node = starts[row], starts[row + 1] - starts[row], 0
+        for side in range(2):
+            twin = ends[side, literals[first] >> 1]
+            same = twin > 0 and starts[node_rows[twin] + 1] - starts[node_rows[twin]] == length
+            for k in range(first, first + length * same):
+                same &= (ends[0, literals[k] >> 1] == twin) | (ends[1, literals[k] >> 1] == twin)
+            node = twin if same else node
+        if node == 0:
+            full = False
+            for k in range(first, first + length):
+                full |= ends[1, literals[k] >> 1] > 0
+            if full:
+                continue
+            node, nodes = nodes, nodes + 1
+            node_rows[node], limits[0, node], limits[1, node] = row, 0, length
+            for k in range(first, first + length):
+                ends[int(ends[0, literals[k] >> 1] > 0), literals[k] >> 1] = node
+        if literals[first] & 1:
+            limits[0, node] = max(limits[0, node], length - int(rows.bounds[row]))
+        else:
+            limits[1, node] = min(limits[1, node], int(rows.bounds[row]))
+        used += 1
+    return nodes, used
+
+
+@allocating
+def _two_colour(rows: Rows, node_rows: Ints, ends: Ints, sides: Ints) -> bool:
+    """Give each node a side, if the graph is bipartite, and put each column's ends in that order."""
+    for start in range(1, len(sides)):
+        waiting = [start]
+        if sides[start] >= 0:
+            continue
+        sides[start] = 0
+        while waiting:
+            node = waiting.pop()
+            side = sides[node]
+            for k in range(rows.starts[node_rows[node]], rows.starts[node_rows[node] + 1]):
+                column = rows.literals[k] >> 1
+                other = ends[0, column] + ends[1, column] - node
+                ends[side, column], ends[1 - side, column] = node, other
+                if sides[other] == side:
+                    return False
+                if other and sides[other] < 0:
+                    sides[other] = 1 - side
+                    waiting.append(other)
+    return True
+
+
+@allocating
+def _fill(ends: Ints, place: Ints, scores: Floats, costs: Floats, columns: Ints) -> None:
+    for column in range(len(scores)):
+        left, right = place[ends[0, column]], place[ends[1, column]]
+        if -scores[column] < costs[left, right]:
+            costs[left, right], columns[left, right] = -scores[column], column
