@@ -35,7 +35,7 @@ plugins:
             show_signature_annotations: true
             separate_signature: true
             merge_init_into_class: true
-            show_if_no_docstring: true
+            extensions: [docs/hooks.py:NoClassVariables]
             show_source: false
             show_bases: false
             members_order: source

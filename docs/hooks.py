@@ -3,7 +3,9 @@
 import posixpath
 import re
 from pathlib import Path
+from typing import Any
 
+import griffe
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
@@ -41,3 +43,12 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     for page in files.documentation_pages():
         page.content_string = relinked(f"docs/{page.src_uri}", page.src_uri)
     add("index.md", relinked("README.md", "index.md"))
+
+
+class NoClassVariables(griffe.Extension):
+    """Griffe takes a dataclass's bare `ClassVar` for an argument of its constructor."""
+
+    def on_class_members(self, *, cls: griffe.Class, **_: Any) -> None:
+        for name, member in list(cls.members.items()):
+            if isinstance(member, griffe.Attribute) and str(member.annotation) == "ClassVar":
+                del cls.members[name]

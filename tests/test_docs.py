@@ -72,8 +72,9 @@ def test_links(page):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [
+            text = linked.read_text(encoding="utf-8")
+            headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+            assert anchor in re.findall(r"^::: (.*)", text, re.MULTILINE) + [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
 
