@@ -70,12 +70,13 @@ class Component(Pipe):
                     logging.getLogger("cclm").warning(f"{sentence.text!r:.60}: the rules allow no answer")
                 placed.append((sentence.extra.get("offset", 0), prediction or sentence))
             whole = concatenate("", placed)
-            spans: list[Any] = [doc.char_span(span.start, span.end, span.label) for span in whole.spans]
+            # A sentence that was cut for its length has the model's tokens, not the Doc's.
+            spans: list[Any] = [
+                doc.char_span(s.start, s.end, s.label, alignment_mode="expand") for s in whole.spans
+            ]
             attrs = {"scores": [span.extra.get("score") for span in whole.spans], "linked": True}
             doc.spans[self.spans_key] = SpanGroup(doc, name=self.spans_key, spans=spans, attrs=attrs)
-            doc._.relations = [
-                {"head": r.head, "child": r.child, "label": r.label, **r.extra} for r in whole.relations
-            ]
+            doc._.relations = [each.to_dict() for each in whole.relations]
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         self.trained.save(path)

@@ -26,7 +26,7 @@ with atheris.instrument_imports(include=["cclm"]):
     from cclm.instances import instance as instances
     from cclm.spec import parse
     from cclm.tasks import citations, dependencies, events, relations, roles
-    from cclm.tasks.opinion import reading
+    from cclm.text import reading
 
 TEXT = "Zoë \U0001f600 loves\r\ntea. No."
 SPANS = [{"start": 0, "end": 3, "label": "holder"}, {"start": 6, "end": 11, "label": "opinion"}]
@@ -127,7 +127,7 @@ def read_archive(content: bytes) -> list:
 
 
 def read_plain(content: bytes) -> list:
-    return list(reading.unannotated(saved("a.txt", content)))
+    return list(reading.read_sentences(saved("a.txt", content)))
 
 
 def read_instances(content: bytes) -> list:

@@ -40,6 +40,10 @@ class Task:
         """Costly work that all suppliers share, such as parsing. A prepared example must pass unchanged."""
         return examples
 
+    def predict_each(self, predict: Callable[[list[Any]], list[Any]], examples: list[Any]) -> list[Any]:
+        """What `Model.predict` returns. A task may cut an example up here, and join the predictions."""
+        return predict(examples)
+
     def gold(self, example: Any) -> Values | None:
         return _attribute(example, "gold")
 

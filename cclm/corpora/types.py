@@ -36,6 +36,9 @@ class Relation:
     label: str
     extra: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"head": self.head, "child": self.child, "label": self.label, **self.extra}
+
 
 @dataclass(frozen=True, slots=True)
 class Sentence:
@@ -59,9 +62,7 @@ class Sentence:
         line: dict[str, Any] = {"id": self.id} if self.doc is None else {"id": self.id, "doc": self.doc}
         line["text"] = self.text
         line["spans"] = [{"start": s.start, "end": s.end, "label": s.label, **s.extra} for s in self.spans]
-        line["relations"] = [
-            {"head": r.head, "child": r.child, "label": r.label, **r.extra} for r in self.relations
-        ]
+        line["relations"] = [each.to_dict() for each in self.relations]
         if self.tokens:
             line["tokens"] = [
                 {name: value for name, value in zip(Token._fields, token) if value is not None}

@@ -136,7 +136,8 @@ class Model(BaseEstimator):
         def decoded(case: Case, answer: Answer) -> Any:
             return None if answer.objective is None else self.task_.decode(case, case.values(answer))
 
-        return list(self.map_answers(decoded, _as_list(X)))
+        task = self.task if isinstance(self.task, Task) else Task()
+        return task.predict_each(lambda examples: list(self.map_answers(decoded, examples)), _as_list(X))
 
     def map_answers(
         self,

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from cclm import Error
-from cclm.cases import Case, Values
+from cclm.cases import Case, Task, Values
 from cclm.corpora import Sentence, Span, parts, read_corpus, with_neighbours
-from cclm.counts import Counts, Score, exact
+from cclm.counts import Counts, exact
 from cclm.potentials import Beliefs, apart
 from cclm.tasks.opinion import ROLES, Label, OpinionPassage, OpinionTask, check_labels
 from cclm.text import Bounds, Item, graph_ceiling, graph_counts, overlap, tokenized
@@ -22,6 +22,8 @@ class SentimentTask(OpinionTask):
     headline: Sequence[str] = ()
     report: Sequence[str] = ()  # further metrics: "nested", "neighbours"
     neighbours: bool = False  # whether to read each sentence between its neighbours
+
+    predict_each = Task.predict_each  # nothing is parsed, so no sentence is too long
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,7 +77,7 @@ class SentimentTask(OpinionTask):
         counts = dict(super().counts(case, values))
         gold = case.example.sentence
         if "polarity" in case.spec.checked.tables:
-            counts[GRAPH] = _in_thousandths(graph_counts(gold, self.decode(case, values)))
+            counts[GRAPH] = graph_counts(gold, self.decode(case, values))
         for name in self.report:
             truth, guess = _links(gold), _links(self.decode(case, values))
             wanted, predicted = (_REPORTS[name](gold, each) for each in (truth, guess))
@@ -90,14 +92,8 @@ class SentimentTask(OpinionTask):
         """An opinion has one polarity and may lack arguments, so all candidates at once are no ceiling."""
         counts = dict(super().count_candidates(case))
         if GRAPH in counts:
-            candidates = self.decode(case, case.candidates())
-            counts[GRAPH] = _in_thousandths(graph_ceiling(case.example.sentence, candidates))
+            counts[GRAPH] = graph_ceiling(case.example.sentence, self.decode(case, case.candidates()))
         return counts
-
-
-def _in_thousandths(score: Score) -> list[int]:
-    """Counts are whole numbers, but a graph gives partial credit."""
-    return [round(1000 * n) for n in score]
 
 
 def focus(passage: OpinionPassage) -> Bounds:
@@ -145,9 +141,9 @@ def _continuous(sentence: Sentence) -> Sentence:
 def _polarities(passage: OpinionPassage, known: Sequence[str]) -> Iterator[Label]:
     """A polarity that the specification lacks, such as MPQA's "both", counts as unknown."""
     for span in _continuous(passage.sentence).spans:
-        if span.label == "opinion" and (polarity := str(span.extra.get("polarity")).lower()) in known:
-            alone = OpinionPassage(replace(passage.sentence, spans=(span,), relations=()))
-            yield from ((words, polarity) for words, _ in alone.gold[0])
+        polarity, words = str(span.extra.get("polarity")).lower(), passage.in_tokens((span.start, span.end))
+        if span.label == "opinion" and polarity in known and words:
+            yield words, polarity
 
 
 _Links = dict[str, set[Item]]  # by role

@@ -1,12 +1,14 @@
-"""What tasks on text share: parsing, batches of tokens and spans, hashed features, and span metrics."""
+"""What tasks on text share: reading, parsing, batches of tokens and spans, features and metrics."""
 
 from cclm.support.arrays import ranges
+from cclm.support.terminal import printable
 from cclm.text.batches import Paths, SpanBatch, TokenBatch, span_array
 from cclm.text.graph_metrics import graph_ceiling, graph_counts
 from cclm.text.hashing import Template, boolean, hashed
 from cclm.text.metrics import Item, overlap
 from cclm.text.parsing import parsed, tokenized
 from cclm.text.passage import Bounds, Passage
+from cclm.text.reading import as_sentence, in_segments, read_sentences, split_long
 from cclm.text.vocabulary import COLOUR, EXPRESSION, code, word_class
 
 __all__ = [
@@ -19,15 +21,20 @@ __all__ = [
     "SpanBatch",
     "Template",
     "TokenBatch",
+    "as_sentence",
     "boolean",
     "code",
     "graph_ceiling",
     "graph_counts",
     "hashed",
+    "in_segments",
     "overlap",
     "parsed",
+    "printable",
     "ranges",
+    "read_sentences",
     "span_array",
+    "split_long",
     "tokenized",
     "word_class",
 ]

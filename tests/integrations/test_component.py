@@ -112,7 +112,15 @@ def test_errors_name_the_cause_and_reach_spacys_handler(folder, examples, tmp_pa
     recipe.model().fit(recipe.task.read(examples / "tasks/events-train.tsv")).save(tmp_path / "events")
     with pytest.raises(cclm.Error, match="does not read plain text"):
         pipeline(tmp_path / "events")("Hello.")
-    nlp, errors = pipeline(folder), []
+    nlp, errors = pipeline(tmp_path / "events"), []
     nlp.set_error_handler(lambda name, component, docs, error: errors.append(str(error)))
-    assert [doc.text for doc in nlp.pipe(["word " * 1001, ""], batch_size=1)] == [""]
-    assert "longer than the limit of 1,000 tokens" in errors[0]
+    assert list(nlp.pipe(["Hello."])) == []
+    assert "does not read plain text" in errors[0]
+
+
+def test_an_over_long_sentence_costs_its_batch_nothing(folder):
+    pytest.importorskip("en_core_web_sm")
+    nlp, text = pipeline(folder), "Critics condemned the plan"
+    short, long = nlp.pipe([text, "word " * 1001 + "\n" + text])
+    assert links(short) == links(nlp(text)) != []
+    assert "condemned" in [span.text for span in long.spans["sc"]]

@@ -17,8 +17,8 @@ from click.testing import CliRunner
 from cclm.cli import main
 from cclm.corpora import Sentence, Span, read_corpus
 from cclm.model import Recipe
-from cclm.tasks.opinion.reading import unannotated
 from cclm.tasks.opinion.view import marked
+from cclm.text.reading import read_sentences
 
 TEXT = (
     "\r\n \U0001f600 The cafe\u0301 opened.\r\n\r\n"
@@ -107,6 +107,17 @@ def test_one_column_joins_each_row_to_its_record(folder, texts):
     assert [row["record_id"] for row in rows_of("out.csv")] == list(map(str, expected))
 
 
+@pytest.mark.parametrize(
+    ("suffix", "content"),
+    [("jsonl", '{"text": "Hi."}'), ("json", '[{"text": "Hi."}]'), ("conll", "-DOCSTART- O\n\nHi O\n. O\n")],
+)
+def test_a_record_with_no_id_is_known_by_its_file(tmp_path, suffix, content):
+    for name in "a", "b":
+        (file := tmp_path / f"{name}.{suffix}").write_text(content)
+        ((found,), (plain,)) = read_sentences(file), read_corpus(file)
+        assert (found.id, found.doc, found.extra["record_id"]) == ("1", plain.doc, f"{file}:1")
+
+
 @pytest.mark.parametrize("long", ["word, " * 600, "x" * 60_000, "a" + " " * 60_000 + "b"], ids=len)
 @pytest.mark.parametrize("name", ["in.txt", "in.jsonl"])
 def test_an_over_long_sentence_is_cut_and_costs_the_others_nothing(folder, texts, long, name):
@@ -122,14 +133,14 @@ def test_an_over_long_sentence_is_cut_and_costs_the_others_nothing(folder, texts
 def test_a_folders_texts_are_read_and_the_rest_is_named(tmp_path, caplog):
     for name in "a.md", "b.TXT.GZ", "c.gz", "d.pdf":
         (tmp_path / name).write_bytes(gzip.compress(b"Hi.") if "gz" in name.lower() else b"Hi.")
-    assert [Path(each.doc).name for each in unannotated(tmp_path)] == ["a.md", "b.TXT.GZ", "c.gz"]
+    assert [Path(each.doc).name for each in read_sentences(tmp_path)] == ["a.md", "b.TXT.GZ", "c.gz"]
     assert "not d.pdf" in caplog.text
 
 
 def test_a_readme_does_not_hide_a_folders_corpus(tmp_path):
     (tmp_path / "README.md").write_text("About.")
     (tmp_path / "a.jsonl").write_text('{"text": "Hi."}')
-    assert [each.text for each in unannotated(tmp_path)] == ["Hi."]
+    assert [each.text for each in read_sentences(tmp_path)] == ["Hi."]
 
 
 @pytest.mark.parametrize("source", ["in.txt", "-"])
@@ -148,7 +159,7 @@ def test_a_readme_does_not_hide_a_folders_corpus(tmp_path):
 def test_a_corpus_is_told_from_text_by_its_content(texts, monkeypatch, source, content, expected):
     Path("in.txt").write_text(content)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
-    assert [each.text for each in unannotated(source)] == expected
+    assert [each.text for each in read_sentences(source)] == expected
 
 
 def test_the_view_has_polarity():

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 import cclm
 from cclm.corpora import Relation, Sentence, Span
-from cclm.tasks.opinion import reading
+from cclm.tasks.opinion import OpinionTask
 from cclm.tasks.opinion.view import marked
+from cclm.text import reading
 
 BITS = ["Yes", "no", ".", "! ", " ", "\n", "\r\n", "\r\n\r\n", "\t", "\U0001f600", '"', "\u2028", "\xa0"]
 
@@ -21,7 +22,7 @@ def test_sentences_lie_at_their_offsets_and_cover_the_text(tmp_path_factory, tex
     path.write_bytes(text.encode("utf-8-sig"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reading, "_HELD", held)
-        sentences = list(reading.unannotated(path))
+        sentences = list(reading.read_sentences(path))
     assert all(text.startswith(each.text, each.extra["offset"]) for each in sentences)
     assert "".join("".join(each.text.split()) for each in sentences) == "".join(text.split())
 
@@ -31,14 +32,14 @@ def test_a_folder_a_compressed_file_and_a_list(tmp_path):
     (tmp_path / "a.txt").write_text("an item with no full stop\n" * 100)
     (tmp_path / "c.txt.gz").write_bytes(gzip.compress(b"One."))
     expected = ["an item with no full stop"] * 100 + ["Two\nlines.", "Three.", "A title"]
-    assert [each.text for each in reading.unannotated(tmp_path)] == [*expected, "One."]
-    assert [each.text for each in reading.unannotated(tmp_path / "c.txt.gz")] == ["One."]
+    assert [each.text for each in reading.read_sentences(tmp_path)] == [*expected, "One."]
+    assert [each.text for each in reading.read_sentences(tmp_path / "c.txt.gz")] == ["One."]
 
 
 def test_other_encodings_are_refused(tmp_path):
     (tmp_path / "a.txt").write_bytes("Fine.\nCaf\xe9.".encode("latin-1"))
     with pytest.raises(cclm.Error, match=r"a\.txt:2: this is not UTF-8"):
-        list(reading.unannotated(tmp_path / "a.txt"))
+        list(reading.read_sentences(tmp_path / "a.txt"))
 
 
 def test_a_corpus_with_other_labels_is_refused(tmp_path):
@@ -46,7 +47,7 @@ def test_a_corpus_with_other_labels_is_refused(tmp_path):
         '{"text": "Good", "spans": [{"start": 0, "end": 4, "label": "OPINION"}]}'
     )
     with pytest.raises(cclm.Error, match="no span is labelled 'opinion'; it has OPINION"):
-        reading.annotated(tmp_path / "a.jsonl")
+        OpinionTask().read(tmp_path / "a.jsonl")
 
 
 def test_the_view_keeps_text_as_text():

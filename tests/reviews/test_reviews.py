@@ -1,5 +1,6 @@
 import itertools
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -138,6 +139,17 @@ def test_experiments_show_what_context_adds(name, informed, blind, tmp_path):
     f1 = {system: each["scores"]["exact target"]["f1"] for system, each in systems.items()}
     assert f1[name] == f1[informed] == 1 > 0.9 > f1[blind]
     assert "partial matches add" in page(results)
+
+
+def test_a_corpus_with_no_targets_trains():
+    def opinions_of(sentences):
+        return [replace(s, spans=tuple(x for x in s.spans if x.label == "opinion")) for s in sentences]
+
+    model, test = (
+        Recipe.load("review-joint").model().fit(opinions_of(corpus(60, 0))),
+        opinions_of(corpus(10, 1)),
+    )
+    assert [each.spans for each in model.predict(test)] == [each.spans for each in test]
 
 
 def test_the_matched_pipelines_are_saved(tmp_path):

@@ -43,7 +43,7 @@ def run(*arguments):
 
 @pytest.mark.parametrize(
     "path",
-    sorted(p for p in TASKS.rglob("*.py") if p.stem not in ("reading", "view")),
+    sorted(TASKS.rglob("*.py")),
     ids=lambda path: str(path.relative_to(TASKS)),
 )
 def test_tasks_import_only_public_names(path):

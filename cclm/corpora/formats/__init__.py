@@ -31,7 +31,7 @@ from cclm.errors import Error
 _KNOWN = (
     "JSON Lines, Label Studio, doccano, Prodigy, brat, spaCy DocBin, CoNLL, SpERT, MPQA, ASTE or SemEval 2022"
 )
-_SUFFIXES = (".jsonl", ".json", ".spacy", ".conll", ".conllu", ".iob", ".bio", ".bmes", "_triplets.txt")
+SUFFIXES = (".jsonl", ".json", ".spacy", ".conll", ".conllu", ".iob", ".bio", ".bmes", "_triplets.txt")
 # How to recognise a JSON record, how to read it, and the key that annotators' copies of one text share.
 _RECORDS = (
     (prodigy.matches, prodigy.read, "_input_hash"),
@@ -65,11 +65,24 @@ def read_corpora(paths: Sequence[str | Path], keep: Collection[str] = ()) -> lis
     names = [Path(path) for path in paths]
     shared = [folder for folder in names[0].parents if all(folder in name.parents for name in names)]
     prefixes = _prefixes([(name.relative_to(shared[0]) if shared else name).as_posix() for name in names])
-    notices = [Skipped() for _ in paths]
+    return _read_all([(path, prefix, None) for path, prefix in zip(paths, prefixes)], keep)
+
+
+def read_prefixed(path: str | Path, prefix: str, content: str | None = None) -> list[Sentence]:
+    """As `read_corpus`, with `prefix` before each id that is made up. `content` is what a pipe gave."""
+    return _read_all([(path, prefix, content)], ())
+
+
+def _read_all(sources: list[tuple[str | Path, str, str | None]], keep: Collection[str]) -> list[Sentence]:
+    notices = [Skipped() for _ in sources]
     chosen: dict[object, tuple[Sentence, Skipped]] = {}
-    for path, prefix, skipped in zip(paths, prefixes, notices):
+    for (path, prefix, text), skipped in zip(sources, notices):
         with files.reporting(path):
-            found = list(_read(path, prefix, skipped, keep))
+            found = list(
+                _read(path, prefix, skipped, keep)
+                if text is None
+                else parse(str(path), text, prefix, skipped)
+            )
         if not found:
             logging.getLogger("cclm").warning(f"{path}: holds no sentences")
         for name, sentence in found:
@@ -80,7 +93,7 @@ def read_corpora(paths: Sequence[str | Path], keep: Collection[str] = ()) -> lis
                 notice["further copies of one text"] += 1
                 notice["spans in those copies"] += len(dropped.spans)
                 notice["relations in those copies"] += len(dropped.relations)
-    for path, skipped in zip(paths, notices):
+    for (path, _, _), skipped in zip(sources, notices):
         skipped.report(path)
     return [sentence for sentence, _ in chosen.values()]
 
@@ -116,7 +129,7 @@ def _read_tree(path: Path, prefix: str, skipped: Skipped, keep: Collection[str])
 
     def wanted(name: str) -> bool:
         unread.add(name)
-        return name.lower().endswith((*_SUFFIXES, ".ann", ".txt")) or mpqa.belongs(name)
+        return name.lower().endswith((*SUFFIXES, ".ann", ".txt")) or mpqa.belongs(name)
 
     def text_of(name: str) -> str:
         if name not in contents:
@@ -132,7 +145,7 @@ def _read_tree(path: Path, prefix: str, skipped: Skipped, keep: Collection[str])
         for stem in stems:
             text, annotations = text_of(f"{stem}.txt"), text_of(f"{stem}.ann")
             yield Path(stem).name, brat.read(f"{path}/{stem}.ann", stem, text, annotations, skipped)
-    elif names := [name for name in contents if name.lower().endswith(_SUFFIXES)] or [
+    elif names := [name for name in contents if name.lower().endswith(SUFFIXES)] or [
         name for name, content in contents.items() if _is_columns(content)
     ]:
         for name, own in zip(names, _prefixes(names)):

@@ -1,14 +1,14 @@
 """Opinion extraction as a `Task`: corpora and plain text in, annotated sentences out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cclm import Error
 from cclm.cases import Case, Shifted, Task, Values
-from cclm.corpora import Relation, Sentence, Span, write_corpus
+from cclm.corpora import Relation, Sentence, Span, read_corpus, write_corpus
 from cclm.counts import Counts, Score, exact
-from cclm.tasks.opinion import reading
 from cclm.tasks.opinion.annotation import (
     LABELS,
     RELATIONS,
@@ -21,8 +21,12 @@ from cclm.tasks.opinion.annotation import (
 )
 from cclm.tasks.opinion.paper import PaperFeatures
 from cclm.text import (
+    as_sentence,
+    in_segments,
     overlap,
     parsed,
+    read_sentences,
+    split_long,
 )
 
 
@@ -44,19 +48,22 @@ class OpinionTask(Task):
         self.paper_unstated_features = paper.unstated
 
     def read(self, path: str | Path) -> Iterable[Sentence]:
-        return reading.annotated(path)
+        sentences = [each for record in read_corpus(path) for each in split_long(record)]
+        labels = sorted({span.label for sentence in sentences for span in sentence.spans})
+        if "opinion" not in labels:
+            hint = f"; it has {', '.join(labels[:8])}, which `cclm convert --rename` can change"
+            raise Error(f"{path}: no span is labelled 'opinion'{hint if labels else ''}")
+        return sentences
 
     def read_new(self, path: str | Path) -> Iterator[Sentence]:
-        return reading.unannotated(path)
+        return read_sentences(path)
 
     def prepare(self, examples: Sequence[Any]) -> list[OpinionPassage]:
-        fresh = [
-            reading.as_sentence(each, n)
-            for n, each in enumerate(examples, 1)
-            if not isinstance(each, OpinionPassage)
-        ]
-        passages = self.passages(fresh)
+        passages = self.passages([each for each in _sentences(examples) if isinstance(each, Sentence)])
         return [each if isinstance(each, OpinionPassage) else next(passages) for each in examples]
+
+    def predict_each(self, predict: Callable[[list[Any]], list[Any]], examples: list[Any]) -> list[Any]:
+        return in_segments(predict, _sentences(examples))
 
     def passages(self, sentences: Sequence[Sentence]) -> Iterator[OpinionPassage]:
         return map(OpinionPassage, parsed(sentences, self.spacy_model), (each.tokens for each in sentences))
@@ -119,6 +126,13 @@ _METRICS = [
     for match in (overlap, exact)
     for kind in (*LABELS, *RELATIONS.values())
 ]
+
+
+def _sentences(examples: Sequence[Any]) -> list[Sentence | OpinionPassage]:
+    return [
+        each if isinstance(each, OpinionPassage) else as_sentence(each, n)
+        for n, each in enumerate(examples, 1)
+    ]
 
 
 def _found(values: Values) -> tuple[list[Label], list[Link]]:

@@ -5,7 +5,7 @@ import re
 from rich.text import Text
 
 from cclm.corpora import Relation, Sentence, Span
-from cclm.support.terminal import printable
+from cclm.text import printable
 
 _STYLES = {"opinion": "bold magenta", "holder": "cyan", "target": "green"}
 

@@ -1,17 +1,16 @@
-"""Sentences from corpora and from plain text."""
+"""Sentences to predict on, from plain text, corpora, folders and pipes."""
 
 import itertools
 import logging
 import re
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from cclm import files
-from cclm.corpora import Sentence, from_dict, read_corpus, segmentation
-from cclm.corpora.formats import conll, indexed
+from cclm.corpora import Sentence, from_dict, segmentation
+from cclm.corpora.formats import SUFFIXES, conll, indexed, read_prefixed
 from cclm.errors import Error
 from cclm.parallel.arrivals import bursts
 from cclm.text.parsing import MAX_CHARACTERS, MAX_TOKENS
@@ -20,7 +19,7 @@ SEVERAL_SENTENCES = 400  # characters; a longer text in a corpus is cut into sen
 SILENCE = 1.0  # seconds without a line from a pipe, which end a sentence
 _TEXTS = (".txt", ".text", ".md", ".markdown", ".rst")
 _STREAMED = ("", *_TEXTS, ".log", ".jsonl")
-_CORPORA = (".jsonl", ".json", ".spacy", ".conll", ".conllu", ".iob", ".bio")
+_MADE_UP = "\0"  # marks, while a file is read, the ids that it does not give
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"|\s*[\[{]\s*$')
 _COMMENT = re.compile(r"# ?(newdoc|newpar|[\w.]+ ?=)")  # as CoNLL-U has them
 _HEAD = 20  # the lines that tell columns from prose
@@ -28,22 +27,13 @@ _HELD, _LIST = 100_000, 1500  # characters
 _TRIMMED, _LINE = re.compile(r"\S(.*\S)?", re.DOTALL), re.compile(r"\S([^\r\n]*\S)?")
 
 
-def annotated(path: str | Path) -> list[Sentence]:
-    sentences = list(_cut(read_corpus(path)))
-    labels = sorted({span.label for sentence in sentences for span in sentence.spans})
-    if "opinion" not in labels:
-        hint = f"; it has {', '.join(labels[:8])}, which `cclm convert --rename` can change" if labels else ""
-        raise Error(f"{path}: no span is labelled 'opinion'{hint}")
-    return sentences
-
-
-def unannotated(path: str | Path) -> Iterator[Sentence]:
-    """The sentences of plain text, of a corpus, or of a folder. Each has its input's name as `record_id`."""
+def read_sentences(path: str | Path) -> Iterator[Sentence]:
+    """The sentences of plain text, of a corpus, or of a folder. Each names its input in `record_id`."""
     if path != "-" and Path(path).is_dir() and (texts := _texts_in(Path(path))):
-        return itertools.chain.from_iterable(map(unannotated, texts))
+        return itertools.chain.from_iterable(map(read_sentences, texts))
     streamed = path == "-" or (_suffix(Path(path)) in _STREAMED and not Path(path).is_dir())
-    sentences = _streamed(path) if streamed else _records(read_corpus(path))
-    return itertools.chain.from_iterable(map(_within_limits, sentences))
+    sentences = _streamed(path) if streamed else _records(str(path), read_prefixed(path, _MADE_UP))
+    return (each for whole in sentences for each in within_limits(whole) if each.text or each is whole)
 
 
 def _suffix(file: Path) -> str:
@@ -61,9 +51,9 @@ def _texts_in(folder: Path) -> list[Path]:
         each
         for each in inside
         if _suffix(each) in _TEXTS
-        or (each.suffix.lower() == ".gz" and _suffix(each) in (*_STREAMED, *_CORPORA))
+        or (each.suffix.lower() == ".gz" and _suffix(each) in (*_STREAMED, *SUFFIXES))
     ]
-    if any(_suffix(each) in _CORPORA for each in inside):  # then a README describes it
+    if any(_suffix(each) in SUFFIXES for each in inside):  # then a README describes it
         texts = [each for each in texts if not each.name.upper().startswith(("README", "LICENSE"))]
     if texts and (others := sorted({*inside} - {*texts})):
         more = f" and {len(others) - 1:,} more" if others[1:] else ""
@@ -72,7 +62,7 @@ def _texts_in(folder: Path) -> list[Path]:
 
 
 def _streamed(path: str | Path) -> Iterator[Sentence]:
-    """Plain text or JSON Lines, a piece at a time. Any other format is read whole."""
+    """Plain text or JSON Lines, as it comes. Any other format is read whole."""
     name, live = files.display_name(path), files.is_stream(path)
     lines: Iterator[str] = (files.decode(line, name, number) for number, line in files.every_line(path))
     lines, ahead = itertools.tee(lines)
@@ -84,21 +74,10 @@ def _streamed(path: str | Path) -> Iterator[Sentence]:
     elif kind == "own" or (kind == "records" and once):
         places = ((f"{name}:{number}", line) for number, line in enumerate(lines, 1) if line.strip())
         records = ((place, files.json_object(place, line.encode())) for place, line in places)
-        yield from _records(from_dict(each, place, str(n)) for n, (place, each) in enumerate(records, 1))
-    elif once:
-        yield from _records(_read_copy(name, "".join(lines)))
+        numbered = enumerate(records, 1)
+        yield from _records(name, (from_dict(each, at, f"{_MADE_UP}{n}") for n, (at, each) in numbered))
     else:
-        yield from _records(read_corpus(path))
-
-
-def _read_copy(name: str, content: str) -> list[Sentence]:
-    """The corpus that came through a pipe, which cannot be opened again."""
-    with tempfile.TemporaryDirectory() as folder:
-        (copy := Path(folder, "stdin")).write_bytes(content.encode())
-        try:
-            return read_corpus(copy)
-        except Error as error:
-            raise Error(str(error).replace(str(copy), name)) from None
+        yield from _records(name, read_prefixed(name, _MADE_UP, "".join(lines) if once else None))
 
 
 def _format_of(lines: Iterator[str], is_json: bool, live: bool) -> str:
@@ -122,12 +101,25 @@ def _format_of(lines: Iterator[str], is_json: bool, live: bool) -> str:
     return "corpus" if sum(tagged) > max(1, len(tagged) / 2) else "text"
 
 
-def _records(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
-    return _cut(replace(each, extra={"record_id": each.id, **each.extra}) for each in sentences)
+def _records(name: str, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    """A record with no id has its number as one. Its `record_id` names the file too."""
+    for each in sentences:
+        record_id = each.id
+        if isinstance(each.id, str) and each.id.startswith(_MADE_UP):
+            each = replace(each, id=each.id.removeprefix(_MADE_UP))
+            record_id = f"{name}:{each.id}"
+        doc = each.doc and each.doc.removeprefix(_MADE_UP)
+        yield from split_long(replace(each, doc=doc, extra={"record_id": record_id, **each.extra}))
 
 
-def _within_limits(sentence: Sentence) -> Iterable[Sentence]:
-    """A sentence that is too long to parse, in pieces of so few characters that any tokens will do."""
+def split_long(record: Sentence) -> Iterable[Sentence]:
+    """The sentences of a record that is long enough to hold several."""
+    long = len(record.text) > SEVERAL_SENTENCES and "offset" not in record.extra
+    return segmentation.split([record]) if long else [record]
+
+
+def within_limits(sentence: Sentence) -> list[Sentence]:
+    """A sentence that is too long to parse, in segments of so few characters that any tokens will do."""
     text = sentence.text
     if len(text) <= MAX_TOKENS or (
         len(text) <= MAX_CHARACTERS
@@ -139,11 +131,27 @@ def _within_limits(sentence: Sentence) -> Iterable[Sentence]:
         breaks = (text.rfind(mark, end - MAX_TOKENS // 2, end) for mark in ("\n", ". ", "; ", ", ", " "))
         cuts.append(next((at + 1 for at in breaks if at >= 0), end))
     bare = replace(sentence, spans=(), relations=(), tokens=())
-    return (piece for piece in segmentation.cut(bare, cuts[1:]) if piece.text)
+    return list(segmentation.cut(bare, cuts[1:]))
+
+
+def in_segments(predict: Callable[[list[Any]], list[Any]], examples: Sequence[Any]) -> list[Any]:
+    """One prediction for each example. A `Sentence` that is too long is cut, and put together again."""
+    groups = [within_limits(each) if isinstance(each, Sentence) else [each] for each in examples]
+    predictions = iter(predict([segment for group in groups for segment in group]))
+    found = (list(itertools.islice(predictions, len(group))) for group in groups)
+    return [some[0] if len(some) == 1 else _rejoined(whole, some) for whole, some in zip(examples, found)]
+
+
+def _rejoined(whole: Sentence, segments: list[Sentence]) -> Sentence | None:
+    if not all(segments):  # the rules allow one of them no answer
+        return None
+    _, start = segmentation.origin(whole) or ("", 0)
+    joined = segmentation.concatenate("", [(each.extra["offset"] - start, each) for each in segments])
+    return replace(whole, spans=joined.spans, relations=joined.relations, tokens=joined.tokens)
 
 
 def _sentences(name: str, runs: Iterable[Iterator[str] | None]) -> Iterator[Sentence]:
-    """Each sentence, with its `offset` in the text. Only a paragraph, or a piece of a long one, is held.
+    """Each sentence, with its `offset` in the text. Only a paragraph, or a part of a long one, is held.
 
     After each run of lines, the sentences that are surely whole are given. None is a silence.
     """
@@ -170,9 +178,9 @@ def _sentences(name: str, runs: Iterable[Iterator[str] | None]) -> Iterator[Sent
 
 def _split(text: str) -> Iterator[tuple[int, str]]:
     """Each sentence with its start. A very long one is a list or a table, so it is cut into its lines."""
-    for piece in segmentation.split([Sentence("", text)]):
-        lines = _LINE if len(piece.text) > _LIST else _TRIMMED
-        yield from ((piece.extra.get("offset", 0) + m.start(), m[0]) for m in lines.finditer(piece.text))
+    for segment in segmentation.split([Sentence("", text)]):
+        lines = _LINE if len(segment.text) > _LIST else _TRIMMED
+        yield from ((segment.extra.get("offset", 0) + m.start(), m[0]) for m in lines.finditer(segment.text))
 
 
 def as_sentence(example: Any, number: int) -> Sentence:
@@ -181,9 +189,3 @@ def as_sentence(example: Any, number: int) -> Sentence:
     if not isinstance(example, str | Sentence):
         raise Error(f"example {number}: expected a Sentence, a dict or a string, not {example!r:.60}")
     return Sentence(str(number), example) if isinstance(example, str) else example
-
-
-def _cut(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
-    for sentence in sentences:
-        long = len(sentence.text) > SEVERAL_SENTENCES and "offset" not in sentence.extra
-        yield from segmentation.split([sentence]) if long else [sentence]
