@@ -14,11 +14,11 @@ from spacy.pipeline import Pipe
 from spacy.tokens import Doc, Span, SpanGroup
 from spacy.util import minibatch
 
+import cclm
 from cclm.errors import naming
 
 if TYPE_CHECKING:
     from cclm.corpora import Sentence
-    from cclm.model import Model
 
 
 @Language.factory("cclm", default_config={"spans_key": "sc"}, assigns=["doc.spans", "doc._.relations"])
@@ -35,12 +35,12 @@ class Component(Pipe):
             Doc.set_extension("relations", default=None)
 
     @cached_property
-    def trained(self) -> "Model":
+    def trained(self) -> "cclm.Model":
         """Read on first use: `spacy.load` names the original folder, and only then brings its own copy.
 
         It is not called `model`, as spaCy looks for that attribute when it adds a component.
         """
-        return _load(self.folder)
+        return cclm.Model.load(self.folder)
 
     def __call__(self, doc: Doc) -> Doc:
         self._annotate([doc])
@@ -82,7 +82,7 @@ class Component(Pipe):
         self.trained.save(path)
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        self.trained = _load(Path(path))
+        self.trained = cclm.Model.load(path)
         return self
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
@@ -95,12 +95,6 @@ class Component(Pipe):
             for name, part in srsly.msgpack_loads(content).items():
                 Path(folder, Path(name).name).write_bytes(part)
             return self.from_disk(folder)
-
-
-def _load(folder: Path) -> "Model":
-    from cclm.model import Model
-
-    return Model.load(folder)
 
 
 def _sentences(doc: Doc) -> "list[Sentence]":

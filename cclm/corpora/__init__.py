@@ -1,26 +1,23 @@
 """Corpora: sentences with labelled spans and the relations between them, and their file formats."""
 
-from cclm.corpora.builder import Link, arrange, assemble, join_words
+from cclm.corpora.builder import Link, assemble
 from cclm.corpora.formats import read_corpora, read_corpus, write_corpus
 from cclm.corpora.formats.conll import tagged_spans
 from cclm.corpora.formats.jsonl import from_dict
 from cclm.corpora.neighbours import with_neighbours
-from cclm.corpora.tuples import Opinion, opinions
+from cclm.corpora.tuples import opinions
 from cclm.corpora.types import Parts, Relation, Sentence, Span, Token, parts
 from cclm.corpora.view import show
 
 __all__ = [
     "Link",
-    "Opinion",
     "Parts",
     "Relation",
     "Sentence",
     "Span",
     "Token",
-    "arrange",
     "assemble",
     "from_dict",
-    "join_words",
     "opinions",
     "parts",
     "read_corpora",

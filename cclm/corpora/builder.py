@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from cclm.corpora.types import Relation, Sentence, Span, Token
+from cclm.corpora.types import Relation, Sentence, Span
 
 
 class Skipped(Counter[str]):
@@ -74,12 +74,3 @@ def around(text: str, parts: Iterable[tuple[int, int]], label: str, extra: Mappi
             gaps.append([end - start, part_start - start])
         end = max(end, part_end)
     return Span(start, end, label, {**extra, "gaps": gaps} if gaps else dict(extra))
-
-
-def join_words(words: Iterable[str]) -> tuple[str, tuple[Token, ...]]:
-    """The text that has one space between the words, and its tokens."""
-    words, tokens, start = list(words), [], 0
-    for word in words:
-        tokens.append(Token(start, start + len(word)))
-        start += len(word) + 1
-    return " ".join(words), tuple(tokens)

@@ -7,7 +7,7 @@ import reprlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, product
 
 from cclm.corpora.builder import Skipped
 from cclm.errors import Error
@@ -73,8 +73,8 @@ class Locator:
         if not quote:
             return [self.checked(place, *part) for part in parts]
         wanted = "".join(quote.split())
-        for reading in self._with_mark():
-            found = [(reading(start), reading(end)) for start, end in parts]
+        for mark, reading in product((0, 1), self.readings):  # a tool may have counted the byte-order mark
+            found = [(reading(start - mark), reading(end - mark)) for start, end in parts]
             if "".join("".join(self.text[start:end] for start, end in found).split()) == wanted:
                 return [self.checked(place, *part) for part in found]
         actual = " ".join(self.text[start:end] for start, end in parts)
@@ -96,12 +96,6 @@ class Locator:
             found = self.checked(place, *part)
             skipped["quotations that disagree with their offsets, which are followed"] += 1
             return found
-
-    def _with_mark(self) -> Iterable[Reading]:
-        """Each reading, then each again for a tool that counted the byte-order mark."""
-        yield from self.readings
-        for reading in self.readings:
-            yield lambda offset, reading=reading: reading(offset - 1)  # type: ignore[misc]
 
     def checked(self, place: str, start: int, end: int) -> tuple[int, int]:
         """Valid offsets, less the white space that a mouse picks up."""

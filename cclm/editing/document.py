@@ -6,7 +6,7 @@ from pathlib import Path
 from cclm.language import layout, syntax
 from cclm.language.checker import Checker
 from cclm.language.names import Names
-from cclm.language.problems import Problem, Problems, SpecError
+from cclm.language.problems import Problem, SpecError
 from cclm.language.reader import Reader
 from cclm.language.tokens import Token, scan, split_lines
 from cclm.language.typed import Place
@@ -27,8 +27,8 @@ def token_at(place: Place) -> Token | None:
 class Document:
     def __init__(self, text: str, path: Path | None) -> None:
         self.name, self.path, self.lines = str(path or "<untitled>"), path, split_lines(text)
-        self.reader = Reader(Problems())
-        self.names = Names(Reader(Problems()))  # none, should reading stop early
+        self.reader = Reader()
+        self.names = Names(Reader())  # none, should reading stop early
         self._found: list[Problem] = []
         try:
             self.reader.read(text, self.name, path)

@@ -9,7 +9,7 @@ from cclm.language import layout
 from cclm.language.checker import Checker
 from cclm.language.limits import MAX_BYTES
 from cclm.language.parser import parse
-from cclm.language.problems import Problem, Problems, Refusal, SpecError, report
+from cclm.language.problems import Problem, Refusal, SpecError, report
 from cclm.language.reader import Reader
 from cclm.language.tokens import split_lines
 from cclm.language.typed import Checked, Expr, Place
@@ -29,7 +29,7 @@ __all__ = [
 
 def check_text(text: str, name: str = "<string>", path: Path | None = None) -> Checked:
     """Check `text`, which errors call `name`. `extends` looks beside `path`, or in the current folder."""
-    reader = Reader(Problems())
+    reader = Reader()
     reader.read(text, name, path)
     source = reader.source if reader.parent else "\n".join(split_lines(text))
     return replace(Checker(reader).specification(source), files=tuple(reader.files))
@@ -49,7 +49,7 @@ def check_file(name_or_path: str | Path) -> Checked:
 
 def without(checked: Checked, constraints: Collection[str]) -> Checked:
     """`checked` less some of its constraints. The rest keep their places in the user's files."""
-    reader = Reader(Problems())
+    reader = Reader()
     reader.read(checked.source, "<specification>", None)
     for name in constraints:
         reader.declarations.pop(("constraint", name), None)
@@ -59,7 +59,7 @@ def without(checked: Checked, constraints: Collection[str]) -> Checked:
 
 def check_formula(checked: Checked, text: str, name: str = "<formula>") -> Expr:
     """Check one formula, such as `link[1, holder, 0]`, against the names and definitions of `checked`."""
-    reader = Reader(Problems())
+    reader = Reader()
     lines = layout.logical_lines(Reader(reader.problems).tokens(split_lines(text), name))
     tokens = [token for line in lines for token in line]
     if not tokens:

@@ -23,7 +23,7 @@ def _key(declaration: Kept) -> Key:
 class Declarations:
     """The declarations in force after each `add`, in the order in which their names first came."""
 
-    problems: Problems
+    problems: Problems = field(default_factory=Problems)
     declarations: dict[Key, Kept] = field(default_factory=dict)
     dropped: dict[str, Place] = field(default_factory=dict)
     # Words of declarations that did not parse: they may be declared there, so their uses are not errors.

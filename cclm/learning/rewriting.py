@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from cclm.language import Problems, Reader
 from cclm.language.checker import Checker, constant_value
+from cclm.language.reader import Reader
 from cclm.language.typed import Expr, Param, walk
 from cclm.spec import Spec
 
@@ -42,6 +42,6 @@ def extended(spec: Spec, text: str) -> Spec:
 
 
 def _reader(spec: Spec) -> Reader:
-    reader = Reader(Problems())
+    reader = Reader()
     reader.read(spec.source, "<specification>", None)
     return reader

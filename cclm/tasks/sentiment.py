@@ -27,10 +27,9 @@ class SentimentTask(OpinionTask):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.report, list | tuple) or not all(
-            name in list(_REPORTS) for name in self.report
-        ):
-            raise Error(f"report must be a list from {list(_REPORTS)}, not {self.report!r}")
+        known = list(_REPORTS)
+        if not isinstance(self.report, list | tuple) or not all(name in known for name in self.report):
+            raise Error(f"report must be a list from {known}, not {self.report!r}")
 
     def read(self, path: str | Path) -> Iterable[Sentence]:
         if not self.neighbours:

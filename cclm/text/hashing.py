@@ -18,14 +18,13 @@ def hashed(templates: Mapping[str, Template], bags: Mapping[str, Template] | Non
     columns = np.stack([_hash(name, parts) for name, parts in templates.items()], axis=1)
     rows, width = columns.shape
     starts = np.arange(rows + 1, dtype=np.int32) * width
-    matrix = sparse.csr_array((np.ones(columns.size, np.float32), columns.ravel(), starts), (rows, 2**BITS))
-    if not bags:
-        return matrix
-    row = np.concatenate([np.arange(rows).repeat(width), *(parts[0] for parts in bags.values())])
-    column = np.concatenate([matrix.indices, *(_hash(name, parts[1:]) for name, parts in bags.items())])
-    starts = np.concatenate([[0], np.bincount(row, minlength=rows).cumsum()]).astype(np.int32)
-    column = column[np.argsort(row, kind="stable")]
-    return sparse.csr_array((np.ones(len(column), np.float32), column, starts), matrix.shape)
+    column = columns.ravel()
+    if bags:
+        row = np.concatenate([np.arange(rows).repeat(width), *(parts[0] for parts in bags.values())])
+        column = np.concatenate([column, *(_hash(name, parts[1:]) for name, parts in bags.items())])
+        starts = np.concatenate([[0], np.bincount(row, minlength=rows).cumsum()]).astype(np.int32)
+        column = column[np.argsort(row, kind="stable")]
+    return sparse.csr_array((np.ones(len(column), np.float32), column, starts), (rows, 2**BITS))
 
 
 def boolean(matrix: sparse.csr_array) -> sparse.csr_array:

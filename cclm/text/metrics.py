@@ -64,20 +64,20 @@ def pair_up(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> list[tup
         texts = {str(each.id): each.text for each in whole_gold}
         if all(segmentation.same_text(each.text, texts.get(str(each.id), "")) for each in whole_predicted):
             gold, predicted = whole_gold, whole_predicted
-    waiting: dict[str, list[Sentence]] = defaultdict(list)
+    unpaired: dict[str, list[Sentence]] = defaultdict(list)
     for sentence in reversed(predicted):
-        waiting[str(sentence.id)].append(sentence)
+        unpaired[str(sentence.id)].append(sentence)
     pairs = []
     for truth in gold:
-        if not waiting[str(truth.id)]:
+        if not unpaired[str(truth.id)]:
             raise Error(f"sentence '{truth.id}' has no prediction")
-        guess = waiting[str(truth.id)].pop()
+        guess = unpaired[str(truth.id)].pop()
         if not segmentation.same_text(guess.text, truth.text):
             raise Error(
                 f"sentence '{truth.id}' has another text in the predictions, so offsets do not compare"
             )
         pairs.append((truth, guess))
-    for name, left in waiting.items():
+    for name, left in unpaired.items():
         if left:
             raise Error(f"sentence '{name}' is predicted but is not in the gold corpus")
     return pairs

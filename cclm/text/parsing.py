@@ -37,16 +37,16 @@ def parsed(sentences: Sequence[Sentence], pipeline: str) -> list[Sentence]:
     results = list(sentences)
     for sentence in sentences:
         _check_length(sentence, len(sentence.tokens))
-    waiting = [index for index, sentence in enumerate(sentences) if _needs_parsing(sentence)]
-    if not waiting:
+    unparsed = [index for index, sentence in enumerate(sentences) if _needs_parsing(sentence)]
+    if not unparsed:
         return results
     nlp = _load(pipeline)
-    offsets = [_offsets(nlp, sentences[index]) for index in waiting]
+    offsets = [_offsets(nlp, sentences[index]) for index in unparsed]
     docs = nlp.pipe(
-        (_doc(nlp, sentences[index], each) for index, each in zip(waiting, offsets)), batch_size=64
+        (_doc(nlp, sentences[index], each) for index, each in zip(unparsed, offsets)), batch_size=64
     )
     strings = cache(nlp.vocab.strings.__getitem__)
-    for index, edges, doc in zip(waiting, offsets, track(docs, "parsing", len(waiting))):
+    for index, edges, doc in zip(unparsed, offsets, track(docs, "parsing", len(unparsed))):
         rows = doc.to_array(["TAG", "POS", "LEMMA", "DEP"]).tolist()
         steps = doc.to_array("HEAD").view("int64").tolist()
         tokens = tuple(

@@ -10,7 +10,7 @@ from typing import IO, Any
 import orjson
 
 from cclm import files
-from cclm.corpora import tuples, view
+from cclm.corpora import view
 from cclm.corpora.builder import Skipped
 from cclm.corpora.formats import (
     brat,
@@ -243,16 +243,6 @@ def write_corpus(sentences: Iterable[Sentence], path: str | Path | None, format:
     skipped.report("<stdout>" if name == "-" else name)
 
 
-def _write_csv(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipped) -> None:
-    """A corpus of opinions has the same columns whatever was found in it."""
-    sentences = list(sentences)
-    labels = {span.label for sentence in sentences for span in sentence.spans}
-    if labels and labels.isdisjoint([tuples.EXPRESSION, *tuples.ROLES]):
-        spreadsheet.write(sentences, file, skipped)
-    else:
-        spreadsheet.write(sentences, file, skipped, tuples.EXPRESSION, tuples.ROLES)
-
-
 def _write_docbin(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipped) -> None:
     from cclm.corpora.formats import docbin
 
@@ -261,7 +251,7 @@ def _write_docbin(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipp
 
 _WRITERS: dict[str, Callable[[Iterable[Sentence], IO[bytes], Skipped], None]] = {
     "jsonl": jsonl.write,
-    "csv": _write_csv,
+    "csv": spreadsheet.write,
     "html": lambda sentences, file, _: view.write(sentences, file),
     "docbin": _write_docbin,
     "semeval": semeval.write,

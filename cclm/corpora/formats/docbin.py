@@ -112,11 +112,9 @@ def _doc(sentence: Sentence, nlp: spacy.Language, skipped: Skipped) -> Doc:
     words: list[Token] = []
     spaces: list[bool] = []
     position = []
-    edges, end = {edge for span in sentence.spans for edge in (span.start, span.end)}, 0
-    tokens = _tokens(sentence, edges, nlp)
-    skipped["tokens of texts in which a span cuts one"] += len(sentence.tokens) * (
-        tokens is not sentence.tokens
-    )
+    tokens, end = _tokens(sentence, nlp), 0
+    if tokens is not sentence.tokens:
+        skipped["tokens of texts in which a span cuts one"] += len(sentence.tokens)
     for token in (*tokens, Token(len(text), len(text))):
         # A Doc holds one space after a token; the rest of a gap is a token of its own.
         if words and end < token.start and text[end] == " ":
@@ -145,16 +143,17 @@ def _doc(sentence: Sentence, nlp: spacy.Language, skipped: Skipped) -> Doc:
     return doc
 
 
-def _tokens(sentence: Sentence, edges: set[int], nlp: spacy.Language) -> Iterable[Token]:
+def _tokens(sentence: Sentence, nlp: spacy.Language) -> Iterable[Token]:
     """The sentence's own tokens if every span falls on them, else spaCy's, cut at the spans' edges."""
-    starts, ends = {token.start for token in sentence.tokens}, {token.end for token in sentence.tokens}
-    if sentence.tokens and all(span.start in starts and span.end in ends for span in sentence.spans):
-        return sentence.tokens
-    cuts = edges | {
-        edge for word in nlp.tokenizer(sentence.text) for edge in (word.idx, word.idx + len(word))
-    }
-    parts = (Token(start, end) for start, end in pairwise(sorted(cuts)))
     starts, ends = {span.start for span in sentence.spans}, {span.end for span in sentence.spans}
+    if (own := sentence.tokens) and starts <= {t.start for t in own} and ends <= {t.end for t in own}:
+        return own
+    cuts = (
+        starts
+        | ends
+        | {at for word in nlp.tokenizer(sentence.text) for at in (word.idx, word.idx + len(word))}
+    )
+    parts = (Token(start, end) for start, end in pairwise(sorted(cuts)))
     return [
         part for part in parts if sentence.text_of(part).strip() or part.start in starts or part.end in ends
     ]

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
 from typing import Any
 
-from cclm.corpora.builder import Link, Skipped, around, arrange, assemble, join_words
+from cclm.corpora.builder import Link, Skipped, around, arrange, assemble
 from cclm.corpora.formats.conll import tagged_spans
 from cclm.corpora.formats.fields import Record, doc_of, objects, take, unknown
-from cclm.corpora.types import Sentence, Span
+from cclm.corpora.types import Sentence, Span, Token
 from cclm.errors import Error
 
 ASTE_MARK = "####"
@@ -21,9 +22,11 @@ class _Words:
     def __init__(self, place: str, words: list[Any], skipped: Skipped) -> None:
         if not all(isinstance(word, str) for word in words):
             raise Error(f"{place}: expected a list of words, not {words!r:.60}")
-        kept = [position for position, word in enumerate(words) if word.strip()]
-        self.text, self.tokens = join_words(words[position] for position in kept)
-        self.at, self.count, self.skipped = dict(zip(kept, self.tokens)), len(words), skipped
+        kept = {position: word for position, word in enumerate(words) if word.strip()}
+        starts = accumulate((len(word) + 1 for word in kept.values()), initial=0)
+        self.at = {at: Token(start, start + len(word)) for (at, word), start in zip(kept.items(), starts)}
+        self.text, self.tokens = " ".join(kept.values()), tuple(self.at.values())
+        self.count, self.skipped = len(words), skipped
         skipped["blank words"] += len(words) - len(kept)
 
     def span(self, place: str, positions: Iterable[int], label: str, extra: Mapping[str, Any]) -> Span | None:

@@ -134,9 +134,8 @@ def _sentences(
                     skipped["targets that are empty or in another sentence"] += 1
         links = links if "nested" in keep else _innermost(links, skipped)
         first = {(span.start, span.end): span for span in reversed(spans)}
-        skipped["expressions on the same words as another, which takes their links"] += len(spans) - len(
-            first
-        )
+        repeated = len(spans) - len(first)
+        skipped["expressions on the same words as another, which takes their links"] += repeated
         links = [Link(first[each.head.start, each.head.end], each.label, each.child) for each in links]
         yield assemble(
             f"{doc}:{number}", text[start:end], first.values(), links, doc=doc, extra={"offset": start}

@@ -2,29 +2,27 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import IO
 
 from cclm.corpora.builder import Skipped
 from cclm.corpora.formats.fields import others
 from cclm.corpora.segmentation import origin
+from cclm.corpora.tuples import EXPRESSION, ROLES
 from cclm.corpora.types import Sentence
 
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
-def write(
-    sentences: Iterable[Sentence],
-    file: IO[bytes],
-    skipped: Skipped,
-    head: str = "span",
-    usual: Sequence[str] = (),
-) -> None:
-    """A row is a span that heads a relation or is in none. Its words go in the column `head`.
+def write(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipped) -> None:
+    """A row is a span that heads a relation or is in none.
 
-    The `usual` roles always have a column, and a span with such a label is only ever an argument.
+    A corpus of opinions has the same columns whatever was found in it, and its arguments head no row.
     """
     sentences = list(sentences)
+    labels = {span.label for sentence in sentences for span in sentence.spans}
+    of_opinions = not labels or not labels.isdisjoint([EXPRESSION, *ROLES])
+    head, usual = (EXPRESSION, ROLES) if of_opinions else ("span", ())
     roles = sorted({*usual} | {each.label for sentence in sentences for each in sentence.relations})
     rows: list[list[object]] = [
         ["id", "doc", "label", head, *roles, "polarity", "score", "start", "end", "text", "record_id"]

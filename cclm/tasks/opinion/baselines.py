@@ -4,9 +4,7 @@ from cclm.cases import Case, Values
 from cclm.potentials import Lattice, apart
 from cclm.tasks.opinion.annotation import LABELS, ROLES, Label, Link
 from cclm.tasks.opinion.phrases import patterned
-from cclm.text import (
-    Bounds,
-)
+from cclm.text import Bounds
 
 
 def tagged(case: Case, n_best: int = 1) -> Values:
@@ -53,9 +51,8 @@ def classified(case: Case, n_best: int = 1) -> Values:
 
 def _spans(case: Case, n_best: int) -> tuple[list[Bounds], list[Label]]:
     labels = sorted(tagged(case, n_best)["label"])
-    return [span for span, label in labels if label == "opinion"], [
-        each for each in labels if each[1] in ROLES
-    ]
+    opinions = [span for span, label in labels if label == "opinion"]
+    return opinions, [(span, label) for span, label in labels if label in ROLES]
 
 
 def _values(opinions: list[Bounds], links: list[Link]) -> Values:

@@ -10,9 +10,7 @@ from cclm import Error, Spec
 from cclm.cases import Case, Entries, Shifted, Task
 from cclm.potentials import Classifier
 from cclm.tasks.opinion.annotation import LABELS, ROLES
-from cclm.text import (
-    span_array,
-)
+from cclm.text import span_array
 
 
 @dataclass(eq=False, repr=False)

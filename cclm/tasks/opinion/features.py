@@ -10,16 +10,7 @@ from scipy import sparse
 
 from cclm.cases import Case
 from cclm.potentials import span_batch
-from cclm.text import (
-    COLOUR,
-    EXPRESSION,
-    Paths,
-    SpanBatch,
-    TokenBatch,
-    code,
-    hashed,
-    ranges,
-)
+from cclm.text import COLOUR, EXPRESSION, Paths, SpanBatch, TokenBatch, code, hashed, ranges
 
 
 def token_features(cases: Sequence[Case]) -> tuple[sparse.csr_array, np.ndarray]:

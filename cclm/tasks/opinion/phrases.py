@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator
 
-from cclm.text import (
-    Bounds,
-    Passage,
-)
+from cclm.text import Bounds, Passage
 
 _SUBJECTS = {"nsubj", "nsubjpass", "csubj"}
 _OBJECTS = {"dobj", "obj", "pobj", "dative", "attr", "oprd", "poss"}

@@ -10,11 +10,7 @@ from cclm.cases import Case, Entries
 from cclm.potentials import BestSpans, Lattice, Proposed
 from cclm.tasks.opinion.annotation import LABELS
 from cclm.tasks.opinion.phrases import nearby_phrases
-from cclm.text import (
-    Bounds,
-    Passage,
-    span_array,
-)
+from cclm.text import Bounds, Passage, span_array
 
 LONGEST_OPINION = 6  # unless one of the CRF's best taggings has it
 LIKELY_OPINION = 0.004  # the CRF's probability of exactly this span
@@ -24,10 +20,10 @@ FARTHEST = 60  # tokens between an opinion and its argument
 
 
 Proposals = dict[Bounds, list[int]]  # each span's possible labels, by their numbers
-StandIns = tuple[np.ndarray, dict[tuple[int, int], int]]
+Representatives = tuple[np.ndarray, dict[tuple[int, int], int]]
 
 # Three steps ask for these. Each entry holds the scores that it came from, so it is never stale.
-_stand_ins: WeakKeyDictionary[Case, tuple[Entries, StandIns]] = WeakKeyDictionary()
+_representatives: WeakKeyDictionary[Case, tuple[Entries, Representatives]] = WeakKeyDictionary()
 
 
 def proposed_spans(passage: Passage, case: Case) -> Proposals:
@@ -66,26 +62,26 @@ def span_scores(case: Case) -> Entries:
     return case.outputs.scores("entity", 1)
 
 
-def stand_ins(case: Case) -> StandIns:
+def representatives(case: Case) -> Representatives:
     """Of the likely spans that share a head and a label, the likeliest stands for all.
 
     The first result finds it by a span and a label, and the second by a head and a label.
     """
     table, spans = span_scores(case), case["Span"]
-    if (known := _stand_ins.get(case)) and known[0] is table:
+    if (known := _representatives.get(case)) and known[0] is table:
         return known[1]
     likely = np.flatnonzero(table.values > LIKELY_SPAN)
-    stand_in = np.full((len(spans), len(LABELS)), -1)
+    representative = np.full((len(spans), len(LABELS)), -1)
     by_head: dict[tuple[int, int], int] = {}
     for span, label in table.keys[likely[np.argsort(-table.values[likely], kind="stable")]].tolist():
-        stand_in[span, label] = by_head.setdefault((case.example.head_of(spans[span]), label), span)
-    _stand_ins[case] = table, (stand_in, by_head)
-    return stand_in, by_head
+        representative[span, label] = by_head.setdefault((case.example.head_of(spans[span]), label), span)
+    _representatives[case] = table, (representative, by_head)
+    return representative, by_head
 
 
 def proposed_links(passage: Passage, case: Case) -> np.ndarray:
-    """Likely opinions with likely arguments, among the stand-ins."""
-    _, by_head = stand_ins(case)
+    """Likely opinions with likely arguments, among the representatives."""
+    _, by_head = representatives(case)
     opinions = [(head, span) for (head, label), span in by_head.items() if label == 0]
     keys = [
         (opinion, label - 1, argument)
@@ -99,13 +95,17 @@ def proposed_links(passage: Passage, case: Case) -> np.ndarray:
 def likely_links(passage: Passage, case: Case) -> np.ndarray:
     """Pairs of spans that do not overlap, and that are likely enough together with their heads' link."""
     table, linked = span_scores(case), case.outputs.scores("relation", 0)
-    likely, stand_in, bounds = table.values > LIKELY_SPAN, stand_ins(case)[0], span_array(case["Span"])
+    likely, representative, bounds = (
+        table.values > LIKELY_SPAN,
+        representatives(case)[0],
+        span_array(case["Span"]),
+    )
     (span, label), chance = table.keys[likely].T, table.values[likely]
     place = {key: index for index, key in enumerate(zip(span.tolist(), label.tolist()))}
     heads = np.zeros((len(span), len(span)))
     for (opinion, role, argument), value in zip(linked.keys.tolist(), linked.values.tolist()):
         heads[place[opinion, 0], place[argument, role + 1]] = value
-    best = [place[key] for key in zip(stand_in[span, label].tolist(), label.tolist())]
+    best = [place[key] for key in zip(representative[span, label].tolist(), label.tolist())]
     together = heads[np.ix_(best, best)] * np.sqrt(chance[:, None] * chance)
     before = bounds[span, 1, None] <= bounds[span, 0]
     o, a = np.nonzero((together > LIKELY_LINK) & (before | before.T))

@@ -10,15 +10,8 @@ import numpy as np
 from cclm.cases import Case
 from cclm.potentials import Lattice, span_batch
 from cclm.tasks.opinion.features import gaps, roots
-from cclm.tasks.opinion.proposals import stand_ins
-from cclm.text import (
-    COLOUR,
-    EXPRESSION,
-    Paths,
-    SpanBatch,
-    code,
-    word_class,
-)
+from cclm.tasks.opinion.proposals import representatives
+from cclm.text import COLOUR, EXPRESSION, Paths, SpanBatch, code, word_class
 
 
 class _Evidence:
@@ -74,9 +67,9 @@ def link_evidence(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> np.ndarr
     flat = np.ravel_multi_index(scored.T, (count, 2, count))
     order = np.argsort(flat)
 
-    stand_in = np.concatenate([stand_ins(case)[0] for case in cases])
-    stand_in += e.spans.offsets[e.spans.sentence, None]
-    opinion, argument = stand_in[o.index, 0], stand_in[a.index, role + 1]
+    representative = np.concatenate([representatives(case)[0] for case in cases])
+    representative += e.spans.offsets[e.spans.sentence, None]
+    opinion, argument = representative[o.index, 0], representative[a.index, role + 1]
 
     def score(roles: np.ndarray) -> np.ndarray:
         wanted = np.ravel_multi_index((opinion, roles, argument), (count, 2, count))

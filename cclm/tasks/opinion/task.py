@@ -20,14 +20,7 @@ from cclm.tasks.opinion.annotation import (
     items,
 )
 from cclm.tasks.opinion.paper import PaperFeatures
-from cclm.text import (
-    as_sentence,
-    in_segments,
-    overlap,
-    parsed,
-    read_sentences,
-    split_long,
-)
+from cclm.text import as_sentence, in_segments, overlap, parsed, read_sentences, split_long
 
 
 def has_opinion(passage: OpinionPassage) -> bool:
