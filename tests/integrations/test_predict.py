@@ -16,7 +16,7 @@ from click.testing import CliRunner
 
 from cclm.cli import main
 from cclm.corpora import Sentence, Span, read_corpus
-from cclm.model import Recipe
+from cclm.model import Model, Recipe
 from cclm.tasks.opinion.view import marked
 from cclm.text.reading import read_sentences
 
@@ -128,6 +128,16 @@ def test_an_over_long_sentence_is_cut_and_costs_the_others_nothing(folder, texts
     assert all(text.startswith(each["text"], each["offset"]) for each in found)
     assert "".join("".join(each["text"].split()) for each in found) == "".join(text.split())
     assert len({each["id"] for each in found}) == len(found)
+
+
+@pytest.mark.parametrize("extra", [{}, {"offset": 40}])
+def test_an_over_long_sentence_gets_one_prediction(folder, texts, extra):
+    model, short = Model.load(folder), "Critics condemned the plan"
+    long = Sentence("a:2", "word " * 1001 + "\n" + short, extra=extra)
+    first, whole, blank, last = model.predict([short, long, " " * 60_000, short])
+    assert (first, last.spans, last.id) == (model.predict([short])[0], first.spans, "4")
+    assert (whole.id, whole.text, whole.extra, blank.spans) == (long.id, long.text, extra, ())
+    assert "condemned" in [whole.text_of(span) for span in whole.spans]
 
 
 def test_a_folders_texts_are_read_and_the_rest_is_named(tmp_path, caplog):

@@ -94,17 +94,6 @@ def test_odd_sentences(model):
         model.predict([Sentence("long", "a", tokens=roots[:1] * 1001)])
 
 
-@pytest.mark.parametrize("extra", [{}, {"offset": 40}])
-def test_an_over_long_sentence_gets_one_prediction(model, extra):
-    pytest.importorskip("en_core_web_sm")
-    short = "Critics condemned the plan"
-    long = Sentence("a:2", "word " * 1001 + "\n" + short, extra=extra)
-    first, whole, blank, last = model.predict([short, long, " " * 60_000, short])
-    assert (first, last.spans, last.id) == (model.predict([short])[0], first.spans, "4")
-    assert (whole.id, whole.text, whole.extra, blank.spans) == (long.id, long.text, extra, ())
-    assert "condemned" in [whole.text_of(span) for span in whole.spans]
-
-
 def test_a_corpus_with_no_relations_is_named():
     unlinked = [dataclasses.replace(each, relations=()) for each in read_corpus(TEST)]
     with pytest.raises(cclm.Error, match="no training sentence has a relation"):

@@ -150,6 +150,8 @@ def test_a_corpus_with_no_targets_trains():
         opinions_of(corpus(10, 1)),
     )
     assert [each.spans for each in model.predict(test)] == [each.spans for each in test]
+    with pytest.raises(cclm.Error, match="both opinions and targets"):
+        reviews.exact_pipeline(model.cases(test)[0], "opinion")
 
 
 def test_the_matched_pipelines_are_saved(tmp_path):

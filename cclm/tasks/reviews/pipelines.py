@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 import cclm
-from cclm import Spec
+from cclm import Error, Spec
 from cclm.cases import Case, Entries, Scored, State, Values, nested, within
 from cclm.potentials import Perceptron, Potential, apart
 from cclm.tasks.reviews.features import KINDS
@@ -35,7 +35,8 @@ class Pipelines(Potential):
     outputs: ClassVar = (Piped,)
 
     def fit(self, cases: Sequence[Case]) -> None:
-        self.stages_ = self._untrained()
+        has_both = all(any(len(_candidates(case, kind)) for case in cases) for kind in range(len(KINDS)))
+        self.stages_ = self._untrained() if has_both else []  # the joint model needs no stages
         guesses = [case.outputs.last(Scored, self.candidates).entries for case in cases]
         for kind, (first, second) in enumerate(self.stages_):
             first.fit([_first_stage(first.spec_, case, kind) for case in cases])
@@ -62,7 +63,7 @@ class Pipelines(Potential):
         return {k: v for n, stage in enumerate(stages) for k, v in nested(str(n), stage.state()).items()}
 
     def restore(self, state: State) -> None:
-        """A model of cclm 0.1.0 holds no stages. It predicts without them."""
+        """A model of cclm 0.1.0, or of one kind of span, holds no stages. It predicts without them."""
         self.stages_ = self._untrained() if state else []
         for number, stage in enumerate(stage for pair in self.stages_ for stage in pair):
             stage.restore(within(str(number), state))
@@ -121,5 +122,7 @@ def _second_stage(case: Case, kind: int, known: np.ndarray) -> Case:
 
 
 def exact_pipeline(case: Case, first: str) -> Values:
+    if not case.outputs.all(Piped):
+        raise Error("the pipelines are not trained; they need a corpus with both opinions and targets")
     answers, place = case.outputs.last(Piped)
     return answers(KINDS.index(first))[place]
