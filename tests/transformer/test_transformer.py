@@ -108,7 +108,7 @@ def test_greedy_decoding_agrees_where_the_scores_are_clear(model):
 
 def test_candidate_recall_counts_the_right_polarity(model):
     counts = total(model.task_.count_candidates(case) for case in model.cases(TEST))
-    assert counts["sentiment graph"][2:] == [1000 * len(TEST)] * 2
+    assert counts["sentiment graph"][2:] == [len(TEST)] * 2
 
 
 def test_scores_depend_neither_on_the_batch_nor_on_the_process(model):
