@@ -12,6 +12,7 @@ import orjson
 
 from cclm import files
 from cclm.cases.case import Case, Key, Values, fields_of
+from cclm.cases.decisions import local_baseline
 from cclm.corpora import Sentence
 from cclm.counts import Counts, exact
 from cclm.errors import Error, naming
@@ -89,8 +90,8 @@ class Task:
         counts = {}
         for name, keys in (case.gold or {}).items():
             if case.spec.checked.tables[name].kind == "var":
-                gold, predicted = (set(labelled(case, name, each)) for each in (keys, values.get(name, ())))
-                counts[name] = exact(gold, predicted)
+                predicted = case.stored(name, values.get(name, ()))
+                counts[name] = exact(set(labelled(case, name, keys)), set(labelled(case, name, predicted)))
         return counts
 
     def count_candidates(self, case: Case) -> Counts:
@@ -98,8 +99,11 @@ class Task:
         return self.counts(case, case.candidates())
 
     def local(self, case: Case) -> Values:
-        """The baseline with no constraints: each classifier's own choice for each candidate."""
-        values = {}
+        """The baseline with no constraints: each classifier's own choice for each candidate.
+
+        A table from a plain function does not say what a choice is, so the specification says it.
+        """
+        values, plain_tables = {}, []
         for variable in case.spec.checked.tables.values():
             if variable.kind == "var" and variable.over in case.tables:
                 table = case.tables[variable.over]
@@ -109,6 +113,11 @@ class Task:
                     rows = rows[np.unique(candidates, axis=0, return_index=True)[1]]
                 rows = np.sort(rows[table.values[rows] > table.threshold])
                 values[variable.name] = case.to_members(variable.axes, table.keys[rows])
+                if table.label_axis is None and table.threshold == -np.inf:
+                    plain_tables.append(variable.name)
+        if plain_tables:
+            solved = case.values(local_baseline(case.spec).solve(case.instance))
+            values |= {name: solved.get(name, []) for name in plain_tables}
         return values
 
     def cases(

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from cclm.cases.decisions import local_baseline
 from cclm.errors import Error, did_you_mean
 from cclm.evaluation import scoring
 from cclm.evaluation.cache import Cache, fingerprint
-from cclm.evaluation.decisions import local_baseline
 from cclm.evaluation.folds import Fold, make_folds
 from cclm.evaluation.given import GivenFolds, GivenTask, lacking
 from cclm.evaluation.predictions import Predictions, sentence_of

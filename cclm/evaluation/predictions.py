@@ -31,6 +31,8 @@ class Predictions:
     verdicts: list[str] = field(default_factory=list)  # whether each keeps the rules, if that was asked
 
     def add(self, task: Task, case: Case, values: Values) -> None:
+        symmetric = [name for name, table in case.spec.checked.tables.items() if table.symmetric]
+        values = {name: case.stored(name, k) if name in symmetric else k for name, k in values.items()}
         output = _in_positions(case, values)
         # A baseline, a variant or an instance with no answer may leave variables out.
         values = {name: [] for name in case.spec.plan.variables} | dict(values)

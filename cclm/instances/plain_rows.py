@@ -47,7 +47,7 @@ class PlainRows:
 
 @inlined
 def _big_endian(packed: np.ndarray, at: int, size: int) -> int:
-    bits = 0
+    bits: Any = 0
     for k in range(size):
         bits = bits << 8 | np.int64(packed[at + k])
     return bits
@@ -56,7 +56,7 @@ def _big_endian(packed: np.ndarray, at: int, size: int) -> int:
 @inlined
 def _integer(packed: np.ndarray, at: int) -> tuple[int, int]:
     """The integer that starts here, and where it ends."""
-    first = np.int64(packed[at])
+    first: Any = np.int64(packed[at])
     if first < 0x80 or first >= _NEGATIVE:
         return first - 256 * (first >= _NEGATIVE), at + 1
     if _UINT8 <= first <= _UINT32:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import highspy
 import pytest
 from click.testing import CliRunner
 
@@ -126,3 +127,30 @@ def test_export_writes_the_file_and_never_over_an_input(run):
 def test_checking_a_specification_alone_does_not_load_numpy():
     script = "import sys, cclm.cli; cclm.cli.main(['check', 'opinion'], standalone_mode=False)"
     subprocess.run([sys.executable, "-c", script + "; assert 'numpy' not in sys.modules"], check=True)
+
+
+def test_every_command_takes_a_masked_score(run):
+    masked = [{"Item": 3, "worth": [[0, 1], [1, float("-inf")], [2, 2]], "gold": {"take": [[0], [1]]}}]
+
+    def printed(command, *options):
+        result = run(command, masked, "--set", "most=3", *options)
+        assert result.exit_code == 0, result.output
+        assert "Infinity" not in result.stdout and "NaN" not in result.stdout
+        return [json.loads(line) for line in result.stdout.splitlines()]
+
+    ranked = [(each["objective"], each["values"]["take"]) for each in printed("solve", "--top", "9")]
+    assert ranked == [(3, [[0], [2]]), (1, [[0]])]
+    (reasons,) = printed("explain", "--json")
+    assert (reasons["objective"], reasons["overruled"]) == (3, [])
+    assert [share["value"] for share in reasons["shares"]] == [3]
+    (why_not,) = printed("explain", "--json", "--why-not", "take[1]")
+    assert (why_not["status"], len(why_not["conflict"])) == ("infeasible", 1)
+    (survey,) = printed("check", "--json")
+    assert survey["unreachable"] == 1 and not any(rule["broken"] for rule in survey["rules"].values())
+    for name, optimum in ("out.lp", 3), ("out.mps", -3):
+        printed("export", "-o", name)
+        highs = highspy.Highs()
+        highs.silent()
+        highs.readModel(name)
+        highs.run()
+        assert highs.getObjectiveValue() == optimum

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import cclm
+from cclm.cases.decisions import local_baseline
 from cclm.evaluation.cache import Cache
-from cclm.evaluation.decisions import local_baseline
 from cclm.evaluation.experiment import experiment
+from cclm.evaluation.predictions import Predictions
 from cclm.evaluation.tagging import tagging_of
 
 HEAD = "set K = {a, b, c}\nset W\npotential s[W, K]\nvar x over s\nmaximize s @ x\nconstraint rules:\n"
@@ -69,3 +70,21 @@ def test_tags_are_also_scored_as_spans(tmp_path):
 def test_only_tags_make_spans(symbols, tags):
     spec = cclm.parse(HEAD.replace("a, b, c", symbols).removesuffix("constraint rules:\n"))
     assert bool(tagging_of(spec.checked.tables["x"])) == tags
+
+
+@pytest.mark.parametrize("scores", [LOGS, np.exp(LOGS)])
+def test_scores_from_a_plain_function_have_the_same_baseline(scores):
+    spec = cclm.parse(f"{HEAD}{OTHERS}    for w in W: sum(x[w, k] for k in K) == 1")
+    (case,) = cclm.Model(spec, {"W": lambda _: 12, "s": lambda _: scores}).cases([{}])
+    assert cclm.Task().local(case) == {"x": list(enumerate("abc"[k] for k in scores.argmax(1)))}
+
+
+def test_a_baseline_may_give_a_symmetric_pair_either_way_round():
+    spec = cclm.parse("set M\npotential s[M, M] symmetric\nvar same over s\nmaximize s @ same")
+    model = cclm.Model(spec, {"M": lambda _: ["b", "a"], "s": lambda _: {("b", "a"): 1}})
+    (case,) = model.cases([{"gold": {"same": [("b", "a")]}}])
+    predictions = Predictions()
+    for pairs in [("b", "a")], [("a", "b")], [("a", "b"), ("b", "a")]:
+        assert cclm.Task().counts(case, {"same": pairs}) == {"same": (1, 1, 1, 1)}
+        predictions.add(cclm.Task(), case, {"same": pairs})
+    assert predictions.items == [["same[b, a]"]] * 3 and len(set(predictions.outputs)) == 1

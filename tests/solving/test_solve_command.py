@@ -100,7 +100,7 @@ def test_jobs_change_nothing(sentence):
     assert solve("-", "--jobs", "2", stdin=content).stdout == solve("-", stdin=content).stdout
 
 
-@pytest.mark.parametrize("spelling", [b"NaN", b"Infinity", b"-Infinity", b"1e999"])
+@pytest.mark.parametrize("spelling", [b"NaN", b"Infinity", b"1e999"])
 def test_a_number_that_is_not_finite_is_named_by_line_table_and_row(sentence, spelling):
     result = solve("-", stdin=lines(sentence).replace(b"0.6", spelling))
     assert result.exit_code == 2

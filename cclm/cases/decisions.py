@@ -1,6 +1,7 @@
-"""The baseline for given scores: each decision takes its best label, and no other rule binds it."""
+"""The baseline for scores that no classifier gave: each decision takes its best label, and no other rule binds it."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from cclm.language.typed import (
@@ -31,6 +32,7 @@ class Choice(NamedTuple):
     axes: tuple[int, ...]
 
 
+@lru_cache(maxsize=1)  # a baseline asks for it case by case
 def local_baseline(spec: Spec) -> Spec:
     """`spec` with only the statements that say what a decision is: one label for each token, or one head.
 
