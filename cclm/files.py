@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import hashlib
 import json
 import os
 import re
@@ -73,6 +74,11 @@ def read_text(path: str | Path, max_bytes: int = 2**30) -> str:
     if len(content) > max_bytes:
         raise Error(f"{path}: the file is larger than the limit of {max_bytes:,} bytes")
     return decode(content, path)
+
+
+def sha256(path: str | Path) -> str:
+    with reporting(path), Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def display_name(path: str | Path) -> str:

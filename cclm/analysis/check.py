@@ -77,9 +77,9 @@ class _Surveyor:
         instances, broken = provenance.grounding.database.instances, joined(conflicts)
         for instance in instances:
             listed = instance.gold if isinstance(instance.gold, Mapping) else ()
-            self.found.ignored.update(
-                (str(name), instance.place) for name in listed if self._is_new_stray(name)
-            )
+            for name in listed:
+                if name not in self.plan.variables:
+                    self.found.ignored.setdefault(str(name), instance.place)
         self.found.with_gold += int(gold.given.sum())
         self.found.incomplete += int(gold.incomplete.sum())
         self.found.unreachable += len(np.unique(provenance.instance[broken[~provenance.soft[broken]]]))
@@ -105,9 +105,6 @@ class _Surveyor:
         for tally, numbers in owners.items():
             tally.broken += len(numbers)
             tally.broken_in += len(set(numbers))
-
-    def _is_new_stray(self, name: object) -> bool:
-        return name not in self.plan.variables and str(name) not in self.found.ignored
 
 
 def _plus(total: int | None, more: int | None) -> int | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from cclm.compiler.frames import slot
 from cclm.compiler.grounding import Grounding
@@ -27,9 +26,6 @@ class Decision:
     def __str__(self) -> str:
         return spell_key(self.variable, self.key, self.words)
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"variable": self.variable, "key": self.key, "words": self.words}
-
 
 @dataclass(frozen=True)
 class GroundStatement:
@@ -50,9 +46,6 @@ class GroundStatement:
 
     def __str__(self) -> str:
         return f"{self.constraint} ({self.file}:{self.line})" + (f" at {self.where}" if self.bindings else "")
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
 
 
 def decisions_at(problem: Problem, chosen: Bools) -> dict[int, Decision]:

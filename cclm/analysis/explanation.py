@@ -1,7 +1,7 @@
 """The three kinds of explanation, as data and as they read."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from typing import Any
 
@@ -32,7 +32,7 @@ class Conflict(Report):
 
     def to_dict(self) -> dict[str, Any]:
         asked = {} if self.formula is None else {"why_not": self.formula, "absent": self.absent}
-        conflict = [statement.to_dict() for statement in self.conflict]
+        conflict = list(map(asdict, self.conflict))
         return {
             "id": self.answer.id,
             "status": "infeasible",
@@ -84,9 +84,9 @@ class WhyNot(Report):
             "why_not": self.formula,
             "absent": self.absent,
             "loss": self.loss,
-            "added": [decision.to_dict() for decision in self.added],
-            "removed": [decision.to_dict() for decision in self.removed],
-            "shares": [dict(vars(share)) for share in self.shares],
+            "added": list(map(asdict, self.added)),
+            "removed": list(map(asdict, self.removed)),
+            "shares": list(map(asdict, self.shares)),
             "complete": self.complete,
         }
 
@@ -127,10 +127,10 @@ class Reasons(Report):
     def to_dict(self) -> dict[str, Any]:
         return {
             **self.answer.to_dict(),
-            "shares": [dict(vars(share)) for share in self.shares],
+            "shares": list(map(asdict, self.shares)),
             "complete": self.complete,
-            "penalised": [statement.to_dict() for statement in self.penalised],
-            "overruled": [overruling.to_dict() for overruling in self.overruled],
+            "penalised": list(map(asdict, self.penalised)),
+            "overruled": list(map(asdict, self.overruled)),
             "overrulings": self.overrulings,
         }
 

@@ -46,10 +46,9 @@ def column_names(problem: Problem) -> list[str]:
     for variable in problem.plan.variables:
         for key, column in zip(*problem.keys_and_columns(variable)):
             names[column] = _name(_escaped(variable), key)
-    graphs = [group for group in problem.statements if group.graph]
-    for group in graphs:
-        assert group.graph is not None
-        names += [_name(f"{_stem(group)}.order", [node]) for node in range(group.graph.nodes)]
+    for group in problem.statements:
+        if group.graph:
+            names += [_name(f"{_stem(group)}.order", [node]) for node in range(group.graph.nodes)]
     return _distinct(names)
 
 

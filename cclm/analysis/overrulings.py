@@ -32,14 +32,6 @@ class Overruling:
     gain: float
     rules: list[GroundStatement]
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "preferred": self.preferred and self.preferred.to_dict(),
-            "chosen": self.chosen and self.chosen.to_dict(),
-            "gain": self.gain,
-            "rules": [rule.to_dict() for rule in self.rules],
-        }
-
 
 def overrulings_of(problem: Problem, values: Bools, prover: Prover) -> tuple[list[Overruling], int]:
     """The largest few, as far as time allows, and how many there are. `problem` is of one instance."""

@@ -1,4 +1,4 @@
-"""The baseline for scores that no classifier gave: each decision takes its best label, and no other rule binds it."""
+"""The baseline for bare scores: each decision takes its best label, and no other rule binds it."""
 
 from dataclasses import replace
 from functools import lru_cache

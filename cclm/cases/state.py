@@ -17,10 +17,10 @@ State = Mapping[str, np.ndarray]
 def to_json(value: Any) -> np.ndarray:
     """Strings, and whatever else JSON can say, as an array of bytes. Records become lists."""
     options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATACLASS
-    return np.frombuffer(orjson.dumps(value, default=_as_list, option=options), np.uint8)
+    return np.frombuffer(orjson.dumps(value, default=tuple_as_list, option=options), np.uint8)
 
 
-def _as_list(value: Any) -> list[Any]:
+def tuple_as_list(value: Any) -> list[Any]:
     if isinstance(value, tuple):
         return list(value)
     raise TypeError(type(value).__name__)

@@ -8,7 +8,7 @@ import click
 
 from cclm.errors import Error, did_you_mean
 from cclm.parallel.workers import collect_less_often
-from cclm.support.terminal import printable
+from cclm.support.terminal import tell
 
 COMMANDS = (
     "check",
@@ -42,14 +42,12 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Error as error:
-            click.echo(printable(str(error)), err=True)
+            tell(str(error))
             sys.exit(2)
         except BrokenPipeError:
             raise  # click ends quietly
         except (OSError, MemoryError) as error:  # such as a full disk under standard output
-            click.echo(
-                printable(f"cclm: {error if isinstance(error, OSError) else 'out of memory'}"), err=True
-            )
+            tell(f"cclm: {error if isinstance(error, OSError) else 'out of memory'}")
             sys.exit(2)
         except KeyboardInterrupt:
             sys.exit(130)

@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cclm.cli.completion import path_or_bundled
-from cclm.cli.options import set_option, without_option
-from cclm.support.terminal import printable
+from cclm.cli.options import path_or_bundled, set_option, without_option
+from cclm.support.terminal import printable, tell
 
 if TYPE_CHECKING:
     from cclm.language import Checked
@@ -46,7 +45,7 @@ def command(
     survey = chosen.check(read, params)
     click.echo(orjson.dumps(survey.to_dict()) if as_json else text_of(survey.findings()))
     for warning in survey.warnings:
-        click.echo(printable(warning), err=True)
+        tell(warning)
 
 
 def _summarise(spec: str, checked: "Checked") -> None:

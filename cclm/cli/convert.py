@@ -6,6 +6,7 @@ import click
 
 from cclm import files
 from cclm.errors import Error, did_you_mean
+from cclm.support.terminal import tell
 
 
 @click.command()
@@ -66,9 +67,7 @@ def command(
     write_corpus(sentences, output, to)
     if output not in (None, "-"):
         spans, relations = sum(len(s.spans) for s in sentences), sum(len(s.relations) for s in sentences)
-        click.echo(
-            f"Wrote {len(sentences):,} sentences, {spans:,} spans and {relations:,} relations.", err=True
-        )
+        tell(f"Wrote {len(sentences):,} sentences, {spans:,} spans and {relations:,} relations.")
 
 
 def _renaming(pairs: tuple[str, ...], known: set[str]) -> dict[str, str]:

@@ -47,8 +47,5 @@ def command(gold: str, predicted: str, as_json: bool, graph: bool) -> None:
     click.echo(Table("", groups, rows).text())
     if graph:
         score = graph_score(truth, guess)
-        click.echo(
-            "Sentiment graph: P {}, R {}, F1 {}".format(
-                *map(percent, (score.precision, score.recall, score.f1))
-            )
-        )
+        precision, recall, f1 = map(percent, (score.precision, score.recall, score.f1))
+        click.echo(f"Sentiment graph: P {precision}, R {recall}, F1 {f1}")

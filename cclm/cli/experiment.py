@@ -8,11 +8,17 @@ import click
 
 import cclm
 from cclm import files
-from cclm.cli.completion import path_or_bundled
-from cclm.cli.options import named_values, parallel_options, set_option, solver_option, task_option
+from cclm.cli.options import (
+    named_values,
+    parallel_options,
+    path_or_bundled,
+    set_option,
+    solver_option,
+    task_option,
+)
 from cclm.errors import Error
 from cclm.support import bundled
-from cclm.support.terminal import printable
+from cclm.support.terminal import tell
 
 _PATH = click.Path(readable=False)
 _GRID = named_values(lambda values: [*map(float, values.split(","))], "NAME=NUMBERS, such as weight=0.3,0.5")
@@ -100,13 +106,13 @@ def command(
     finally:  # a full disk should not cost the figures
         click.echo(report.as_json(summary).rstrip() if as_json else report.terminal(summary, brief))
     if output is not None:
-        click.echo(printable(f"Wrote {', '.join(report.FILES)} in {output}."), err=True)
+        tell(f"Wrote {', '.join(report.FILES)} in {output}.")
     unsolved = {
         k for each in summary["settings"].values() for k, s in each["systems"].items() if s["unsolved"]
     }
     if unsolved:
         names = ", ".join(sorted(unsolved))
-        click.echo(printable(f"Some instances have no answer, and count as empty, under: {names}."), err=True)
+        tell(f"Some instances have no answer, and count as empty, under: {names}.")
         sys.exit(1)
 
 

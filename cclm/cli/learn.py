@@ -12,7 +12,7 @@ from cclm import files
 from cclm.cli.options import set_option, solver_option, spec_argument
 from cclm.errors import Error
 from cclm.support import bundled
-from cclm.support.terminal import printable
+from cclm.support.terminal import tell
 
 
 @click.command()
@@ -43,7 +43,7 @@ def command(
         gain = f"Mean F1 on {len(read):,} instances: {learned.before:.1%} before, {learned.after:.1%} after."
         file.write(f"# Written by cclm learn. {gain}\nextends {parent}\n\n{learned.text}".encode())
     changes = (f"{param}: {learned.start[param]:g} -> {value:g}" for param, value in learned.params.items())
-    click.echo(printable("\n".join([*changes, gain])), err=True)
+    tell("\n".join([*changes, gain]))
 
 
 def _reference(name: str, path: Path, output: Path) -> str:

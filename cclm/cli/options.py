@@ -1,21 +1,34 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.shell_completion import CompletionItem
 
-from cclm.cli.completion import path_or_bundled
 from cclm.errors import Error
+from cclm.parallel import count_jobs
+from cclm.support import bundled
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def _checked_jobs(ctx: click.Context, option: click.Parameter, jobs: int) -> int:
-    if jobs == 1:
-        return jobs
-    from cclm.parallel import count_jobs
+def path_or_bundled(*folders: bundled.Folder) -> Callable[..., list[CompletionItem]]:
+    """Shell completion for an argument that takes a path or a bundled name."""
 
+    def complete(ctx: click.Context, param: click.Parameter, start: str) -> list[CompletionItem]:
+        names = {name for folder in folders for name in bundled.names(folder) if name.startswith(start)}
+        if not names:
+            return [CompletionItem(start, type="file")]
+        # A shell offers either its own files or our words, so the files here go among the words.
+        here = {path.name for path in Path().glob("[!.]*") if path.name.startswith(start)}
+        return [CompletionItem(name) for name in sorted(names | here)]
+
+    return complete
+
+
+def _checked_jobs(ctx: click.Context, option: click.Parameter, jobs: int) -> int:
     try:
         return count_jobs(jobs)
     except Error as error:

@@ -1,26 +1,44 @@
 """Picks one instance of a file, by its id or by its line."""
 
+import functools
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import click
 import orjson
 
+import cclm
 from cclm import files
-from cclm.cli.options import Command
+from cclm.cli.options import set_option, spec_argument, without_option
 from cclm.errors import Error, did_you_mean
 
 _LISTED = 5
 
 
-def picking_options(command: Command) -> Command:
-    """Add `--id` and `--line`, as the parameters `identity` and `line`."""
-    identity = click.option("--id", "identity", metavar="ID", help="The instance, unless there is only one.")
-    line = click.option(
-        "--line", type=click.IntRange(1), metavar="N", help="The instance on this line instead."
-    )
-    return identity(line(command))
+def one_instance(command: Callable[..., None]) -> Callable[..., None]:
+    """Take SPEC, INSTANCES, --id, --line, --set and --without, and pass on the instance that they pick."""
+
+    @spec_argument
+    @click.argument("instances", type=click.Path(allow_dash=True))
+    @click.option("--id", "identity", metavar="ID", help="The instance, unless there is only one.")
+    @click.option("--line", type=click.IntRange(1), metavar="N", help="The instance on this line instead.")
+    @set_option
+    @without_option
+    @functools.wraps(command)
+    def picking(
+        spec_name: str,
+        instances: str,
+        identity: str | None,
+        line: int | None,
+        without: tuple[str, ...],
+        **rest: Any,
+    ) -> None:
+        spec = cclm.load(spec_name).without(*without)
+        files.refuse_to_replace(rest.get("output"), [*spec.checked.files, instances])
+        command(spec, spec.instance(*_pick(instances, identity, line)), **rest)
+
+    return picking
 
 
 def _spelled(identity: Any) -> str:
@@ -28,7 +46,7 @@ def _spelled(identity: Any) -> str:
     return identity if isinstance(identity, str) else orjson.dumps(identity).decode()
 
 
-def pick(path: str, identity: str | None, line: int | None) -> tuple[dict[str, Any], str]:
+def _pick(path: str, identity: str | None, line: int | None) -> tuple[dict[str, Any], str]:
     """The one instance that fits, and its place."""
     picked, given, lines, others = None, None, [], []
     for place, content in files.numbered_lines(path):

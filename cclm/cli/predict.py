@@ -9,9 +9,8 @@ from typing import Any
 
 import click
 
-from cclm.cli.completion import path_or_bundled
-from cclm.cli.options import parallel_options, set_option, task_option, without_option
-from cclm.support.terminal import printable
+from cclm.cli.options import parallel_options, path_or_bundled, set_option, task_option, without_option
+from cclm.support.terminal import printable, tell
 
 
 @click.command()
@@ -100,13 +99,10 @@ def command(
         write(track(_flushed(results) if live else results, "predicting"), output)
     tuned = [f"--set {name}={value}" for name, value in model.params_.items() if value != spec.params[name]]
     if instances and tuned:
-        click.echo(printable(f"To solve these as the model does, add {' '.join(tuned)}"), err=True)
+        tell(f"To solve these as the model does, add {' '.join(tuned)}")
     if unanswered:
         others = f" (and {len(unanswered) - 1:,} more)" if len(unanswered) > 1 else ""
-        click.echo(
-            printable(f"example {unanswered[0]}: the rules allow no answer, so it is left empty{others}"),
-            err=True,
-        )
+        tell(f"example {unanswered[0]}: the rules allow no answer, so it is left empty{others}")
         sys.exit(1)
 
 

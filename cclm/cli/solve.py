@@ -9,10 +9,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
+import orjson
 
+from cclm import files
 from cclm.cli.options import parallel_options, set_option, solver_option, spec_argument, without_option
 from cclm.cli.picking import explain_command
-from cclm.support.terminal import printable
+from cclm.parallel import map_batches
+from cclm.support.progress import track
+from cclm.support.terminal import printable, tell
 
 if TYPE_CHECKING:
     from cclm.inference.kbest import Wanted
@@ -66,11 +70,8 @@ def command(
     SPEC is a .cclm file or a bundled name, such as opinion. INSTANCES is a JSON Lines file, or - for
     standard input. The exit status is 1 if some instance has no answer.
     """
-    from cclm import files
     from cclm.inference.solving import in_batches
-    from cclm.parallel import map_batches
     from cclm.spec import CHUNK_ROWS, load
-    from cclm.support.progress import track
 
     spec = load(spec_name).without(*without)
     settings = spec.settings(params, solver, time_limit)
@@ -98,25 +99,22 @@ def command(
     for status, count in problems.items():
         _, _, place, identity = first[status]
         others = f" (and {count - 1:,} more)" if count > 1 else ""
-        click.echo(printable(f"{place}: {status}: {_PROBLEMS[status]}{others}"), err=True)
+        tell(f"{place}: {status}: {_PROBLEMS[status]}{others}")
         if status == "infeasible":
             asking = explain_command(spec_name, instances, place, identity, params, without)
-            click.echo(printable(f"To see which statements conflict: {asking}"), err=True)
+            tell(f"To see which statements conflict: {asking}")
     sys.exit(1 if problems["infeasible"] or problems["unknown"] else 0)
 
 
 def _solve_lines(
     spec: Spec, settings: Settings, want: Wanted | None, for_people: bool, lines: list[tuple[str, bytes]]
 ) -> list[_Solved]:
-    import orjson
-
-    from cclm.files import json_object
     from cclm.inference.solving import answer_all
 
     def line_of(answer: Answer) -> bytes:
         return (printable(str(answer)).encode() if for_people else orjson.dumps(answer.to_dict())) + b"\n"
 
-    instances = [spec.instance(json_object(place, line), place) for place, line in lines]
+    instances = [spec.instance(files.json_object(place, line), place) for place, line in lines]
     if want is None:
         answers = zip(instances, answer_all(spec.plan, instances, settings))
         return [_Solved(line_of(answer), answer.status, one.place, one.id) for one, answer in answers]

@@ -2,9 +2,8 @@
 
 import click
 
-from cclm.cli.completion import path_or_bundled
-from cclm.cli.options import set_option, task_option
-from cclm.support.terminal import printable
+from cclm.cli.options import path_or_bundled, set_option, task_option
+from cclm.support.terminal import tell
 
 
 @click.command()
@@ -57,4 +56,4 @@ def command(
         chosen = ", ".join(f"{name} = {model.params_[name]:g}" for name in grid)
         where = dev or "an eighth of them, held out"
         message += f"\nTuned on {where}: {chosen}, for a mean F1 of {100 * model.tuned_.score:.1f}."
-    click.echo(printable(message), err=True)
+    tell(message)

@@ -13,32 +13,22 @@ from typing import Any
 import orjson
 
 from cclm import files
+from cclm.cases.state import tuple_as_list
 from cclm.errors import Error
 from cclm.support import dependencies
 from cclm.support.dependencies import Dependency
 
 _CHECKSUM = hashlib.sha256().digest_size
-_LENGTH = 8  # bytes that give the length of an entry's dependencies
-
-
-def default_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cclm"
 
 
 def fingerprint(*parts: Any) -> str:
     try:
-        content = orjson.dumps(parts, default=_as_list, option=orjson.OPT_NON_STR_KEYS)
+        content = orjson.dumps(parts, default=tuple_as_list, option=orjson.OPT_NON_STR_KEYS)
     except orjson.JSONEncodeError:  # a task may make its examples of anything
         import joblib
 
         return joblib.hash(parts, "sha1")
     return hashlib.sha256(content).hexdigest()[:40]
-
-
-def _as_list(value: Any) -> list[Any]:
-    if isinstance(value, tuple):
-        return list(value)
-    raise TypeError
 
 
 class Cache:
@@ -52,7 +42,7 @@ class Cache:
         places = [ascii(each) for each in dict.fromkeys([Path.cwd(), *sys.path])]
         self._context = fingerprint(places, dependencies.own_code())
         try:
-            path = Path(folder or default_folder())
+            path = Path(folder or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cclm"))
             with files.reporting(path):
                 path.mkdir(0o700, parents=True, exist_ok=True)  # it holds the user's text
             self.folder = path
@@ -72,16 +62,15 @@ class Cache:
         entry = stored[:-_CHECKSUM]
         if hashlib.sha256(entry).digest() != stored[-_CHECKSUM:]:
             return None
-        end = _LENGTH + int.from_bytes(entry[:_LENGTH])
-        read = json.loads(zlib.decompress(entry[_LENGTH:end]))
-        return entry[end:] if all(Dependency(*each).holds() for each in read) else None
+        header = zlib.decompressobj()
+        read = json.loads(header.decompress(entry))
+        return header.unused_data if all(Dependency(*each).holds() for each in read) else None
 
     def put(self, key: str, kind: str, content: bytes, read: Iterable[Dependency] = ()) -> None:
         """`read` is what a worker read for it. What this process has read is added."""
         if self.folder is None or not self._writable:
             return
-        header = zlib.compress(json.dumps([*{*dependencies.noted(), *read}]).encode())
-        entry = len(header).to_bytes(_LENGTH) + header + content
+        entry = zlib.compress(json.dumps([*{*dependencies.noted(), *read}]).encode()) + content
         try:
             with files.writing(self.folder / self._name(key, kind)) as file:
                 file.writelines([entry, hashlib.sha256(entry).digest()])

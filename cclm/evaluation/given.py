@@ -1,7 +1,7 @@
 """Instances that carry `gold`, as cases. Their scores are given, so there is nothing to train."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ class Line:
     content: str
     id: Any
     doc: str | None
-    text: str | None
+    text: Any  # a report shows it, if it is a string
 
 
 class GivenTask(Task):
@@ -37,14 +37,8 @@ class GivenTask(Task):
     def read(self, path: str | Path) -> Iterable[Line]:
         for place, line in files.numbered_lines(path):
             record = files.json_object(place, line)
-            doc, text = record.get("doc"), record.get("text")
-            yield Line(
-                place,
-                line.decode(),
-                record.get("id", place),
-                None if doc is None else str(doc),
-                text if isinstance(text, str) else None,
-            )
+            doc = None if record.get("doc") is None else str(record["doc"])
+            yield Line(place, line.decode(), record.get("id", place), doc, record.get("text"))
 
     def cases(self, spec: Spec, examples: Iterable[Any], gold: Any = None, first: int = 1) -> list[Case]:
         return [self._case(spec, line) for line in examples]
@@ -83,9 +77,7 @@ class GivenFolds:
     examples: Sequence[Line]
     folds: list[Fold]
     key: str
-
-    def __post_init__(self) -> None:
-        self._cases: dict[Spec, tuple[list[Case], list[Case]]] = {}
+    _cases: dict[Spec, tuple[list[Case], list[Case]]] = field(default_factory=dict)
 
     def cases(self, spec: Spec) -> tuple[list[Case], list[Case]]:
         """Development and test cases, read again only for a variant that needs more than the first."""

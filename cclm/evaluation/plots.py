@@ -30,21 +30,19 @@ _STYLE: Any = {
 
 def plots(setting: Figures) -> Iterator[tuple[str, str]]:
     """Each plot's caption and SVG."""
-    main = list(setting["systems"].values())[-1]
+    systems, found = setting["systems"], families(setting["metrics"])
+    main = list(systems.values())[-1]
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in fonts of its own
-        for family, metrics in families(setting["metrics"]).items():
-            yield (
-                f"F1 {family}".strip() + ", with 95% intervals",
-                _svg(_intervals(setting["systems"], metrics)),
-            )
-        if pair := _strict_and_lenient(setting["systems"], families(setting["metrics"])):
+        for family, metrics in found.items():
+            yield f"F1 {family}".strip() + ", with 95% intervals", _svg(_intervals(systems, metrics))
+        if pair := _strict_and_lenient(systems, found):
             strict, lenient, names = pair
-            figure, panels = _panels(len(names), 0.8 + 0.22 * len(setting["systems"]), sharey=True)
+            figure, panels = _panels(len(names), 0.8 + 0.22 * len(systems), sharey=True)
             for axes, name in zip(panels, names):
-                bars(axes, setting["systems"], name, strict, lenient)
+                bars(axes, systems, name, strict, lenient)
             yield f"F1 by {strict} match, and in a lighter shade what {lenient} matches add", _svg(figure)
-        metrics = next(iter(families(setting["metrics"]).values()))
+        metrics = next(iter(found.values()))
         for param in main["params"]:
             rest = {name: value for name, value in main["params"].items() if name != param}
             sweep = [trial for trial in main["tuning"] if rest.items() <= trial["params"].items()]

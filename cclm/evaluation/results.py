@@ -53,10 +53,8 @@ class Results:
         whole = f"all {self.noun}"
         if setting != whole and whole in self.comparisons:
             # What a user gets who trains on everything and then meets only this subset.
-            predicted, row = (
-                self.comparisons[whole].main,
-                {p: k for k, p in enumerate(self.comparisons[whole].tested)},
-            )
+            predicted = self.comparisons[whole].main
+            row = {position: k for k, position in enumerate(self.comparisons[whole].tested)}
             rows = [row[position] for position in comparison.tested]
             counts, items = [predicted.counts[k] for k in rows], [predicted.items[k] for k in rows]
             verdicts = [predicted.verdicts[k] for k in rows if predicted.verdicts]

@@ -3,8 +3,9 @@
 import hashlib
 import io
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import orjson
@@ -34,9 +35,7 @@ class ScoredFolds:
     folds: list[Fold]
     scores: list[bytes]
     key: str
-
-    def __post_init__(self) -> None:
-        self._cases: tuple[list[Case], list[Case]] | None = None
+    _cases: tuple[list[Case], list[Case]] | None = None
 
     def cases(self, spec: Spec) -> tuple[list[Case], list[Case]]:
         """Development and test cases. Their instances serve every variant."""
@@ -53,7 +52,7 @@ class ScoredFolds:
 def prepare(recipe: Recipe, examples: Sequence[Any], cache: Cache) -> Sequence[Any]:
     """The prepared examples. If preparing gave sentences their tokens, those are kept for the next run."""
     settings = [recipe.content.get(table) for table in ("options", "supply", "baselines")]
-    dependencies.note_paths(_strings_in(settings), recipe.folder)
+    dependencies.note_paths(dependencies.strings_in(settings), recipe.folder)
     prepared_by = dependencies.watching()(recipe.task.prepare)
     if not all(sentence_of(example) is example for example in examples):
         return prepared_by(examples)
@@ -66,14 +65,6 @@ def prepare(recipe: Recipe, examples: Sequence[Any], cache: Cache) -> Sequence[A
         jsonl.write(parsed, content := io.BytesIO())
         cache.put(key, "tokens", content.getvalue())
     return prepared
-
-
-def _strings_in(setting: Any) -> Iterator[str]:
-    if isinstance(setting, dict | list):
-        for each in setting.values() if isinstance(setting, dict) else setting:
-            yield from _strings_in(each)
-    elif isinstance(setting, str):
-        yield setting
 
 
 def _identity(recipe: Recipe) -> str:
@@ -99,26 +90,21 @@ class _WatchedSpec(Spec):
         return super().without(*constraints)
 
 
-@dataclass
-class _Scorer:
-    recipe: Recipe
-    examples: Sequence[Any]
-    on_this_machine: bool
-
-    def __call__(self, fold: Fold) -> tuple[bytes, bytes, bool, list[Dependency]]:
-        """The scores, the baselines' predictions, whether either used the rules, and what was read."""
-        spec, task = _WatchedSpec(self.recipe.spec.checked), self.recipe.task
-        predictions = {name: Predictions() for name in (CANDIDATES, *self.recipe.baselines)}
-        with dependencies.watching():
-            model = self.recipe.model().set_params(spec=spec, tune=None)
-            model.fit([self.examples[position] for position in fold.train])
-            cases = model.cases([self.examples[position] for position in fold.dev + fold.test])
-            for case in cases[len(fold.dev) :]:
-                predictions[CANDIDATES].add_counts(task.count_candidates(case))
-                for name, baseline in self.recipe.baselines.items():
-                    predictions[name].add(task, case, baseline(case))
-        read = dependencies.noted(installed=self.on_this_machine)
-        return write_cases(cases), orjson.dumps(predictions), spec.used, read
+def _score(
+    recipe: Recipe, examples: Sequence[Any], on_this_machine: bool, fold: Fold
+) -> tuple[bytes, bytes, bool, list[Dependency]]:
+    """The scores, the baselines' predictions, whether either used the rules, and what was read."""
+    spec, task = _WatchedSpec(recipe.spec.checked), recipe.task
+    predictions = {name: Predictions() for name in (CANDIDATES, *recipe.baselines)}
+    with dependencies.watching():
+        model = recipe.model().set_params(spec=spec, tune=None)
+        model.fit([examples[position] for position in fold.train])
+        cases = model.cases([examples[position] for position in fold.dev + fold.test])
+        for case in cases[len(fold.dev) :]:
+            predictions[CANDIDATES].add_counts(task.count_candidates(case))
+            for name, baseline in recipe.baselines.items():
+                predictions[name].add(task, case, baseline(case))
+    return write_cases(cases), orjson.dumps(predictions), spec.used, dependencies.noted(on_this_machine)
 
 
 def score_folds(
@@ -146,7 +132,7 @@ def score_folds(
                 done[key] = scores, baselines
                 break
     if missing := [key for key in folds if key not in done]:
-        scorer = _Scorer(recipe, examples, scheduler is None)
+        scorer = partial(_score, recipe, examples, scheduler is None)
         results = ordered_map(scorer, [folds[key] for key in missing], n_jobs, scheduler)
         for result, key in zip(track(results, "training folds", len(missing)), missing):
             scores, baselines, used_rules, read = result
@@ -156,10 +142,8 @@ def score_folds(
             done[key] = scores, baselines
     scored = {}
     for name in settings:
-        tables, parts = (
-            [done[key][0] for key in keys[name]],
-            [orjson.loads(done[key][1]) for key in keys[name]],
-        )
+        tables = [done[key][0] for key in keys[name]]
+        parts = [orjson.loads(done[key][1]) for key in keys[name]]
         content = fingerprint(keys[name], [hashlib.sha256(each).hexdigest() for each in tables])
         scored[name] = (
             ScoredFolds(recipe, examples, settings[name], tables, content),

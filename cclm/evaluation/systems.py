@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from functools import partial
+from typing import Any, NamedTuple
 
 import orjson
 
-from cclm.cases.case import Case
 from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
 from cclm.evaluation.cache import Cache, fingerprint
+from cclm.evaluation.given import GivenFolds
 from cclm.evaluation.predictions import Predictions
+from cclm.evaluation.scoring import ScoredFolds
 from cclm.model.tuning import tune
 from cclm.parallel import ordered_map
 from cclm.spec import Spec
@@ -21,18 +22,13 @@ from cclm.support.progress import track
 
 Params = Mapping[str, float]
 Grid = Mapping[str, Sequence[float]]
+Scored = ScoredFolds | GivenFolds  # its `key` stands for the scores and the gold
 
 
 class System(NamedTuple):
     spec: Spec
     params: Params
     grid: Grid
-
-
-class Scored(Protocol):
-    key: str  # stands for the scores and the gold
-
-    def cases(self, spec: Spec) -> tuple[list[Case], list[Case]]: ...
 
 
 def configure(specs: Mapping[str, Spec], base: System, params: Params, grid: Grid) -> dict[str, System]:
@@ -60,32 +56,27 @@ def configure(specs: Mapping[str, Spec], base: System, params: Params, grid: Gri
     return systems
 
 
-@dataclass
-class _Solver:
-    task: Task
-    settings: Mapping[str, Scored]
-    options: Mapping[str, Any]
-    on_this_machine: bool
-
-    def __call__(self, job: tuple[str, str, System]) -> tuple[bytes, list[Dependency]]:
-        with dependencies.watching():
-            predicted = self._predict(*job)
-        return orjson.dumps(predicted), dependencies.noted(installed=self.on_this_machine)
-
-    def _predict(self, setting: str, title: str, system: System) -> Predictions:
-        spec, params, grid = system
-        dev, test = self.settings[setting].cases(spec)
+def _solve(
+    task: Task,
+    settings: Mapping[str, Scored],
+    options: Mapping[str, Any],
+    on_this_machine: bool,
+    job: tuple[str, str, System],
+) -> tuple[bytes, list[Dependency]]:
+    setting, title, (spec, params, grid) = job
+    with dependencies.watching():
+        dev, test = settings[setting].cases(spec)
         predicted = Predictions(params=dict(params))
         with naming(title):
             if grid and dev:
-                tuned = tune(spec, dev, self.task, grid, params, **self.options)
+                tuned = tune(spec, dev, task, grid, params, **options)
                 predicted.params |= tuned.params
                 predicted.trials = list(tuned.trials)
-            answers = spec.solve_many([case.instance for case in test], predicted.params, **self.options)
+            answers = spec.solve_many([case.instance for case in test], predicted.params, **options)
         for case, answer in zip(test, answers):
-            predicted.add(self.task, case, case.values(answer))
+            predicted.add(task, case, case.values(answer))
             predicted.unsolved += answer.objective is None
-        return predicted
+    return orjson.dumps(predicted), dependencies.noted(on_this_machine)
 
 
 def solve_systems(
@@ -106,7 +97,8 @@ def solve_systems(
     done = {job: stored for job, key in keys.items() if (stored := cache.get(key, "predictions"))}
     if missing := [job for job in keys if job not in done]:
         jobs = [(setting, title, systems[title]) for setting, title in missing]
-        results = ordered_map(_Solver(task, settings, options, scheduler is None), jobs, n_jobs, scheduler)
+        solver = partial(_solve, task, settings, options, scheduler is None)
+        results = ordered_map(solver, jobs, n_jobs, scheduler)
         for (content, read), job in zip(track(results, "tuning and solving", len(jobs)), missing):
             cache.put(keys[job], "predictions", content, read)
             done[job] = content

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from sklearn.base import BaseEstimator, clone
 
@@ -17,6 +17,7 @@ from cclm.cases.supplier import Function, Potential, deal
 from cclm.cases.task import Task
 from cclm.counts import mean_f1
 from cclm.errors import Error, did_you_mean, naming
+from cclm.instances.answer import Answer
 from cclm.model.folder import Saved, write, writing
 from cclm.model.probe import Probe, check
 from cclm.model.recipe import ParsedRecipe
@@ -25,9 +26,6 @@ from cclm.parallel import map_batches
 from cclm.spec import Spec, load
 from cclm.support import bundled
 from cclm.support.progress import track
-
-if TYPE_CHECKING:
-    from cclm.instances.answer import Answer
 
 T = TypeVar("T")
 

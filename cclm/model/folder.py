@@ -20,7 +20,6 @@ from cclm.errors import Error, naming
 from cclm.model.loader import NeedsRecipe
 from cclm.model.probe import Probe
 from cclm.model.recipe import ParsedRecipe
-from cclm.model.sources import sha256
 from cclm.spec import Spec, load
 
 FORMAT = 1
@@ -77,8 +76,8 @@ def write(
         params=params,
         suppliers=_classes(steps),
         layout=_layout(spec),
-        sha256=sha256(draft / ARRAYS),
-        files={name: sha256(draft / _file_name(name)) for name in apart},
+        sha256=files.sha256(draft / ARRAYS),
+        files={name: files.sha256(draft / _file_name(name)) for name in apart},
         recipe=dict(recipe.content) if recipe else None,
         sources=recipe.sources.checksums() if recipe else {},
         probe=probe,
@@ -96,7 +95,7 @@ class Saved:
         if missing := [name for name in (SPEC, ARRAYS) if not (path / name).is_file()]:
             raise Error(f"{path}: the model is damaged: {missing[0]} is missing")
         for name, digest in {ARRAYS: manifest.sha256, **manifest.files}.items():
-            if not (file := path / _file_name(name)).is_file() or sha256(file) != digest:
+            if not (file := path / _file_name(name)).is_file() or files.sha256(file) != digest:
                 raise Error(f"{file}: the model is damaged: this is not the file that was saved")
         self.spec = load(path / SPEC)
         if _layout(self.spec) != manifest.layout:

@@ -2,26 +2,20 @@
 
 import ast
 import contextlib
-import functools
 import hashlib
 import importlib.util
 import os
-import site
 import sys
-import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from cclm import files
 from cclm.errors import Error
+from cclm.support.dependencies import is_installed, opened_by, strings_in
 
 _OUTPUT_HOOKS = {"decode", "record", "write", "show", "counts", "count_candidates"}  # they affect no score
 _MOST_DATA_FILES = 100  # more than that are the examples themselves, such as images
-
-# For each watched Python file, what was opened while its code ran, and whether only to be read.
-_opened: dict[str, dict[tuple[str, str], bool]] = {}
 
 
 class Sources:
@@ -32,24 +26,24 @@ class Sources:
     ) -> None:
         self.folder, self.options, self.trusted = folder.absolute(), options, trusted
         self.code: dict[str, str] = {}
-        self.watched: list[str] = []
+        self._opened: list[dict[tuple[str, str], bool]] = []  # for each file of code
         if trusted:
             if task is not None and task.endswith(".py"):
-                self._add("the task's file", folder / task, "", _OUTPUT_HOOKS - set(_strings(supply)))
-            for name in _strings(supply):
+                self._add("the task's file", folder / task, "", _OUTPUT_HOOKS - set(strings_in(supply)))
+            for name in strings_in(supply):
                 if "." in name:  # as in use = "my.module.Class"
                     self._import(name.replace(":", "."))
 
     def checksums(self) -> dict[str, str]:
         """What to store. A data file is named as it was opened, or relative to the recipe beside it."""
         read: dict[str, str] = {}
-        for file in self.watched:
-            for (name, path), only_read in list(_opened.get(file, {}).items()):
+        for opened in self._opened:
+            for (name, path), only_read in list(opened.items()):
                 if only_read and _is_users(path) and Path(path).is_file():
                     inside = Path(name).is_relative_to(self.folder)
                     read[Path(name).relative_to(self.folder).as_posix() if inside else name] = path
         kept = list(read.items())[:_MOST_DATA_FILES]
-        return self._of_code_and_options() | {f"the file {name}": sha256(Path(path)) for name, path in kept}
+        return self._of_code_and_options() | {f"the file {name}": files.sha256(path) for name, path in kept}
 
     def changed(self, stored: Mapping[str, str]) -> list[str]:
         """Which of the stored checksums differ now. Code that needs a missing file will say so itself."""
@@ -57,22 +51,20 @@ class Sources:
         changed = [name for name in stored if now.get(name, stored[name]) != stored[name]]
         for name in stored if self.trusted else ():
             if (file := name.removeprefix("the file ")) != name:
-                found = {sha256(path) for path in (Path(file), self.folder / file) if path.is_file()}
+                found = {files.sha256(path) for path in (Path(file), self.folder / file) if path.is_file()}
                 changed += [name] if found - {stored[name]} else []
         return changed
 
     def _of_code_and_options(self) -> dict[str, str]:
         named = {k: v for k, v in self.options.items() if isinstance(v, str) and os.path.isfile(v)}  # noqa: PTH113
-        return self.code | {f"the option {key}'s file": sha256(Path(path)) for key, path in named.items()}
+        return self.code | {f"the option {key}'s file": files.sha256(path) for key, path in named.items()}
 
     def _add(self, name: str, path: Path, package: str, hooks: set[str]) -> None:
         try:
             tree = ast.parse(files.read_text(path))
         except (Error, SyntaxError, ValueError):  # running it gives the better message
             return
-        _watch()
-        _opened.setdefault(str(path), {})
-        self.watched.append(str(path))
+        self._opened.append(opened_by(str(path)))
         nodes = list(ast.walk(tree))
         self.code[name] = hashlib.sha256(_essence(tree, nodes, hooks).encode()).hexdigest()
         for node in nodes:
@@ -103,11 +95,6 @@ class Sources:
                 return
 
 
-def sha256(path: Path) -> str:
-    with files.reporting(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _essence(tree: ast.Module, nodes: list[ast.AST], hooks: set[str]) -> str:
     """The code without its layout, comments and docstrings, and without the `hooks` that it does not call."""
     used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in nodes}
@@ -119,40 +106,7 @@ def _essence(tree: ast.Module, nodes: list[ast.AST], hooks: set[str]) -> str:
     return ast.unparse(tree)
 
 
-def _strings(setting: Any) -> Iterator[str]:
-    if isinstance(setting, str):
-        yield setting
-    elif isinstance(setting, dict | list):
-        for each in setting.values() if isinstance(setting, dict) else setting:
-            yield from _strings(each)
-
-
 def _is_users(path: str) -> bool:
     """Whether this is no part of Python, a library, cclm, the system or a cache."""
-    libraries = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
-    others = *libraries, Path(__file__).parents[1], "/proc", "/sys", "/etc"
-    return ".cache" not in Path(path).parts and not any(Path(path).is_relative_to(str(at)) for at in others)
-
-
-@functools.cache
-def _watch() -> None:
-    sys.addaudithook(_note)  # it cannot be removed, so once
-
-
-def _note(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "open" or not isinstance(arguments[0], str | Path):
-        return
-    name, owner = str(arguments[0]), None
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None and not frame.f_code.co_filename.startswith("<frozen importlib"):
-        code = frame.f_code
-        if code.co_filename in _opened:
-            owner = owner or code.co_filename
-            if code.co_name in ("read", "read_new"):  # what it is given is a corpus
-                given = (frame.f_locals.get(each) for each in code.co_varnames[: code.co_argcount])
-                if any(isinstance(each, str | Path) and Path(name).is_relative_to(each) for each in given):
-                    return
-        frame = frame.f_back
-    if owner:
-        key, only_read = (name, str(Path(name).absolute())), not arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        _opened[owner][key] = _opened[owner].get(key, True) and only_read
+    of_system = path.startswith(("/proc/", "/sys/", "/etc/")) or ".cache" in Path(path).parts
+    return not (of_system or is_installed(path))

@@ -71,10 +71,8 @@ class Perceptron(Potential):
         self.features_ = {table: Features() for table in self.describe_}
         keys, design = self._design(cases, learning=True)
         self._give(cases, keys, np.arange(design.shape[0], dtype=float))
-        random, settings = (
-            np.random.default_rng(self.seed),
-            self.spec_.settings(self.params_, **self.solving_),
-        )
+        random = np.random.default_rng(self.seed)
+        settings = self.spec_.settings(self.params_, **self.solving_)
         batches = []
         for chosen in np.array_split(random.permutation(len(cases)), math.ceil(len(cases) / self.batch_size)):
             instances = [cases[index].instance for index in chosen]

@@ -21,6 +21,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
+from types import FrameType
 from typing import Any, NamedTuple
 
 PACKAGE = Path(__file__).parents[1]
@@ -52,6 +53,7 @@ _reloaded: list[str] = []
 _written: set[str] = set()
 _scratch: set[str] = set()
 _watches: list[None] = []  # one for each block that is open
+_opened: dict[str, dict[tuple[str, str], bool]] = {}  # see `opened_by`
 _thread = threading.local()
 
 
@@ -66,6 +68,20 @@ def watching() -> Iterator[None]:
     finally:
         _watches.pop()
     _note_modules()
+
+
+def opened_by(file: str) -> dict[tuple[str, str], bool]:
+    """What this Python file's code opens from now on: by name and whole path, whether only to be read."""
+    _add_hook()
+    return _opened.setdefault(file, {})
+
+
+def strings_in(setting: Any) -> Iterator[str]:
+    if isinstance(setting, str):
+        yield setting
+    elif isinstance(setting, dict | list):
+        for each in setting.values() if isinstance(setting, dict) else setting:
+            yield from strings_in(each)
 
 
 def note_paths(names: Iterable[str], folder: Path) -> None:
@@ -84,7 +100,7 @@ def noted(installed: bool = True) -> list[Dependency]:
         found = [
             Dependency(kind, name, stamp, _STAMPS[kind](name), len(_reloaded))
             for (kind, name), stamp in (named | _read).items()
-            if installed or not _is_installed(name)
+            if installed or not is_installed(name)
         ]
     return [each for each in found if each.now or not each.read]  # what has gone was scratch
 
@@ -114,6 +130,8 @@ def _unwatched() -> Iterator[None]:
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     if event not in _EVENTS or getattr(_thread, "stamping", False):
         return
+    if event == "open" and _opened and isinstance(arguments[0], str | Path):
+        _note_opener(str(arguments[0]), only_read=not arguments[2] & (os.O_WRONLY | os.O_RDWR))
     if event == "exec":  # a module that is imported again, at any time
         name = getattr(arguments[0], "co_filename", "")
         if name in _imported and _by_import():
@@ -128,6 +146,22 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
         # Imports list every folder on the path, where any new file would then count as a change.
         elif _EVENTS[event] == "file" or not _by_import():
             _note(_EVENTS[event], path)
+
+
+def _note_opener(name: str, only_read: bool) -> None:
+    opener = None
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and not (code := frame.f_code).co_filename.startswith("<frozen importlib"):
+        if code.co_filename in _opened:
+            opener = opener or code.co_filename
+            if code.co_name in ("read", "read_new"):  # what it is given is a corpus
+                given = (frame.f_locals.get(each) for each in code.co_varnames[: code.co_argcount])
+                if any(isinstance(each, str | Path) and Path(name).is_relative_to(each) for each in given):
+                    return
+        frame = frame.f_back
+    if opener:
+        key = name, str(Path(name).absolute())
+        _opened[opener][key] = _opened[opener].get(key, True) and only_read
 
 
 def _by_import() -> bool:
@@ -158,8 +192,8 @@ def _note_modules() -> None:
             if ("file", path := os.path.abspath(file)) not in _read:
                 _note("file", path)
             _imported.add(path)
-            if not _is_installed(path):
-                strings, package = _strings(path, _file_stamp(path)), name.partition(".")[0]
+            if not is_installed(path):
+                strings, package = _literals(path, _file_stamp(path)), name.partition(".")[0]
                 named = [
                     ("module", package),
                     *(("file", each) for each in _paths(strings, Path(path).parent)),
@@ -169,7 +203,7 @@ def _note_modules() -> None:
 
 
 @functools.lru_cache(maxsize=1024)
-def _strings(path: str, stamp: Stamp) -> list[str]:
+def _literals(path: str, stamp: Stamp) -> list[str]:
     """The literals of a module that could be names."""
     try:
         nodes = ast.walk(ast.parse(Path(path).read_bytes()))
@@ -185,8 +219,8 @@ def _paths(names: Iterable[str], folder: Path) -> set[str]:
     return {path for path in paths if not _NOT_INPUT.search(path)}
 
 
-def _is_installed(path: str) -> bool:
-    return path.startswith(_INSTALLED) or f"-packages{os.sep}" in path
+def is_installed(path: str) -> bool:
+    return path.startswith(_INSTALLED) or f"site-packages{os.sep}" in path or f"dist-packages{os.sep}" in path
 
 
 def _hash(*contents: bytes) -> str:
@@ -199,7 +233,7 @@ def _file_stamp(path: str) -> Stamp:
         if not stat.S_ISREG(status.st_mode):
             return None
         times = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        return times if _is_installed(path) or status.st_size > _LARGEST_HASHED else _content(path, times)
+        return times if is_installed(path) or status.st_size > _LARGEST_HASHED else _content(path, times)
     except (OSError, ValueError):
         return None
 

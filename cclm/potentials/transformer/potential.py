@@ -209,11 +209,8 @@ class Transformer(Potential):
             Path(self.checkpoints).mkdir(parents=True, exist_ok=True)
         settings = self.encoder, self.epochs, self.learning_rate, self.batch_size, self.dropout, self.seed
         run = repr((settings, self.frozen, self.labels_, self.roles_, self.traits_, lessons))
-        for path in sorted(
-            filter(Path.is_file, Path(self.encoder).glob("*"))
-        ):  # a folder can change in place
-            with files.reporting(path), path.open("rb") as file:
-                run += hashlib.file_digest(file, "sha256").hexdigest()
+        own_files = sorted(filter(Path.is_file, Path(self.encoder).glob("*")))  # a folder can change in place
+        run += "".join(map(files.sha256, own_files))
         return Path(self.checkpoints, f"{hashlib.sha256(run.encode()).hexdigest()[:16]}.safetensors")
 
     def _text(self, case: Case) -> Text:
