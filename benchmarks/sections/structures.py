@@ -19,7 +19,7 @@ from cclm import files
 WORDS, SIDE, MENTIONS, TOKENS, TAGS = 300, 500, 200, 200, 37
 COOKBOOK = dict(
     re.findall(
-        r'```cclm title="(\w+)\.cclm"\n(.*?)```', files.read_text(ROOT / "docs/cookbook.md"), re.DOTALL
+        r'```cclm title="(\w+)\.cclm"\n(.*?)```', files.read_text(ROOT / "docs/guides/cookbook.md"), re.DOTALL
     )
 )
 FEW_CHILDREN = """
@@ -53,14 +53,16 @@ def measure(data: Data) -> Iterator[Row | str]:
     yield from _trees()
     yield from _matchings()
     yield from _limits()
-    yield "CPU time of the whole call, from NumPy arrays. The cookbook's files, on random scores."
+    yield "Whole calls, on random scores: CPU time beside a peer, and wall time beside a limit."
 
 
-def _timed(run: Callable[[], Any], repeats: int = 5) -> tuple[Any, float]:
+def _timed(
+    run: Callable[[], Any], repeats: int = 5, clock: Callable[[], float] = time.process_time
+) -> tuple[Any, float]:
     result, seconds = run() if repeats > 1 else None, []
     for _ in range(repeats):
-        began, result = time.process_time(), run()
-        seconds.append(time.process_time() - began)
+        began, result = clock(), run()
+        seconds.append(clock() - began)
     return result, statistics.median(seconds)
 
 
@@ -143,10 +145,10 @@ def _limits() -> Iterator[Row]:
     for what, text, instance, limit in _hard_cases():
         spec = cclm.parse(text)
         spec.solve(instance, time_limit=0.1)  # loads the loops
-        answer, seconds = _timed(partial(spec.solve, instance, time_limit=limit), 1)
+        answer, seconds = _timed(partial(spec.solve, instance, time_limit=limit), 1, time.monotonic)
         if answer.objective is None:
             raise cclm.Error(f"{what}: no answer in {limit} s")
         reached = "optimal" if answer.bound is None else f"{answer.objective:.0f}, bound {answer.bound:.0f}"
         yield Row(f"{what} ({reached})", seconds, "its limit", limit, goal=1.25, growth=True)
-        _, seconds = _timed(partial(spec.explain, instance, time_limit=limit), 1)
+        _, seconds = _timed(partial(spec.explain, instance, time_limit=limit), 1, time.monotonic)
         yield Row("explaining it", seconds, "its limit", limit, goal=1.25, growth=True)

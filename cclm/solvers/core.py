@@ -23,14 +23,25 @@ class Found(NamedTuple):
     gap: float = 0.0
 
 
-def solve_cores(scores: Floats, relaxed: Bools, losses: Floats, solve: Callable[[Bools], Found]) -> Found:
-    """`solve` is told which columns are free. It must leave the others as they are in `relaxed`."""
+def solve_cores(
+    scores: Floats,
+    relaxed: Bools,
+    losses: Floats,
+    bound: float,
+    best: Bools | None,
+    solve: Callable[[Bools], Found],
+) -> Found:
+    """An answer falls short of `bound` by at least the loss of any column in which it leaves `relaxed`.
+
+    `solve` is told which columns are free, and must keep the others as they are in `relaxed`.
+    `best` is an answer, if one is known.
+    """
     ranked, noise = np.sort(losses), 1e-9 * np.abs(scores).max()
-    size, best, shortfall = _FIRST * int(relaxed.sum()), None, np.inf
+    size, shortfall = _FIRST * max(int(relaxed.sum()), 1), np.inf if best is None else bound - scores @ best
     while True:
-        free = losses <= min(ranked[min(size, len(ranked) - 1)], shortfall) + noise
+        free = losses <= min(ranked[min(size, len(ranked) - 1)], max(shortfall, 0.0)) + noise
         values, status, gap = solve(free)
-        loss, outside = scores @ (relaxed * 1.0 - values), losses[~free].min(initial=np.inf)
+        loss, outside = bound - scores @ values, losses[~free].min(initial=np.inf)
         if status <= FEASIBLE and loss < shortfall:
             best, shortfall = values, loss
         if status not in (OPTIMAL, INFEASIBLE):

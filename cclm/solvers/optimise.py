@@ -13,6 +13,7 @@ from cclm.ilp.program import Program, Rows
 from cclm.ilp.tiers import narrow
 from cclm.solvers import core, default
 from cclm.solvers.cutting_planes import Cuts, CuttingPlanes
+from cclm.solvers.lagrangian import price_rows
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome
 from cclm.solvers.reduced import Solver, solve_reduced
 from cclm.solvers.registry import find_solver
@@ -44,7 +45,7 @@ def optimise(
     search = _Search(program, cuts, solver, time_limit or np.inf)
     waiting = np.ones(program.instances, bool)
     if graphs and solver is default.solve and (trees := best_trees(program, graphs)):
-        waiting = search.from_trees(trees)
+        waiting = search.from_trees(trees, graphs)
     search.in_rounds(waiting)
     if time_limit and overtime:
         search.repair(overtime * time_limit)
@@ -63,7 +64,7 @@ class _Search:
         # The last optimum of a relaxation of each instance, and a score that the instance cannot beat.
         self._relaxed, self._ceilings = np.zeros(width, bool), np.full(count, np.inf)
 
-    def from_trees(self, trees: Trees) -> Bools:
+    def from_trees(self, trees: Trees, graphs: Sequence[Graph]) -> Bools:
         """Settle what the best trees can. Returns the instances that are left."""
         program, (values, statuses, gaps), kept = self._program, self.outcome, trees.solved.copy()
         kept[program.rows.instance[program.rows.broken_by(trees.values)]] = False
@@ -75,12 +76,33 @@ class _Search:
         self._note_relaxed(trees.values, trees.solved, gaps)
         large = np.bincount(program.instance, minlength=len(kept)) >= core.MIN_COLUMNS
         for instance in (waiting & trees.solved & large).nonzero()[0].tolist():
-            own = program.instance == instance
-            own[0] = waiting[instance] = False
-            solve = partial(self._solve_core, trees, instance, own)
-            found = core.solve_cores(program.scores[own], trees.values[own], trees.losses[own], solve)
-            values[own], statuses[instance], gaps[instance] = found
+            self._solve_near_tree(trees, instance, graphs)
+            waiting[instance] = False
         return waiting
+
+    def _solve_near_tree(self, trees: Trees, instance: int, graphs: Sequence[Graph]) -> None:
+        program, (values, statuses, gaps) = self._program, self.outcome
+        own, rows = program.instance == instance, program.rows.select(program.rows.instance == instance)
+        own[0] = False
+
+        def best(scores: Floats) -> Trees:
+            return best_trees(program._replace(scores=scores), graphs) or trees
+
+        priced, constant, known = price_rows(
+            program.scores * own,
+            rows,
+            trees.values,
+            lambda each: best(each).values,
+            self._seconds[instance:][:1],
+        )
+        if known is not None:
+            known = (
+                None if self._planes.refute(known, np.arange(len(gaps)) == instance)[0].any() else known[own]
+            )
+        near = best(priced)
+        bound, solve = priced @ near.values + constant, partial(self._solve_core, near, instance, own)
+        found = core.solve_cores(program.scores[own], near.values[own], near.losses[own], bound, known, solve)
+        values[own], statuses[instance], gaps[instance] = found
 
     def _solve_core(self, trees: Trees, instance: int, own: Bools, chosen: Bools) -> core.Found:
         (values, statuses, gaps), free = self.outcome, np.zeros(len(own), bool)
@@ -105,7 +127,9 @@ class _Search:
                         waiting * (time.monotonic() - started - (allowed - seconds).sum()) / waiting.sum()
                     )
                 started, allowed = time.monotonic(), seconds.copy()
-                if not given:
+                if given:
+                    np.copyto(self._relaxed, latest.values, where=answered[instance])
+                else:
                     self._note_relaxed(latest.values, answered, gaps)
                 statuses[refuted] = UNKNOWN
                 refuted &= (seconds > 0) & (latest.statuses == OPTIMAL)

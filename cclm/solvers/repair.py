@@ -18,6 +18,7 @@ from cclm.support.arrays import Bools, Floats, Ints
 from cclm.support.jit import compiled, inlined
 
 _RETRACTIONS = 20  # for each column, after which decisions stand, so that a pass takes linear time
+_LATE_ROUNDS = 10  # that a quick tactic gets even after the deadline, while there is no answer at all
 
 
 class _Tactic(NamedTuple):
@@ -33,6 +34,7 @@ def _tactics(scores: Floats, relaxed: Bools, best: Bools) -> Iterator[_Tactic]:
     yield _Tactic(np.append(best_first[~kept][::-1] + 1, best_first), gives_up=True)
     yield _Tactic(np.append(best_first[kept], best_first), gives_up=True)
     yield _Tactic(best_first[::-1] + 1, gives_up=True)  # scores little, but seldom needs a second round
+    yield _Tactic(np.append(best_first[kept], best_first))
     yield _Tactic(np.append(best_first[best[order]], best_first), weighs=True)
     yield _Tactic(best_first, weighs=True)
     order = np.argsort(-np.abs(scores), kind="stable")
@@ -47,14 +49,16 @@ def repair(planes: CuttingPlanes, relaxed: Bools, outcome: Outcome, wanted: Bool
     looked = time.monotonic()
     deadline = looked + seconds
     for tactic in _tactics(program.scores, relaxed, best):
-        for (values, _, _), answered, refuted in planes.rounds(_Pass(tactic, reached).decide, wanted):
+        rounds = planes.rounds(_Pass(tactic, reached).decide, wanted)
+        for number, ((values, _, _), answered, refuted) in enumerate(rounds, 1):
             np.copyto(best, values, where=(answered & ~refuted)[program.instance])
             np.copyto(reached, program.worth(values), where=answered & ~refuted)
             before, looked = looked, time.monotonic()
             if 2 * looked - before > deadline:  # another round like this one would be late
                 if (reached[wanted] > -np.inf).all():
                     return reached
-                break
+                if not tactic.gives_up or number >= _LATE_ROUNDS:
+                    break
     return reached
 
 
@@ -69,7 +73,10 @@ class _Pass:
         _assume_each(state, rows.unsigned(), self._literals, program.scores, self._tactic.weighs)
         values = state.truth[::2] == 1
         if self._tactic.gives_up:
-            self._literals = self._literals | ~values[self._literals >> 1]
+            # The worst are refused first, so that a choice which must change falls on the next best.
+            literals = self._literals = self._literals | ~values[self._literals >> 1]
+            refused = literals[literals & 1 == 1]
+            literals[literals & 1 == 1] = refused[program.scores[refused >> 1].argsort(kind="stable")]
         statuses = np.where(program.worth(values) > self._reached, FEASIBLE, UNKNOWN)
         statuses[rows.instance[rows.broken_by(values)]] = UNKNOWN
         return Outcome(values, statuses, np.zeros(program.instances))

@@ -79,3 +79,33 @@ def test_rules_that_greedy_choices_cannot_keep_leave_it_unknown():
     with giving_up(after=0), mock.patch.object(optimise, "repair", wraps=optimise.repair) as tried:
         assert spec.solve({"I": 9}, time_limit=60).status == "unknown"
     assert tried.called
+
+
+def test_clusters_are_repaired_from_the_relaxed_answer():
+    rng = np.random.default_rng(0)
+    planted = rng.integers(0, 6, 60)[:, None] == np.arange(6)
+    same = planted @ planted.T
+    scores = np.triu(np.where(same, 1, -1) + rng.normal(size=same.shape), 1)
+    spec = cclm.parse(graphs.HEAD + graphs.RULES[graphs.best_partition])
+    with giving_up(after=1):
+        answer = spec.solve({"Node": 60, "score": scores}, time_limit=600)
+    assert answer.status == "feasible"
+    assert answer.bound > answer.objective > 0.6 * scores[same].sum()
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "for i in Node: sum(edge[i, j] for j in Node) <= 2",
+        "sum(abs(i - j) * edge[i, j] for (i, j) in edge) <= 80",
+    ],
+)
+def test_a_tree_with_side_rules_is_repaired(rule):
+    nodes = np.arange(60)
+    scores = np.random.default_rng(0).normal(3, size=(60, 60)) - abs(nodes[:, None] - nodes) / 2
+    spec = cclm.parse(f"{graphs.HEAD}{graphs.RULES[graphs.best_tree]}    {rule}")
+    best = spec.solve({"Node": 60, "score": scores}).objective
+    with giving_up(after=0):
+        answer = spec.solve({"Node": 60, "score": scores}, time_limit=600)
+    assert answer.status == "feasible"
+    assert answer.bound + 1e-6 >= best >= answer.objective - 1e-6 > 0.9 * best

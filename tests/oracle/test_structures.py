@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import LinearConstraint, milp
 
 import cclm
-from cclm.solvers import core, default, matchings, optimise
+from cclm.solvers import core, default, lagrangian, matchings, optimise
 from tests.oracle.checks import FUZZ
 
 SIDE_RULES = """
@@ -50,6 +50,7 @@ constraint tree:
 def _at_any_size(monkeypatch):
     monkeypatch.setattr(matchings, "MIN_COLUMNS", 1)
     monkeypatch.setattr(core, "MIN_COLUMNS", 1)
+    monkeypatch.setattr(lagrangian, "_FEW", 0.5)
     monkeypatch.setattr(core, "_FIRST", 1)
     monkeypatch.setattr(core, "_GROWTH", 2)
 

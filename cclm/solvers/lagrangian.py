@@ -1,0 +1,79 @@
+"""Lagrangian relaxation: moves side constraints such as a budget into the scores, at a price for each."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cclm.ilp.matrix import matrix_of
+from cclm.ilp.program import Rows
+from cclm.support.arrays import Bools, Floats
+
+_MOST_ROWS, _MOST_TRIES = 3, 16
+_FEW = 2  # a row that so few changes could mend is left to the general solver
+
+
+class Priced(NamedTuple):
+    """With `constant`, each answer that keeps the rows gets at least as much by these scores as it did."""
+
+    scores: Floats
+    constant: float
+    answer: Bools | None  # the best that was met on the way and keeps the rows
+
+
+def price_rows(
+    scores: Floats, rows: Rows, relaxed: Bools, best: Callable[[Floats], Bools | None], seconds: Floats
+) -> Priced:
+    """`best` gives the structure's optimum for any scores, as `relaxed` is for these. Prices bring it down.
+
+    The search for them takes about a third of `seconds` at most, which is an array of one.
+    """
+    priced, constant, started, answers = scores, 0.0, time.monotonic(), []
+
+    def noting(scores: Floats) -> Bools | None:
+        if (values := best(scores)) is not None and not rows.broken_by(values).any():
+            answers.append(values)
+        return values
+
+    for _ in range(_MOST_ROWS):
+        broken = rows.select(rows.broken_by(relaxed))
+        if not len(broken.bounds):
+            break
+        matrix = matrix_of(broken)
+        weights = matrix.sparse(len(scores))
+        excess = (weights @ relaxed - matrix.bounds) / np.maximum.reduceat(broken.weights, broken.starts[:-1])
+        if excess.max() <= _FEW:
+            break
+        row, bound = weights[[excess.argmax()]].toarray()[0], matrix.bounds[excess.argmax()]
+        price, relaxed = _best_price(priced, row, bound, relaxed, noting, started + seconds[0] / 3)
+        priced, constant = priced - price * row, constant + price * bound
+    seconds -= time.monotonic() - started
+    return Priced(priced, constant, max(answers, key=scores.dot, default=None))
+
+
+def _best_price(
+    scores: Floats,
+    row: Floats,
+    bound: float,
+    over: Bools,
+    best: Callable[[Floats], Bools | None],
+    until: float,
+) -> tuple[float, Bools]:
+    """Between an optimum that is `over` the bound and one under it, try the price at which they tie."""
+    price, under = np.ptp(scores) / np.abs(row).max() or 1.0, None
+    lowest, found = scores @ over, (0.0, over)
+    for _ in range(_MOST_TRIES):
+        if (under is not None and time.monotonic() > until) or (values := best(scores - price * row)) is None:
+            break
+        slack = bound - row @ values
+        if (ceiling := scores @ values + price * slack) < lowest:
+            lowest, found = ceiling, (price, values)
+        over, under = (values, under) if slack < 0 else (over, values)
+        if under is None:
+            price *= 2
+            continue
+        earlier, price = price, max((scores @ over - scores @ under) / (row @ over - row @ under), 0.0)
+        if not slack or np.isclose(price, earlier, rtol=1e-9, atol=0):
+            break
+    return found

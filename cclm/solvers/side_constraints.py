@@ -1,0 +1,46 @@
+"""Solves a matching that may have side constraints: without them first, and then on a core of columns."""
+
+from functools import partial
+
+import numpy as np
+
+from cclm.ilp.program import Program, Rows
+from cclm.solvers import core
+from cclm.solvers.lagrangian import price_rows
+from cclm.solvers.matchings import best_assignment, best_matching, find_matching
+from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
+from cclm.solvers.reduced import Solver, solve_reduced
+from cclm.support.arrays import Bools, Floats
+
+
+def solve_matching(scores: Floats, rows: Rows, seconds: Floats, general: Solver) -> core.Found | None:
+    """None for a component that is better left to the `general` solver. `seconds` is an array of one."""
+    if (matching := find_matching(rows, len(scores))) is None:
+        return None
+
+    def best(scores: Floats, seconds: Floats) -> Bools | None:
+        if (values := best_assignment(matching, scores)) is not None:
+            return values
+        return solved[0] if (solved := best_matching(matching, scores, seconds)) else None
+
+    if (relaxed := best(scores, seconds)) is None:
+        return core.Found(np.zeros(len(scores), bool), INFEASIBLE if seconds[0] > 0 else UNKNOWN)
+    if not rows.broken_by(relaxed).any():
+        return core.Found(relaxed, OPTIMAL)
+    if len(scores) < core.MIN_COLUMNS:
+        return None
+    priced, constant, known = price_rows(scores, rows, relaxed, partial(best, seconds=seconds / 3), seconds)
+    if (solved := best_matching(matching, priced, seconds)) is None:
+        if known is None:
+            return core.Found(relaxed, UNKNOWN)
+        return core.Found(known, FEASIBLE, scores @ relaxed - scores @ known)
+    near, losses = solved
+    rows = rows._replace(literals=rows.literals + 2, instance=np.zeros_like(rows.instance))
+    alone = Program(np.append(0.0, scores), np.zeros(len(scores) + 1, np.int64), 1, rows)
+
+    def solve_core(free: Bools) -> core.Found:
+        program = alone.with_rows(core.holding((~free).nonzero()[0] + 1, near[~free], 0))
+        values, (status,), (gap,) = solve_reduced(program, general, seconds)
+        return core.Found(values[1:], status, gap)
+
+    return core.solve_cores(scores, near, losses, priced @ near + constant, known, solve_core)
