@@ -8,10 +8,10 @@ import numpy as np
 
 from cclm.ilp.matrix import matrix_of
 from cclm.ilp.program import Rows
-from cclm.support.arrays import Bools, Floats
+from cclm.support.arrays import Bools, Floats, totals
 
 _MOST_ROWS, _MOST_TRIES = 3, 16
-_FEW = 2  # a row that so few changes could mend is left to the general solver
+_FEW = 4  # a row over so few of the optimum's decisions is left to the general solver
 
 
 class Priced(NamedTuple):
@@ -38,14 +38,11 @@ def price_rows(
 
     for _ in range(_MOST_ROWS):
         broken = rows.select(rows.broken_by(relaxed))
-        if not len(broken.bounds):
+        decisions = totals(broken.owners(), 1.0 * relaxed[broken.literals >> 1], len(broken.bounds))
+        if decisions.max(initial=0) <= _FEW:
             break
-        matrix = matrix_of(broken)
-        weights = matrix.sparse(len(scores))
-        excess = (weights @ relaxed - matrix.bounds) / np.maximum.reduceat(broken.weights, broken.starts[:-1])
-        if excess.max() <= _FEW:
-            break
-        row, bound = weights[[excess.argmax()]].toarray()[0], matrix.bounds[excess.argmax()]
+        widest = matrix_of(broken.select(decisions.argmax(keepdims=True)))
+        row, bound = totals(widest.columns, widest.coefficients, len(scores)), widest.bounds[0]
         price, relaxed = _best_price(priced, row, bound, relaxed, noting, started + seconds[0] / 3)
         priced, constant = priced - price * row, constant + price * bound
     seconds -= time.monotonic() - started
