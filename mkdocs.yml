@@ -15,7 +15,7 @@ validation:
 theme:
   name: material
   font: false
-  features: [navigation.tabs, content.code.copy]
+  features: [navigation.tabs, toc.integrate, content.code.copy]
 
 markdown_extensions:
   - pymdownx.highlight
