@@ -12,10 +12,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from cclm import language
 from cclm.compiler.plan import Plan
 from cclm.errors import Error, did_you_mean, naming
+from cclm.inference.batch import Batch
 from cclm.inference.problem import Problem, Settings
+from cclm.inference.shapes import ShapeCache
 from cclm.inference.solving import BATCH_ROWS, answer_all, answer_batch, in_batches
+from cclm.inference.tensors import Results, is_tensor
 from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance, InstanceReader
+from cclm.instances.padded import PaddedBatch
 from cclm.instances.tables import rough_size
 from cclm.instances.values import brief, number
 from cclm.language.typed import Checked
@@ -43,6 +47,7 @@ class Spec:
         self.checked = checked
         self.plan = Plan(checked)
         self._reader = InstanceReader(checked)
+        self._shapes = ShapeCache()
 
     def __reduce__(self) -> tuple[type[Spec], tuple[Checked]]:
         return Spec, (self.checked,)
@@ -91,7 +96,7 @@ class Spec:
                 hint = did_you_mean(name, params) or f" (there are: {', '.join(params) or 'none'})"
                 raise Error(f"no param is called '{name}'{hint}")
             with naming(f"param {name}"):
-                params[name] = number(value)
+                params[name] = number(value.item() if is_tensor(value) and value.numel() == 1 else value)
         return params
 
     def settings(
@@ -157,6 +162,19 @@ class Spec:
 
     def _on_chunk(self, work: Callable[[Plan, list[Instance]], T], chunk: list[tuple[int, Given]]) -> T:
         return work(self.plan, [self.instance(given, f"instances[{k}]") for k, given in chunk])
+
+    def batch(self, arrays: Mapping[str, Any], params: Mapping[str, Any] | None = None) -> Batch:
+        """Many instances as padded arrays or tensors, for their best answers, probabilities and losses.
+
+        A table's first axis is the instance, and one without that axis is shared. A given set is one size
+        for all, or one for each. What depends only on an instance's shape is compiled once and kept.
+        """
+        from cclm.analysis.breaches import blame
+
+        padded = PaddedBatch(self.checked, self._reader, arrays)
+        values = self.params_with(params)
+        results = Results({name: arrays[name] for name in padded.arrays} | dict(params or {}))
+        return Batch(self.plan, padded, values, results, self._shapes, blame)
 
     def top(
         self,

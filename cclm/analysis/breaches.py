@@ -4,14 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cclm.analysis.describing import describe, in_file_order
 from cclm.analysis.iis import find_iis, solve_under
 from cclm.compiler.provenance import Provenance, forbidding
-from cclm.ilp.program import truth_of
+from cclm.ilp.program import Rows, truth_of
 from cclm.inference.gold import GoldColumns
 from cclm.inference.problem import Problem
 from cclm.inference.prover import Prover
 from cclm.solvers.outcome import INFEASIBLE
 from cclm.support.arrays import Bools, Ints, joined, totals
+
+_SECONDS, _MOST_NAMED = 5.0, 3  # for an error message
 
 
 class Breaches(NamedTuple):
@@ -65,3 +68,16 @@ def _with_unknowns(provenance: Provenance, gold: GoldColumns, undecided: Bools, 
         hard = np.setdiff1d(hard, joined(found))
     broken = provenance.broken(provenance.completed(values))
     return conflicts + list(broken[(undecided & provenance.soft)[broken], None])
+
+
+def blame(problem: Problem, given: Rows) -> str:
+    """In words, the hard statements of one instance that cannot hold with the `given` rows."""
+    possible = np.ones(2 * len(problem.program.scores), bool)
+    possible[given.literals] = False
+    provenance = Provenance.within_reach(problem, possible)
+    hard, prover = (~provenance.soft).nonzero()[0], Prover(problem.settings._replace(time_limit=_SECONDS))
+    guilty = describe(provenance, find_iis(provenance, hard, hard[:0], prover, given).statements)
+    if not guilty:
+        return "a masked score"
+    more = f", with {len(guilty) - _MOST_NAMED} more statements" * (len(guilty) > _MOST_NAMED)
+    return " and ".join(map(str, in_file_order(problem, guilty)[:_MOST_NAMED])) + more

@@ -36,12 +36,22 @@ class Dependence:
                     self.obstacles.setdefault(name, f"the constraint {constraint.name} reads {name}")
         self._sums = [rule.penalty for rule in checked.constraints.values() if rule.penalty]
         self._sums += [checked.objective.value] if checked.objective else []
+        self._linear: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._params = checked.params
         self.objective = sources_in(*self._sums)
         for expr in self._sums:
             for inner, use in _nonlinear_uses(expr):
                 for name in sources_in(inner):
                     self.obstacles.setdefault(name, f"the objective {use.format(name)}")
+
+    def linear(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        """As many of these as the scores are linear in together, the earlier first."""
+        if names not in self._linear:
+            chosen: tuple[str, ...] = ()
+            for name in dict.fromkeys(names):
+                chosen += () if self.nonlinearity([*chosen, name]) else (name,)
+            self._linear[names] = chosen
+        return self._linear[names]
 
     def nonlinearity(self, names: Collection[str]) -> str | None:
         """Why the scores are not linear in these tables together, with nothing else depending on them.

@@ -1,7 +1,7 @@
 """The plan of a specification: everything about grounding that does not depend on the data."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from cclm.compiler import logic
 from cclm.compiler.builder import Block, Builder
-from cclm.compiler.database import Facts, Relation
+from cclm.compiler.database import Database, Facts, Relation
 from cclm.compiler.dependence import Dependence
 from cclm.compiler.frames import INSTANCE, Frame, slot
 from cclm.compiler.inputs import Inputs
@@ -68,6 +68,7 @@ class Plan:
         goal = checked.objective
         self.sign = -1.0 if goal and goal.sense == "minimize" else 1.0
         self.objective = self.lineariser.sum(goal.value, goal.place) if goal else None
+        self._costs: list[Callable[[Database], float]] = []
         self.statements = [
             self._statement(constraint, statement)
             for constraint in checked.constraints.values()
@@ -88,6 +89,13 @@ class Plan:
                 f"{instance.place}: the variable {largest} has {sizes[largest]:,} keys, and the limit for "
                 f"all such variables is {MAX_DENSE_KEYS:,}; declare it over a table of candidates"
             )
+
+    def check_penalties(self, instance: Callable[[], Instance], params: Mapping[str, float]) -> None:
+        """As grounding does, for params that meet a program which is grounded already."""
+        if self._costs:
+            database = Database(self.facts, [instance()], params)
+            for cost in self._costs:
+                cost(database)
 
     def _columns(self, variable: typed.Table) -> Callable[[Frame, Builder], None]:
         axes = [Local(f"axis {k}", axis) for k, axis in enumerate(variable.axes)]
@@ -135,13 +143,19 @@ class Plan:
     ) -> Callable[[Frame, Builder], Terms]:
         holds, amount = self.lineariser.literals(formula), self.lineariser.sum(penalty, constraint.place)
 
-        def broken(frame: Frame, builder: Builder) -> Terms:
-            root = Frame(frame.database)
-            (cost, *_) = amount(root, builder).weights
-            if cost < 0:
-                raise root.error(0, constraint.place, f"with these params the penalty is negative: {cost:g}")
-            return Terms(frame[INSTANCE], holds(frame, builder) ^ 1, np.full(frame.size, cost))
+        def cost(database: Database) -> float:
+            root = Frame(database)
+            (found, *_) = amount(root, Builder()).weights
+            if found < 0:
+                raise root.error(0, constraint.place, f"with these params the penalty is negative: {found:g}")
+            return found
 
+        def broken(frame: Frame, builder: Builder) -> Terms:
+            return Terms(
+                frame[INSTANCE], holds(frame, builder) ^ 1, np.full(frame.size, cost(frame.database))
+            )
+
+        self._costs.append(cost)
         return broken
 
     def _graph(self, acyclic: typed.Acyclic) -> Callable[[Frame, Builder], Graph]:

@@ -58,6 +58,7 @@ class InstanceReader:
         tables = [table for table in checked.tables.values() if table.kind != "var" and table.facts is None]
         self._tables = {table.name: TableReader(table, masks_of(table, checked)) for table in tables}
         self._one_way = one_way_tables(checked)
+        self.of_pairs = {*self._one_way, *(t.name for t in tables if t.symmetric)}  # whose halves it compares
         self._sign = -1 if checked.objective and checked.objective.sense == "minimize" else 1
         self._required = dict.fromkeys([*(members.name for members in self._given), *self._tables])
         self._known = {*self._required, "id", "gold", "missed"}

@@ -1,6 +1,4 @@
-"""The default solver's order of steps: matchings, specialists, cliques, branch and bound, and HiGHS."""
-
-from collections.abc import Callable
+"""The default solver's order of steps: matchings, circuits, cliques, branch and bound, and HiGHS."""
 
 import numpy as np
 
@@ -9,16 +7,11 @@ from cclm.ilp.components import Components
 from cclm.ilp.products import link_products
 from cclm.solvers import highs, matchings
 from cclm.solvers.branch_and_bound import search
+from cclm.solvers.circuits.specialist import settle_hard, settle_large
 from cclm.solvers.mip import settle
 from cclm.solvers.outcome import UNKNOWN, Outcome
 from cclm.solvers.side_constraints import solve_matching
-from cclm.support.arrays import Bools, Floats, Ints
-
-# Among the components whose status is UNKNOWN, it takes those that it recognises and can solve sooner than
-# a search would. It writes their columns' values, and makes their statuses OPTIMAL or INFEASIBLE.
-Specialist = Callable[[Components, Bools, Ints], None]
-
-SPECIALISTS: list[Specialist] = []
+from cclm.support.arrays import Floats
 
 
 def solve(components: Components, seconds: Floats) -> Outcome:
@@ -30,8 +23,7 @@ def solve(components: Components, seconds: Floats) -> Outcome:
         own_seconds = seconds[rows.instance[0] :][:1]
         if found := solve_matching(components.scores[span], rows, own_seconds, _solve_any):
             values[span], statuses[large], gaps[large] = found
-    for settle_some in SPECIALISTS:
-        settle_some(components, values, statuses)
+    settle_large(components, values, statuses, seconds)
     left = statuses == UNKNOWN
     if left.all():
         return _solve_any(components, seconds)
@@ -47,5 +39,7 @@ def strengthen(components: Components) -> Components:
 
 
 def _solve_any(components: Components, seconds: Floats) -> Outcome:
-    components = strengthen(components)
-    return settle(components, *search(components, seconds), seconds, highs.solve_mip)
+    strong = strengthen(components)
+    values, statuses = search(strong, seconds)
+    settle_hard(components, values, statuses, seconds)
+    return settle(strong, values, statuses, seconds, highs.solve_mip)

@@ -31,7 +31,8 @@ class _Loop:
 
         if self._in_core:
             # numba's cache notices a change to a loop's own file, but not to the helpers that it calls.
-            self._function.__qualname__ = f"{self._function.__name__}_{_fingerprint():x}"
+            folder = Path(self._function.__code__.co_filename).parent
+            self._function.__qualname__ = f"{self._function.__name__}_{_fingerprint(folder):x}"
         compile_with = partial(numba.njit, *self._signature, **self._options)
         try:
             return compile_with()(self._function)
@@ -74,9 +75,9 @@ def inlined(function: Function) -> Function:
 
 
 @cache
-def _fingerprint() -> int:
+def _fingerprint(folder: Path) -> int:
     package = Path(__file__).parent.parent
-    paths = sorted(path for name in _CORE for path in package.glob(f"{name}/*.py"))
+    paths = sorted({path for each in (folder, *map(package.joinpath, _CORE)) for path in each.glob("*.py")})
     return zlib.crc32(b"".join(text for text in map(Path.read_bytes, paths) if b"cclm.support.jit" in text))
 
 

@@ -1,0 +1,1 @@
+"""Circuits for programs of small width: chains, hierarchies, counts and spans."""

@@ -1,0 +1,92 @@
+"""Knowledge compilation: from rows to a deterministic, decomposable circuit (d-DNNF) of all their answers."""
+
+import numpy as np
+
+from cclm.ilp import propagation
+from cclm.ilp.program import Program, Rows
+from cclm.ilp.propagation import FREE, Propagation
+from cclm.solvers.circuits.factors import Factors, Groups, find_factors
+from cclm.solvers.circuits.nodes import MADE, grown, new_nodes
+from cclm.solvers.circuits.ordering import pseudo_tree
+from cclm.solvers.circuits.search import WORK, Layout, new_search, resume
+from cclm.solvers.circuits.semirings import Circuit
+from cclm.support.arrays import Ints, ranges, starts_of
+from cclm.support.jit import compiled
+
+_MOST_ROW_BITS = 2.0
+
+
+def compile_circuit(rows: Rows, columns: int, budget: int) -> Circuit | None:
+    """None if that takes over `budget` steps, of a few nanoseconds each. Column 0 is in no row."""
+    groups, factors = find_factors(rows, columns)
+    rows = rows.select(~factors.has_row)._replace(instance=np.zeros((~factors.has_row).sum(), np.int64))
+    state = propagation.allocate(Program(np.empty(columns), rows.instance, 1, rows))
+    _propagate(state, rows)
+    (forced,) = (state.truth[::2] == 1).nonzero()
+    if state.infeasible[0]:
+        return Circuit(columns, np.zeros(2, np.uint32), np.zeros((0, 2), np.uint32), columns, forced)
+    layout = _layout(rows, state, groups, factors, budget)
+    if layout is None:
+        return None
+    free = np.bincount(layout.of_column[state.truth[::2] == FREE], minlength=len(layout.ends))
+    most_cells = (np.diff(layout.option_starts) * np.diff(layout.link_starts)).max()
+    search = new_search(layout, free, columns)
+    nodes = new_nodes(columns, int(free[1:].sum() + np.diff(layout.option_starts).max() + 3 * most_cells + 8))
+    while (root := resume(search, layout, state, rows, nodes, budget)) < 0:
+        if search.counters[WORK] >= budget:
+            return None
+        nodes = grown(nodes)
+    starts = nodes.starts[: nodes.counters[MADE] + 1].copy()
+    return Circuit(columns, starts, nodes.edges[: starts[-1]].copy(), root, forced)
+
+
+@compiled
+def _propagate(state: Propagation, rows: Rows) -> None:
+    propagation.propagate(state, rows, propagation.start(state, rows))
+
+
+def _layout(rows: Rows, state: Propagation, groups: Groups, factors: Factors, budget: int) -> Layout | None:
+    """The variables are the groups, and then each other column that is free and in no factor."""
+    is_free = state.truth[::2] == FREE
+    (singles,) = (is_free & (groups.of_column < 0) & ~factors.has_column).nonzero()
+    sizes = np.concatenate([np.diff(groups.starts), np.full(len(singles), 2)])
+    options = np.concatenate([2 * groups.members, (2 * singles[:, None] + [1, 0]).ravel()])
+    variables, count = groups.of_column.copy(), max(len(sizes), 1)
+    variables[singles] = np.arange(len(groups.starts) - 1, len(sizes))
+
+    owners, columns = rows.owners(), rows.literals >> 1
+    live = is_free[columns] & (state.excess > 0)[owners]
+    factor_rows = len(rows.bounds) + np.arange(len(factors.groups))[:, None]
+    codes = [owners[live] * count + variables[columns[live]], (factor_rows * count + factors.groups).ravel()]
+    owners, scopes = np.divmod(np.unique(np.concatenate(codes)), count)
+    bits = np.log2(np.minimum(state.slack, state.excess).clip(1) + 1).clip(max=_MOST_ROW_BITS)
+    bits = np.pad(bits, (0, len(factor_rows)))
+    starts = starts_of(np.bincount(owners, minlength=len(bits)))
+    tree = pseudo_tree(starts, scopes, np.log2(sizes), bits, budget)
+    if tree is None:
+        return None
+
+    positions, of_row = np.zeros(len(sizes) + 1, np.int64), np.zeros(len(bits), np.int64)
+    positions[tree.variables] = np.arange(1, len(sizes) + 1)
+    np.maximum.at(of_row, owners, positions[scopes])
+    option_starts = starts_of(sizes)
+    ordered = options[ranges(option_starts[tree.variables], option_starts[tree.variables + 1])[1]]
+    return Layout(
+        np.concatenate([[len(sizes)], tree.ends]) + 1,
+        starts_of(np.concatenate([[1], sizes[tree.variables]])),
+        np.concatenate([[1], ordered]),
+        positions[variables],
+        of_row[: len(rows.bounds)],
+        *_links(factors, positions, sizes),
+        factors.cells,
+    )
+
+
+def _links(factors: Factors, positions: Ints, sizes: Ints) -> tuple[Ints, Ints]:
+    """Each factor as both of its variables see it."""
+    ends, widths = positions[factors.groups], sizes[factors.groups[:, 1]]
+    strides = np.column_stack([widths, np.ones_like(widths)])
+    links = np.column_stack(
+        [ends[:, ::-1].ravel(), factors.starts.repeat(2), strides.ravel(), strides[:, ::-1].ravel()]
+    )
+    return starts_of(np.bincount(ends.ravel(), minlength=len(positions))), links[ends.ravel().argsort()]

@@ -1,0 +1,130 @@
+"""The order in which to branch: a pseudo-tree, from a minimum-degree elimination of the incidence graph.
+
+A long row is a vertex of its own, since all that is left of it at any point is one number. So a count
+over a thousand variables costs a few bits of width, not a thousand.
+"""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+
+from cclm.support.arrays import Floats, Ints, starts_of
+from cclm.support.jit import allocating
+
+_SHORT = 3  # variables in a row that joins them directly
+
+
+class PseudoTree(NamedTuple):
+    """Variables in preorder, with the largest subtree last. Each scope lies on one path from the root."""
+
+    variables: Ints
+    ends: Ints  # of the subtree at each position
+
+
+def pseudo_tree(
+    starts: Ints, scopes: Ints, bits: Floats, scope_bits: Floats, budget: int
+) -> PseudoTree | None:
+    """Scope `s` is the variables `scopes[starts[s]:starts[s + 1]]`. Bits are logs of counts of states."""
+    count, lengths = len(bits), np.diff(starts)
+    owners, long = np.arange(len(lengths)).repeat(lengths), lengths > _SHORT
+    inside = long[owners]
+    tails, heads = [scopes[inside]], [count - 1 + long.cumsum()[owners[inside]]]
+    for step in range(1, _SHORT):
+        (near,) = (~inside[step:] & (owners[step:] == owners[:-step])).nonzero()
+        tails.append(scopes[near])
+        heads.append(scopes[near + step])
+    weights = np.concatenate([bits, scope_bits[long]])
+    codes = np.unique(np.concatenate(tails + heads) * len(weights) + np.concatenate(heads + tails))
+    vertices, neighbours = np.divmod(codes, max(len(weights), 1))
+    # As in sparse Cholesky, a few dense vertices go last, where they would end up at quadratic cost.
+    dense = np.bincount(vertices, minlength=len(weights)) > 64 + 4 * np.sqrt(len(weights))
+    kept = ~dense[vertices] & ~dense[neighbours]
+    degrees = np.bincount(vertices[kept], minlength=len(weights))
+    order, parents = _eliminate(starts_of(degrees), neighbours[kept], weights, budget)
+    if len(order) < len(weights):
+        return None
+    order = _preorder(order, parents)[0]
+    order = order[(~dense[order]).argsort(kind="stable")]
+    order = order[order < count][::-1].copy()
+    by_variable = scopes.argsort(kind="stable")
+    uses = starts_of(np.bincount(scopes, minlength=count))
+    return PseudoTree(*_preorder(order, _elimination_tree(order, uses, owners[by_variable], len(lengths))))
+
+
+@allocating
+def _eliminate(starts: Ints, pool: Ints, weights: Floats, budget: int) -> tuple[Ints, Ints]:
+    """The vertices as they are eliminated, and their parents. Past the budget, only the first few."""
+    count, used = len(weights), len(pool)
+    firsts, ends, limits = starts[:-1].copy(), starts[1:].copy(), starts[1:].copy()
+    order, stamps, marks = np.empty(count, np.int64), np.zeros(count, np.int64), np.full(count, -1)
+    # Among equals the latest touched goes first, so that a chain is swept from one end.
+    heap = [(weights[pool[firsts[v] : ends[v]]].sum(), 0, -v) for v in range(count)]
+    heapq.heapify(heap)
+    done = clock = 0
+    while done < count and budget > 0:
+        _, stamp, vertex = heapq.heappop(heap)
+        vertex = -vertex
+        if stamp != stamps[vertex]:
+            continue
+        order[done], stamps[vertex], done = vertex, 1, done + 1
+        for k in range(firsts[vertex], ends[vertex]):
+            other, clock = pool[k], clock + 1
+            most = ends[other] - firsts[other] + ends[vertex] - firsts[vertex]
+            at, budget = firsts[other], budget - most
+            if at + most > limits[other]:
+                if used + 2 * most > len(pool):
+                    pool = np.concatenate((pool, np.empty(len(pool) + 2 * most, np.int64)))
+                at, used, limits[other] = used, used + 2 * most, used + 2 * most
+            marks[vertex] = marks[other] = clock
+            first, weight = at, 0.0
+            for source in (other, vertex):
+                for j in range(firsts[source], ends[source]):
+                    if marks[pool[j]] != clock:
+                        marks[pool[j]], weight, pool[at] = clock, weight + weights[pool[j]], pool[j]
+                        at += 1
+            firsts[other], ends[other], stamps[other] = first, at, -clock
+            heapq.heappush(heap, (weight, -clock, -other))
+    parents = np.full(count, -1)
+    marks[order[:done]] = np.arange(done)
+    for vertex in range(count):
+        for k in range(firsts[vertex], ends[vertex]):
+            if parents[vertex] < 0 or marks[pool[k]] < marks[parents[vertex]]:
+                parents[vertex] = pool[k]
+    return order[:done], parents
+
+
+@allocating
+def _elimination_tree(order: Ints, uses: Ints, scopes: Ints, count: int) -> Ints:
+    """Each variable's parent, when they are eliminated in this order (Liu, 1986)."""
+    parents, ancestors, latest = np.full(len(order), -1), np.full(len(order), -1), np.full(count, -1)
+    for variable in order:
+        for k in range(uses[variable], uses[variable + 1]):
+            other, latest[scopes[k]] = latest[scopes[k]], variable
+            while other >= 0 and other != variable:
+                if ancestors[other] < 0:
+                    parents[other] = variable
+                following = ancestors[other]
+                ancestors[other], other = variable, following
+    return parents
+
+
+@allocating
+def _preorder(order: Ints, parents: Ints) -> tuple[Ints, Ints]:
+    """`order` has children before their parents. Returns the vertices, and where each one's subtree ends."""
+    count = len(order)
+    sizes, largest = np.ones(count + 1, np.int64), np.full(count + 1, -1)  # the last is above all roots
+    for vertex in order:
+        parent = parents[vertex]
+        sizes[parent] += sizes[vertex]
+        if largest[parent] < 0 or sizes[vertex] > sizes[largest[parent]]:
+            largest[parent] = vertex
+    vertices, ends = np.empty(count, np.int64), np.empty(count, np.int64)
+    cursors, limits = np.zeros(count + 1, np.int64), np.full(count + 1, count)
+    for vertex in order[::-1]:
+        parent = parents[vertex]
+        at = limits[parent] - sizes[vertex] if vertex == largest[parent] else cursors[parent]
+        cursors[parent] += sizes[vertex] * (vertex != largest[parent])
+        vertices[at], cursors[vertex] = vertex, at + 1
+        ends[at] = limits[vertex] = at + sizes[vertex]
+    return vertices, ends

@@ -1,0 +1,254 @@
+"""A circuit and its passes: max-plus for the best answer, and log-sum-exp for probabilities."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cclm.support.arrays import Bools, Floats, Ints, ints, places
+from cclm.support.jit import compiled, inlined
+
+
+class Circuit(NamedTuple):
+    """The answers are those of `root`, each with the columns `forced`. `nodes.py` has the numbering."""
+
+    leaves: int
+    starts: Ints
+    edges: Ints
+    root: int
+    forced: Ints
+
+
+class Weights(NamedTuple):
+    """The scores of instances that share a circuit. Column 0 holds a constant, and -inf forbids a column."""
+
+    shared: Floats  # [columns]
+    columns: Ints  # those to which each instance adds scores of its own
+    own: Floats  # [instances, len(columns)]
+    evidence: np.ndarray  # [instances, columns], or empty: 1 where a column must be true, and -1 false
+
+    def dense(self) -> Floats:
+        scores = np.tile(self.shared, (len(self.own), 1))
+        scores[:, self.columns] += self.own
+        return scores
+
+
+NO_EVIDENCE = np.zeros((0, 0), np.int8)
+_NOTHING = np.zeros((0, 0))
+
+
+class _Space(NamedTuple):
+    values: Floats  # of each node
+    shares: Floats  # of each edge in its node's sum
+    flows: Floats  # of each node: how likely an answer is to pass through it
+    stack: Ints
+    # The part of the circuit that agrees with the evidence.
+    starts: Ints
+    edges: Ints
+
+
+def _space(circuit: Circuit) -> _Space:
+    nodes, edges = circuit.leaves + len(circuit.starts), len(circuit.edges)
+    part = places(len(circuit.starts)), places(2 * edges).reshape(edges, 2)
+    return _Space(np.empty(nodes), np.empty(edges), np.empty(nodes), ints(nodes), *part)
+
+
+def best(circuit: Circuit, weights: Weights) -> tuple[Floats, Bools]:
+    """Each instance's best score, or -inf, and its columns."""
+    totals, answers = np.empty(len(weights.own)), np.zeros((len(weights.own), 1, circuit.leaves), bool)
+    _choose(circuit, weights, _space(circuit), totals, answers, 0)
+    return totals, answers[:, 0]
+
+
+def sample(circuit: Circuit, weights: Weights, count: int, seed: int) -> tuple[Floats, Bools]:
+    """Each instance's log partition function, and `count` answers. The seed is not 0."""
+    totals, answers = np.empty(len(weights.own)), np.zeros((len(weights.own), count, circuit.leaves), bool)
+    _choose(circuit, weights, _space(circuit), totals, answers, seed)
+    return totals, answers
+
+
+def marginals(circuit: Circuit, weights: Weights, wanted: bool = True) -> tuple[Floats, Floats]:
+    """Each instance's log partition function and, if wanted, its gradient: the columns' probabilities."""
+    totals, found = np.empty(len(weights.own)), np.empty((len(weights.own) * wanted, circuit.leaves))
+    _expect(circuit, weights, _space(circuit), totals, found, _NOTHING, _NOTHING)
+    return totals, found
+
+
+def covariances(circuit: Circuit, weights: Weights, directions: Floats) -> Floats:
+    """How each instance's marginals change as its scores move in a direction."""
+    space, found = _space(circuit), np.empty(directions.shape)
+    changes = np.empty((2, len(space.values)))
+    _expect(circuit, weights, space, np.empty(len(found)), found, np.ascontiguousarray(directions), changes)
+    return found
+
+
+@inlined
+def _upward(circuit: Circuit, values: Floats, shares: Floats, summing: bool) -> float:
+    """Give each node its value from those of the leaves, and return the whole circuit's."""
+    starts, edges = circuit.starts, circuit.edges
+    constant, values[0] = values[0], 0.0
+    for node in range(len(starts) - 1):
+        first, last, top = starts[node], starts[node + 1], -np.inf
+        if summing:
+            for edge in range(first, last):
+                shares[edge] = values[edges[edge, 0]] + values[edges[edge, 1]]
+                top = max(top, shares[edge])
+            top += _normalise(shares, first, last, top)
+        else:
+            for edge in range(first, last):
+                value = values[edges[edge, 0]] + values[edges[edge, 1]]
+                top = value if value > top else top
+        values[circuit.leaves + node] = top
+    total = values[circuit.root] + constant
+    for column in circuit.forced:
+        total += values[column]
+    return total
+
+
+@inlined
+def _normalise(shares: Floats, first: int, last: int, top: float) -> float:
+    """Softmax in place. Returns the log of the sum, less `top`."""
+    if last - first == 1 or top == -np.inf:
+        for edge in range(first, last):
+            shares[edge] = top > -np.inf
+        return 0.0
+    total = 0.0
+    for edge in range(first, last):
+        shares[edge] = math.exp(shares[edge] - top)
+        total += shares[edge]
+    inverse = 1 / total
+    for edge in range(first, last):
+        shares[edge] *= inverse
+    return math.log(total)
+
+
+@inlined
+def _agreeing(circuit: Circuit, evidence: np.ndarray, space: _Space) -> Circuit:
+    """The part of a circuit whose answers agree with the evidence: those that score most by it."""
+    values, reached, needed = space.values, space.stack, 0
+    for column in range(circuit.leaves):
+        values[column], needed = evidence[column], needed + (evidence[column] > 0)
+    agrees = _upward(circuit, values, space.shares, False) == needed
+    for node in range(circuit.leaves, len(reached)):
+        reached[node] = node == circuit.root
+    at = space.starts[-1] = len(circuit.edges)
+    for node in range(len(circuit.starts) - 2, -1, -1):
+        if reached[circuit.leaves + node]:
+            for edge in range(circuit.starts[node], circuit.starts[node + 1]):
+                left, right = circuit.edges[edge, 0], circuit.edges[edge, 1]
+                if values[left] + values[right] == values[circuit.leaves + node]:
+                    at -= 1
+                    space.edges[at, 0], space.edges[at, 1], reached[left], reached[right] = left, right, 1, 1
+        space.starts[node] = at
+    root = circuit.root if agrees else circuit.leaves
+    return Circuit(circuit.leaves, space.starts, space.edges, root, circuit.forced)
+
+
+@inlined
+def _load(circuit: Circuit, weights: Weights, space: _Space, instance: int) -> Circuit:
+    """Put an instance's scores on the leaves, and return the part of the circuit that it may use."""
+    values = space.values
+    if len(weights.evidence):
+        circuit = _agreeing(circuit, weights.evidence[instance], space)
+    for column in range(circuit.leaves if len(weights.evidence) or not instance else 1):
+        values[column] = weights.shared[column]
+    for k, column in enumerate(weights.columns):
+        values[column] = weights.shared[column] + weights.own[instance, k]
+    return circuit
+
+
+@compiled
+def _choose(
+    whole: Circuit, weights: Weights, space: _Space, totals: Floats, answers: Bools, seed: int
+) -> None:
+    """Walk down from the root along the best edges or, with a seed, along random ones."""
+    values, stack = space.values, space.stack
+    if seed:
+        np.random.seed(seed)
+    for instance in range(len(totals)):
+        circuit = _load(whole, weights, space, instance)
+        totals[instance] = _upward(circuit, values, space.shares, seed != 0)
+        for draw in range(answers.shape[1] if totals[instance] > -np.inf else 0):
+            answer, stack[0], depth = answers[instance, draw], circuit.root, 1
+            for column in circuit.forced:
+                answer[column] = True
+            while depth:
+                node, depth = stack[depth - 1], depth - 1
+                if node < circuit.leaves:
+                    answer[node] = True
+                    continue
+                chosen, left = 0, np.random.random() if seed else 0.0
+                for edge in range(
+                    circuit.starts[node - circuit.leaves], circuit.starts[node - circuit.leaves + 1]
+                ):
+                    if seed:
+                        chosen, left = (
+                            np.int64(edge) if space.shares[edge] else chosen,
+                            left - space.shares[edge],
+                        )
+                    elif values[circuit.edges[edge, 0]] + values[circuit.edges[edge, 1]] == values[node]:
+                        chosen, left = np.int64(edge), -1.0
+                    if left < 0:
+                        break
+                stack[depth], stack[depth + 1] = circuit.edges[chosen, 0], circuit.edges[chosen, 1]
+                depth += 2
+            answer[0] = True
+
+
+@compiled
+def _expect(
+    whole: Circuit,
+    weights: Weights,
+    space: _Space,
+    totals: Floats,
+    found: Floats,
+    directions: Floats,
+    changes: Floats,
+) -> None:
+    for instance in range(len(totals)):
+        circuit = _load(whole, weights, space, instance)
+        totals[instance] = _upward(circuit, space.values, space.shares, True)
+        if len(found):
+            _downward(circuit, space, 1.0 if totals[instance] > -np.inf else 0.0)
+            result = space.flows
+            if len(directions):
+                _differentiate(circuit, space, directions[instance], changes[0], changes[1])
+                result = changes[1]
+            for column in range(circuit.leaves):
+                found[instance, column] = result[column]
+
+
+@inlined
+def _downward(circuit: Circuit, space: _Space, whole: float) -> None:
+    flows, edges = space.flows, circuit.edges
+    for node in range(len(flows)):
+        flows[node] = 0.0
+    flows[circuit.root] = whole
+    for node in range(len(circuit.starts) - 2, -1, -1):
+        flow = flows[circuit.leaves + node]
+        if flow:
+            for edge in range(circuit.starts[node], circuit.starts[node + 1]):
+                flows[edges[edge, 0]] += flow * space.shares[edge]
+                flows[edges[edge, 1]] += flow * space.shares[edge]
+    flows[0] = whole
+    for column in circuit.forced:
+        flows[column] = whole
+
+
+@inlined
+def _differentiate(circuit: Circuit, space: _Space, direction: Floats, values: Floats, flows: Floats) -> None:
+    """Both passes again in forward mode: the change in each node's value, and then in its flow."""
+    starts, edges, leaves = circuit.starts, circuit.edges, circuit.leaves
+    for node in range(len(values)):
+        values[node], flows[node] = direction[node] if 0 < node < leaves else 0.0, 0.0
+    for node in range(len(starts) - 1):
+        for edge in range(starts[node], starts[node + 1]):
+            values[leaves + node] += space.shares[edge] * (values[edges[edge, 0]] + values[edges[edge, 1]])
+    for node in range(len(starts) - 2, -1, -1):
+        for edge in range(starts[node], starts[node + 1]):
+            left, right = edges[edge, 0], edges[edge, 1]
+            pull = values[left] + values[right] - values[leaves + node]
+            change = space.shares[edge] * (flows[leaves + node] + space.flows[leaves + node] * pull)
+            flows[left] += change
+            flows[right] += change
+    flows[0] = 0.0
