@@ -37,11 +37,14 @@ def solve_cores(
     `best` is an answer, if one is known.
     """
     ranked, noise = np.sort(losses), 1e-9 * np.abs(scores).max()
-    size, shortfall = _FIRST * max(int(relaxed.sum()), 1), np.inf if best is None else bound - scores @ best
+    size, shortfall = (
+        _FIRST * max(int(relaxed.sum()), 1),
+        np.inf if best is None else bound - float(scores @ best),
+    )
     while True:
         free = losses <= min(ranked[min(size, len(ranked) - 1)], max(shortfall, 0.0)) + noise
         values, status, gap = solve(free)
-        loss, outside = bound - scores @ values, losses[~free].min(initial=np.inf)
+        loss, outside = bound - float(scores @ values), losses[~free].min(initial=np.inf)
         if status <= FEASIBLE and loss < shortfall:
             best, shortfall = values, loss
         if status not in (OPTIMAL, INFEASIBLE):

@@ -44,12 +44,14 @@ class CuttingPlanes:
     ) -> Iterator[Round]:
         """Solve the `waiting` instances, with the rows `given` too, for as long as some are refuted."""
         program, added = self.program, [*self._found, *given]
-        while waiting.any():
-            rows = stack([program.rows, *added]) if added else program.rows
-            program = program._replace(rows=rows if waiting.all() else rows.select(waiting[rows.instance]))
+        while count := np.count_nonzero(waiting):  # quicker than `any`, which tells on one sentence
+            if added:
+                program = program.with_rows(*added)
+            if count < len(waiting):
+                program = program._replace(rows=program.rows.select(waiting[program.rows.instance]))
             outcome = solve(program)
             answered = waiting & (outcome.statuses <= FEASIBLE)
-            if (program.rows.broken_by(outcome.values) & answered[program.rows.instance]).any():
+            if np.count_nonzero(answered[program.rows.instance[program.rows.broken_by(outcome.values)]]):
                 raise Error("the solver returned an answer that breaks the constraints; try another solver")
             waiting, added = self.refute(outcome.values, answered, most)
             yield Round(outcome, answered, waiting)

@@ -25,7 +25,7 @@ def solve(components: Components, seconds: Floats) -> Outcome:
             values[span], statuses[large], gaps[large] = found
     settle_large(components, values, statuses, seconds)
     left = statuses == UNKNOWN
-    if left.all():
+    if np.count_nonzero(left) == count:
         return _solve_any(components, seconds)
     if left.any():
         columns = left.repeat(np.diff(components.column_starts))

@@ -14,6 +14,7 @@ from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, is
 
 # The default gap of 1e-4 would call a worse answer optimal.
 EXACT = {"mip_rel_gap": 0.0, "mip_abs_gap": GAP}
+_LONGEST_ROW = 20_000  # on a longer one, a single pivot of HiGHS's simplex can outlast the time limit
 _CUTTING_SECONDS = 1e-4  # for each entry of the matrix: the longest that we have seen a round take
 
 
@@ -69,6 +70,8 @@ def solve_mip(mip: Mip, seconds: float) -> Result:
 
     # With an answer to start from, the search has already seen that the relaxation does not settle it.
     relaxed, bound = None, np.inf
+    if np.diff(starts).max(initial=0) > _LONGEST_ROW:
+        highs.setOptionValue("solver", "ipm")
     if start is None and run() == statuses.kOptimal:
         relaxed = np.array(highs.getSolution().col_value)
         bound = scores @ relaxed
@@ -79,6 +82,7 @@ def solve_mip(mip: Mip, seconds: float) -> Result:
     if time.monotonic() >= deadline:
         return Result(UNKNOWN, relaxed, bound)
     highs.clearSolver()
+    highs.setOptionValue("solver", "choose")
     highs.changeColsIntegrality(width, everything, np.full(width, highspy.HighsVarType.kInteger, np.uint8))
     if start is not None:
         highs.setSolution(len(start), everything[: len(start)], start.astype(float))

@@ -41,7 +41,7 @@ def price_rows(
         decisions = totals(broken.owners(), 1.0 * relaxed[broken.literals >> 1], len(broken.bounds))
         if decisions.max(initial=0) <= _FEW:
             break
-        widest = matrix_of(broken.select(decisions.argmax(keepdims=True)))
+        widest = matrix_of(broken.select(decisions.argmax(0, keepdims=True)))
         row, bound = totals(widest.columns, widest.coefficients, len(scores)), widest.bounds[0]
         price, relaxed = _best_price(priced, row, bound, relaxed, noting, started + seconds[0] / 3)
         priced, constant = priced - price * row, constant + price * bound
@@ -70,7 +70,7 @@ def _best_price(
         if under is None:
             price *= 2
             continue
-        earlier, price = price, max((scores @ over - scores @ under) / (row @ over - row @ under), 0.0)
+        earlier, price = price, max(float((scores @ over - scores @ under) / (row @ over - row @ under)), 0.0)
         if not slack or np.isclose(price, earlier, rtol=1e-9, atol=0):
             break
     return found

@@ -35,7 +35,7 @@ def find_matching(rows: Rows, width: int) -> Matching | None:
     lengths = np.diff(rows.starts)
     sizes = np.frexp(lengths)[1]
     order = (-np.bincount(sizes)[sizes] * np.sqrt(lengths)).argsort(kind="stable")
-    ends, limits, node_rows = np.zeros((2, width), np.int32), ints((2, len(order) + 1)), ints(len(order) + 1)
+    ends, limits, node_rows = np.zeros((2, width), np.int64), ints((2, len(order) + 1)), ints(len(order) + 1)
     nodes, used = _choose_nodes(rows, order[counts[order]], ends, limits, node_rows)
     if len(order) - used > most or 2 * np.count_nonzero(ends[1]) < width:
         return None
@@ -43,7 +43,7 @@ def find_matching(rows: Rows, width: int) -> Matching | None:
     if not _two_colour(rows, node_rows, ends, sides):
         return None
     limits[:, 0] = 0
-    return Matching(ends, sides == 1, *limits[:, :nodes])  # type: ignore[arg-type]
+    return Matching(ends, sides == 1, *limits[:, :nodes])
 
 
 def best_assignment(matching: Matching, scores: Floats) -> Bools | None:
@@ -59,7 +59,7 @@ def best_assignment(matching: Matching, scores: Floats) -> Bools | None:
         return None
     place = ints(len(on_right))
     place[sides[0]], place[sides[1]] = np.arange(shape[0]), np.arange(shape[1])
-    costs, columns = np.full(shape, np.inf if any(needed) else 0.0), np.full(shape, -1, np.int32)
+    costs, columns = np.full(shape, np.inf if any(needed) else 0.0), np.full(shape, -1)
     _fill(ends, place, scores, costs, columns)
     try:
         chosen = columns[linear_sum_assignment(costs)]

@@ -100,7 +100,7 @@ class _Search:
                 None if self._planes.refute(known, np.arange(len(gaps)) == instance)[0].any() else known[own]
             )
         near = best(priced)
-        bound, solve = priced @ near.values + constant, partial(self._solve_core, near, instance, own)
+        bound, solve = float(priced @ near.values) + constant, partial(self._solve_core, near, instance, own)
         found = core.solve_cores(program.scores[own], near.values[own], near.losses[own], bound, known, solve)
         values[own], statuses[instance], gaps[instance] = found
 
@@ -118,7 +118,8 @@ class _Search:
         solve = partial(solve_reduced, solver=self._solver, seconds=seconds)
         started, allowed = None, seconds  # the first round also loads libraries, which is not searching
         for latest, answered, refuted in self._planes.rounds(solve, waiting, *given, most=self._most_cuts):
-            np.copyto(values, latest.values, where=waiting[instance])
+            everyone = np.count_nonzero(waiting) == len(waiting)
+            np.copyto(values, latest.values, where=everyone or waiting[instance])
             np.copyto(statuses, latest.statuses, where=waiting)
             np.copyto(gaps, latest.gaps, where=waiting)
             if self._limited:

@@ -19,7 +19,7 @@ def solve_reduced(program: Program, solver: Solver, seconds: Floats) -> Outcome:
     reduced = presolve(program)
     components = split(program, reduced)
     solved, instances = solver(components, seconds), components.instances()
-    values = np.where(reduced.fixed == FREE, program.scores > 0, reduced.fixed == 1)
+    values = (reduced.fixed == 1) | ((reduced.fixed == FREE) & (program.scores > 0))
     values[components.columns] = solved.values
     statuses = np.where(reduced.infeasible, INFEASIBLE, OPTIMAL)
     np.maximum.at(statuses, instances, solved.statuses)

@@ -33,7 +33,7 @@ def solve_matching(scores: Floats, rows: Rows, seconds: Floats, general: Solver)
     if (solved := best_matching(matching, priced, seconds)) is None:
         if known is None:
             return core.Found(relaxed, UNKNOWN)
-        return core.Found(known, FEASIBLE, scores @ relaxed - scores @ known)
+        return core.Found(known, FEASIBLE, float(scores @ relaxed - scores @ known))
     near, losses = solved
     rows = rows._replace(literals=rows.literals + 2, instance=np.zeros_like(rows.instance))
     alone = Program(np.append(0.0, scores), np.zeros(len(scores) + 1, np.int64), 1, rows)
@@ -43,4 +43,4 @@ def solve_matching(scores: Floats, rows: Rows, seconds: Floats, general: Solver)
         values, (status,), (gap,) = solve_reduced(program, general, seconds)
         return core.Found(values[1:], status, gap)
 
-    return core.solve_cores(scores, near, losses, priced @ near + constant, known, solve_core)
+    return core.solve_cores(scores, near, losses, float(priced @ near) + constant, known, solve_core)

@@ -56,7 +56,7 @@ class Trees(NamedTuple):
             starts_of(lengths),
             joined(cuts),
             np.ones(lengths.sum()),
-            lengths - 1.0,
+            lengths.astype(float) - 1,
             np.full(len(cuts), instance),
         )
 
@@ -68,7 +68,7 @@ def best_trees(program: Program, graphs: Sequence[Graph]) -> Trees | None:
         for parents, children in (graph.tails, graph.heads), (graph.heads, graph.tails):
             if most < len(graph.literals):
                 forest, fits = _as_forest(program, truth, graph, parents, children)
-                if (edges := np.count_nonzero(fits[graph.instance])) > most:
+                if (edges := int(fits[graph.instance].sum())) > most:
                     best, most = (graph, forest, fits), edges
     if best is None:
         return None
