@@ -17,8 +17,8 @@ from cclm.support.arrays import Floats
 def solve(components: Components, seconds: Floats) -> Outcome:
     count = len(components.row_starts) - 1
     values, statuses = np.zeros(len(components.scores), bool), np.full(count, UNKNOWN)
-    gaps, starts = np.zeros(count), components.column_starts
-    for large in (starts[1:] - starts[:-1] >= matchings.MIN_COLUMNS).nonzero()[0].tolist():
+    gaps = np.zeros(count)
+    for large in matchings.candidates(components):
         span, rows = components.span(large), components.rows_of(large)
         own_seconds = seconds[rows.instance[0] :][:1]
         if found := solve_matching(components.scores[span], rows, own_seconds, _solve_any):

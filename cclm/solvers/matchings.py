@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cclm.ilp.components import Components
 from cclm.ilp.program import Rows
 from cclm.solvers.flow import Network, best_flow
 from cclm.support.arrays import Bools, Floats, Ints, ints
@@ -25,6 +26,14 @@ class Matching(NamedTuple):
     on_right: Bools  # of each node
     lower: Ints
     upper: Ints
+
+
+def candidates(components: Components) -> list[int]:
+    """The components that are large enough for `find_matching`."""
+    if len(components.scores) < MIN_COLUMNS:
+        return []
+    starts = components.column_starts
+    return (starts[1:] - starts[:-1] >= MIN_COLUMNS).nonzero()[0].tolist()
 
 
 def find_matching(rows: Rows, width: int) -> Matching | None:

@@ -61,6 +61,7 @@ class _Search:
         self._program, self._planes, self._solver = program, CuttingPlanes(program, cuts), solver
         self._limited, self._seconds = limit < np.inf, np.full(count, limit, float)
         self._most_cuts = CUTS_A_SECOND * max(limit, 1.0)
+        self._looked: tuple[float, float] | None = None  # the clock then, and the seconds that were left
         # The last optimum of a relaxation of each instance, and a score that the instance cannot beat.
         self._relaxed, self._ceilings = np.zeros(width, bool), np.full(count, np.inf)
 
@@ -116,18 +117,13 @@ class _Search:
         """With rows `given`, which rule out some answers, the rounds say nothing of the ceilings."""
         (values, statuses, gaps), seconds, instance = self.outcome, self._seconds, self._program.instance
         solve = partial(solve_reduced, solver=self._solver, seconds=seconds)
-        started, allowed = None, seconds  # the first round also loads libraries, which is not searching
         for latest, answered, refuted in self._planes.rounds(solve, waiting, *given, most=self._most_cuts):
             everyone = np.count_nonzero(waiting) == len(waiting)
             np.copyto(values, latest.values, where=everyone or waiting[instance])
             np.copyto(statuses, latest.statuses, where=waiting)
             np.copyto(gaps, latest.gaps, where=waiting)
             if self._limited:
-                if started is not None:
-                    seconds -= (
-                        waiting * (time.monotonic() - started - (allowed - seconds).sum()) / waiting.sum()
-                    )
-                started, allowed = time.monotonic(), seconds.copy()
+                self._charge(waiting)
                 if given:
                     np.copyto(self._relaxed, latest.values, where=answered[instance])
                 else:
@@ -135,6 +131,14 @@ class _Search:
                 statuses[refuted] = UNKNOWN
                 refuted &= (seconds > 0) & (latest.statuses == OPTIMAL)
             waiting = refuted
+
+    def _charge(self, waiting: Bools) -> None:
+        """Share out the time that the solver did not count. The first round loads libraries, and is free."""
+        now = time.monotonic()
+        if self._looked:
+            then, left = self._looked
+            self._seconds[waiting] -= (now - then - (left - self._seconds.sum())) / waiting.sum()
+        self._looked = now, self._seconds.sum()
 
     def _note_relaxed(self, values: Bools, answered: Bools, gaps: Floats) -> None:
         ceilings = self._program.worth(values) + gaps
