@@ -14,7 +14,7 @@ import numpy as np
 import orjson
 
 import cclm
-from benchmarks import peers
+from benchmarks import peers, task_data
 from benchmarks.opinions import Instance
 from cclm import files
 
@@ -63,6 +63,7 @@ class Data:
     scratch: Path
     orlib: Path | None = None
     tasks: Path | None = None
+    instances: Path | None = None
     model: Path | None = None
     text: Path | None = None
     _solved: dict[tuple[str, float], dict[int, peers.Solved]] = field(default_factory=dict)
@@ -70,6 +71,19 @@ class Data:
     def sample(self, count: int) -> list[Instance]:
         """At most `count` sentences, evenly spread."""
         return self.sentences[:: max(1, len(self.sentences) // count)][:count]
+
+    def scored_tasks(self) -> list[str]:
+        """There is no sample of reviews."""
+        return [*task_data.TASKS, *["review-joint"] * bool(self.tasks or self.instances)]
+
+    def instances_of(self, task: str) -> list[Instance]:
+        """A task's scored test examples. Training is slow, so they are kept in the folder `instances`."""
+        path = (self.instances or self.scratch) / f"{task}.jsonl"
+        if not path.exists():
+            splits = task_data.public(self.tasks, self.scratch) if self.tasks else task_data.samples()
+            with files.writing(path) as file:
+                file.writelines(orjson.dumps(one) + b"\n" for one in task_data.scored(task, splits[task]))
+        return [line for _, line in files.json_lines(path)]
 
     def peer(self, name: str, sentences: list[Instance], weight: float = 0.7) -> tuple[np.ndarray, float]:
         """A peer's optima and total seconds on some of `self.sentences`. It solves each once a run."""

@@ -7,6 +7,9 @@ import multiprocessing
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import reduce
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -81,6 +84,48 @@ def highs(program: Program, solution: np.ndarray | None = None) -> Solved:
     if solution is not None:
         solution[:] = model.getSolution().col_value
     return model.getObjectiveValue() + program.constant, seconds
+
+
+def toulbar2(program: Program, solution: np.ndarray | None = None) -> Solved:
+    """As a cost function network: each choice among labels is one variable, and short rows are tables."""
+    import pytoulbar2
+
+    network, matrix = pytoulbar2.CFN(resolution=9), program.matrix
+    rows = [(matrix.indices[a:b], matrix.data[a:b]) for a, b in pairwise(matrix.indptr)]
+    variable, value = np.full((2, len(program.scores)), -1)
+    sizes, others = list[int](), []
+
+    def choice(columns: np.ndarray, optional: bool) -> None:
+        variable[columns], value[columns] = len(sizes), optional + np.arange(len(columns))
+        sizes.append(optional + len(columns))
+        index = network.AddVariable(f"x{len(sizes)}", range(sizes[-1]))
+        network.AddFunction([index], [0.0] * optional + (-program.scores[columns]).tolist())
+
+    for (columns, weights), low, high in zip(rows, program.lower.tolist(), program.upper.tolist()):
+        if len(columns) and high == 1 and (weights == 1).all() and (variable[columns] < 0).all():
+            choice(columns, low < 1)
+        elif len(columns):
+            others.append((columns, weights, low, high))
+    for column in np.flatnonzero(variable < 0):
+        choice(np.array([column]), True)
+    for columns, weights, low, high in others:
+        terms = list(zip(variable[columns].tolist(), value[columns].tolist(), weights.astype(int).tolist()))
+        loads = {index: np.zeros(sizes[index]) for index, _, _ in terms}
+        if len(loads) <= 3:
+            for index, chosen, weight in terms:
+                loads[index][chosen] = weight
+            load = reduce(np.add.outer, loads.values()).ravel()
+            network.AddFunction(list(loads), np.where((low <= load) & (load <= high), 0, np.inf).tolist())
+        else:
+            for sense, bound in (">=", low), ("<=", high):
+                if np.isfinite(bound):
+                    network.AddGeneralizedLinearConstraint(terms, sense, int(bound))
+    found: list[Any] = []
+    seconds = seconds_of(lambda: found.extend(network.Solve()))
+    chosen = np.array(found[0], int)[variable] == value
+    if solution is not None:
+        solution[:] = chosen
+    return program.scores @ chosen + program.constant, seconds
 
 
 def scip(program: Program) -> Solved:

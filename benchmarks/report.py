@@ -9,6 +9,8 @@ from pathlib import Path
 from benchmarks.measuring import Row
 from cclm import Error, files
 
+LIBRARIES = "highspy", "cvxpy", "swiglpk", "PySCIPOpt", "pytoulbar2"
+
 
 def rounded(number: float) -> str:
     return f"{float(f'{number:.3g}'):,g}"
@@ -33,7 +35,7 @@ def table(items: list[Row | str]) -> str:
 def machine() -> str:
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("highspy", "cvxpy", "swiglpk", "PySCIPOpt"))
+    libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     processor = named[1] if named else platform.machine()
     return (
         f"Measured on {processor} ({os.cpu_count()} cores), Python {platform.python_version()}, {libraries}."

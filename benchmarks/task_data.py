@@ -6,10 +6,12 @@
 import random
 import sys
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 SAMPLES = Path(__file__).parents[1] / "examples" / "tasks"
 TASKS = ("relations", "roles", "dependencies", "citations", "events")
+MOST = 300  # instances of each task, since HiGHS takes long over each
+SAMPLE_COPIES = 30
 
 
 class Split(NamedTuple):
@@ -21,6 +23,19 @@ def samples() -> dict[str, Split]:
     return {
         task: Split(*(next(SAMPLES.glob(f"{task}-{part}.*")) for part in Split._fields)) for task in TASKS
     }
+
+
+def scored(task: str, split: Split) -> list[dict[str, Any]]:
+    """Test examples, evenly spread, as instances with the scores of the task's bundled recipe."""
+    from cclm.model import Recipe
+
+    recipe = Recipe.load(task)
+    model = recipe.model().set_params(tune=None).fit(recipe.task.read(split.train))
+    examples = list(recipe.task.read(split.test))
+    cases = model.cases(examples[:: -(-len(examples) // MOST)])
+    instances = [case.to_dict() for case in cases if all(case.sets.values())]
+    # A handful of instances would time only the start of a batch.
+    return instances * (SAMPLE_COPIES if SAMPLES.parent in split.test.parents else 1)
 
 
 def public(data: Path, out: Path) -> dict[str, Split]:
@@ -42,6 +57,7 @@ def public(data: Path, out: Path) -> dict[str, Split]:
         "dependencies": Split(data / "ud_ewt/en_ewt-ud-dev.conllu", data / "ud_ewt/en_ewt-ud-test.conllu"),
         "citations": Split(out / "cora-train.txt", out / "cora-test.txt"),
         "events": Split(out / "matres-train.txt", data / "matres/platinum.txt"),
+        "review-joint": Split(*(data / f"aste_v2/14res/{part}_triplets.txt" for part in Split._fields)),
     }
 
 

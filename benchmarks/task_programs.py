@@ -1,4 +1,4 @@
-"""The five tasks written directly as 0-1 programs, without cclm, at their files' default params."""
+"""The five tasks and `review-joint`, written directly as 0-1 programs, without cclm, at their files' default params."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -140,6 +140,35 @@ def events(instance: Instance) -> Draft:
             draft.require([equal[a, b], before[b, c]], [before[a, c]], at_most=1)
             if a < c:
                 draft.require([equal[a, b], equal[b, c]], [equal[a, c]], at_most=1)
+    return draft
+
+
+def review_joint(instance: Instance) -> Draft:
+    """`without` is scored with the label, and the difference with a column for "labelled, in the context"."""
+    draft = Draft()
+    draft.columns("label", instance["single"], 1)
+    _label_spans(draft, "label", instance["Span"])
+    for span, kind, _ in instance["known"]:
+        draft.require([("label", span, kind)], at_least=1)
+    gains, givers = defaultdict[Any, float](float), defaultdict(list)
+    for table, sign in ("within", 1), ("without", -1):
+        for span, kind, context, score in instance[table]:
+            if ("label", span, kind) in draft.scores:
+                gains[span, kind, context] += sign * score
+                draft.scores["label", span, kind] += score * (sign < 0)
+    for span, kind, context, other, _ in instance["related"]:
+        if (giver := ("label", other, "target" if kind == "opinion" else "opinion")) in draft.scores:
+            givers[span, kind, context].append(giver)
+    for key, gain in gains.items():
+        label, both = ("label", *key[:2]), ("both", *key)
+        if givers[key]:
+            draft.scores[both] = gain
+        if givers[key] and gain > 0:
+            draft.require([both], [label], at_most=0)
+            draft.require([both], givers[key], at_most=0)
+        else:
+            for giver in givers[key]:
+                draft.require([label, giver], [both], at_most=1)
     return draft
 
 

@@ -15,7 +15,7 @@ def measure(data: Data) -> Iterator[Row | str]:
         agree("the file's own optima", [sentence["optimum"] for sentence in everything], optima)
 
     for what, sentences, solver, goals in (
-        ("`solve_many`", everything, "highs", {"glpk-paper": 20, "glpk-tightened": 3}),
+        ("`solve_many`", everything, "highs", {"glpk-paper": 35, "glpk-tightened": 3}),
         ("`solve_many` †", few, "highs", dict.fromkeys(("scip-paper", "scip-tightened", "cvxpy-paper"))),
         ('`solve_many(solver="cvxpy")` †', few, "cvxpy", {"cvxpy-paper": 10}),
     ):
@@ -28,8 +28,8 @@ def measure(data: Data) -> Iterator[Row | str]:
 
     theirs = data.peer("glpk-paper", everything)[1] / len(everything)
     for what, run, goal in (
-        ("`solve_many` from dicts", spec.solve_many, None),
-        ("`solve`, one dict a call", lambda dicts: list(map(spec.solve, dicts)), 3),
+        ("`solve_many` from dicts", spec.solve_many, 25),
+        ("`solve`, one dict a call", lambda dicts: list(map(spec.solve, dicts)), 6),
     ):
         answers, ours = timed(run, lambda: everything)
         agree(what, [answer.objective for answer in answers], optima)
