@@ -1,4 +1,4 @@
-"""The five tasks and `review-joint`, written directly as 0-1 programs, without cclm, at their files' default params."""
+"""The five tasks and `review-joint` as 0-1 programs, written without cclm, at their default params."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator

@@ -10,11 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from cclm.ilp.program import FALSE
 from cclm.instances.instance import Instance
 from cclm.instances.tables import Entries, TableReader
 from cclm.language.typed import Checked, Set, Table
 from cclm.support.arrays import Bools, Floats, Ints, starts_of
 from cclm.support.joins import Index
+
+_ZERO = np.zeros(1)
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,11 @@ class Relation:
     def stored(self, rows: Ints) -> Ints:
         """The rows at which the table keeps these keys. An absent key stays -1."""
         return rows if self._origins is None else self._origins[rows]
+
+    def where(self, kept: Bools) -> "Relation":
+        """The keys whose stored rows are marked."""
+        (rows,) = (kept if self._origins is None else kept[self._origins[:-1]]).nonzero()
+        return Relation(self.keys.take(rows, axis=1), np.concatenate([self.stored(rows), [-1]]))
 
     def both_ways(self, first: int, second: int) -> "Relation":
         origins = np.arange(self.size).repeat(1 + (self.keys[first] != self.keys[second]))
@@ -109,6 +117,7 @@ class Database:
         self.fields: dict[tuple[str, str], np.ndarray] = {}
         self.memo: dict[Hashable, Any] = {}
         self.truth: Bools | None = None  # by literal: when set, loops look only for statements that it breaks
+        self.pruned: set[str] = set()  # the variables of which some keys are false, in place of a column
         self.cut_short = False  # whether a trial has left out any bindings or rows
         self.masked = False  # whether any score is infinite
         self._texts: dict[str, int] = {}
@@ -133,6 +142,16 @@ class Database:
                 self.relations[source] = Relation(repeated.keys.compress(firsts, axis=1))
         return self.relations[source]
 
+    def possible(self, source: Source, variable: str | None) -> Relation:
+        """A relation, less the keys at which `variable` is known to be false."""
+        if variable is None or (self.truth is None and variable not in self.pruned):
+            return self.relation(source)
+        if (source, variable) not in self.memo:
+            literals = self.literals[variable][:-1]
+            kept = literals != FALSE if self.truth is None else self.truth[literals]
+            self.memo[source, variable] = self.relation(source).where(kept)
+        return self.memo[source, variable]
+
     def _stack_set(self, members: Set) -> None:
         name = members.name
         sizes = self.sizes[name] = np.array([instance.sizes[name] for instance in self.instances])
@@ -155,18 +174,19 @@ class Database:
     def _stack_table(self, table: Table) -> None:
         copied = self.facts.copied.get(table.name)
         parts = [copied or instance.tables[table.name] for instance in self.instances]
-        instance = self.numbers.repeat([len(part.values) for part in parts])
+        sizes = np.array([len(part.values) for part in parts])
+        instance = self.numbers.repeat(sizes)
         keys = np.empty((len(table.axes) + 1, len(instance)), np.int64)
         np.concatenate([part.keys.T for part in parts], axis=1, out=keys[:-1])
         keys[-1] = instance
-        for k, axis in enumerate(table.axes):
-            if axis.given:
-                keys[k] += self.starts[axis.name][instance]
-            else:
-                keys[k] = self.relations[axis.name].keys[0][keys[k]]
+        for part, axis in zip(keys, table.axes):
+            if not axis.given:
+                part[:] = self.relations[axis.name].keys[0][part]
+            elif len(parts) > 1:
+                part += self.starts[axis.name][:-1].repeat(sizes)
         self.relations[table.name] = Relation(keys)
-        self.values[table.name] = np.concatenate([*(part.values for part in parts), [0.0]])
-        self.masked |= table.kind == "potential" and not np.isfinite(self.values[table.name]).all()
+        self.values[table.name] = values = np.concatenate([*(part.values for part in parts), _ZERO])
+        self.masked |= table.kind == "potential" and np.count_nonzero(np.isinf(values)) > 0
 
     def spell(self, values: Ints, within: Set) -> list[Any]:
         """Members or symbols as the user writes them."""

@@ -28,14 +28,16 @@ class Frame:
     In a trial, joins from a frame stop at `enough` bindings.
     """
 
-    __slots__ = ("database", "enough", "known", "origin", "parent", "size")
+    __slots__ = ("database", "enough", "known", "numbered", "origin", "parent", "size")
 
     def __init__(self, database: Database, parent: Frame | None = None, origin: Ints | None = None) -> None:
         self.database, self.parent = database, parent
         self.origin = database.numbers if origin is None else origin
         self.size = len(self.origin)
         self.enough: float = parent.enough if parent else np.inf
-        # Loop variables by slot, and the rows of tables that joins have found.
+        self.numbered: Ints | None = None
+        # Loop variables by slot, and the rows of tables that joins have found. Many variables are never
+        # read, so until then each is the keys of a relation, an axis and the rows.
         self.known: dict[Hashable, Any] = {} if parent and parent.parent else {INSTANCE: self.origin}
 
     def extend(self, origin: Ints) -> Frame:
@@ -51,12 +53,15 @@ class Frame:
 
     def get(self, name: Hashable) -> Ints | None:
         values = self.known.get(name)
-        if values is None:
+        if type(values) is tuple:
+            keys, axis, rows = values
+            values = self.known[name] = keys[axis] if rows is None else keys[axis][rows]
+        elif values is None:
             holder = self.parent
             while holder is not None and name not in holder.known:
                 holder = holder.parent
             if holder is not None:
-                values = self.known[name] = holder.known[name][self.within(holder)]
+                values = self.known[name] = holder[name][self.within(holder)]
         return values
 
     def __getitem__(self, name: Hashable) -> Ints:
@@ -67,12 +72,18 @@ class Frame:
     def within(self, ancestor: Frame) -> Ints:
         """The binding of `ancestor` that each binding extends."""
         if ancestor is self:
-            return np.arange(self.size)
+            if self.numbered is None:
+                self.numbered = np.arange(self.size)
+            return self.numbered
         origin, frame = self.origin, self.parent
         while frame is not ancestor:
             assert frame is not None
             origin, frame = frame.origin[origin], frame.parent
         return origin
+
+    def each(self, values: np.ndarray, bindings: Ints) -> np.ndarray:
+        """`values[bindings]`, which are often all of them in order."""
+        return values if bindings is self.numbered else values[bindings]
 
     def full(self, values: Any) -> np.ndarray:
         """One value for each binding, from an array of them or from a single number."""

@@ -82,16 +82,17 @@ class Grounding:
                 add_columns(root, self.builder)
             self.database.memo.clear()
             root.enough = enough
-            if plan.objective and plan.checked.objective:
-                with self._blaming("a loop in the objective", plan.checked.objective.place):
+            if plan.objective and (goal := plan.checked.objective):
+                try:
                     if self.sources:
-                        goal = plan.checked.objective
                         self.polynomial = self._expanded(goal.value, goal.place, root)
                         gains += [monomials.at(self.sources) for monomials in self.polynomial]
                     else:
                         gains.append(plan.objective(root, self.builder))
+                except TooLarge as error:
+                    raise self._blame(error, "the objective", goal.place) from None
                 if any(block.defines is None for block in self.builder.blocks):
-                    self.statements.append(_masks(plan.checked.objective.place, root, self.builder))
+                    self.statements.append(_masks(goal.place, root, self.builder))
             for statement in plan.statements:
                 if eager or not statement.lazy:
                     self.statements.append(self._ground(statement, root, self.builder))
@@ -125,19 +126,17 @@ class Grounding:
             self.database.truth = None
             self.database.memo.clear()
 
-    @contextlib.contextmanager
-    def _blaming(self, culprit: str, place: Place) -> Iterator[None]:
-        try:
-            yield
-        except TooLarge as error:
-            cause = report(place, f"{culprit} {error}")
-            raise TooLarge(f"{self.database.instances[0].place}: {cause}") from None
+    def _blame(self, error: TooLarge, culprit: str, place: Place) -> TooLarge:
+        return TooLarge(
+            f"{self.database.instances[0].place}: {report(place, f'a loop in {culprit} {error}')}"
+        )
 
     def _ground(self, statement: StatementPlan, root: Frame, builder: Builder) -> Grounded:
-        with self._blaming(
-            f"a loop in the constraint {statement.constraint.name}", statement.statement.place
-        ):
+        try:
             return statement.ground(root, builder)
+        except TooLarge as error:
+            culprit = f"the constraint {statement.constraint.name}"
+            raise self._blame(error, culprit, statement.statement.place) from None
 
     def ground_lazy(self, truth: Bools, statements: Sequence[StatementPlan] | None = None) -> list[Grounded]:
         """The lazy statements, at the bindings whose premises are true in `truth`, which is by literal."""

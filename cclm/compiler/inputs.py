@@ -214,18 +214,16 @@ class Inputs:
         scans = axes.tolist() == [len(join.key)]
 
         def enter(frame: Frame) -> Frame:
-            relation = frame.database.relation(join.source)
-            if scans and frame.parent is None:
+            relation = frame.database.possible(join.source, join.only_true)
+            whole = scans and frame.parent is None
+            if whole:
                 origin, rows = relation.keys[-1], np.arange(relation.size)
             else:
                 origin, rows = relation.index(axes).join(probes(frame), frame.enough)
                 frame.database.cut_short |= len(rows) >= frame.enough
-            if join.only_true and frame.database.truth is not None:
-                kept = frame.database.truth[frame.database.literals[join.only_true][relation.stored(rows)]]
-                origin, rows = origin[kept], rows[kept]
             inner = frame.extend(origin)
             for name, axis in binds:
-                inner.known[name] = relation.keys[axis][rows]
+                inner.known[name] = relation.keys, axis, None if whole else rows
             inner.known[token] = relation.stored(rows)
             return inner
 

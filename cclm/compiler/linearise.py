@@ -12,7 +12,18 @@ from cclm.compiler.inputs import Inputs, Reader
 from cclm.compiler.logic import Member, flatten, is_literal, negate, operation
 from cclm.ilp.program import TRUE
 from cclm.ilp.terms import Inequality, Terms, merge
-from cclm.language.typed import Access, Aggregate, Expr, Loop, Operation, Place, holds_variables, walk
+from cclm.language.typed import (
+    Access,
+    Aggregate,
+    Expr,
+    Loop,
+    Number,
+    Operation,
+    Param,
+    Place,
+    holds_variables,
+    walk,
+)
 from cclm.support.arrays import Floats, Ints
 from cclm.support.joins import Index
 
@@ -52,7 +63,7 @@ class Lineariser:
         if not holds_variables(expr):
             number = self.inputs.number(expr)
             return lambda frame, builder: Terms(
-                np.arange(frame.size), frame.full(TRUE), frame.full(number(frame) * scale)
+                frame.within(frame), frame.full(TRUE), frame.full(number(frame) * scale)
             )
         match expr:
             case Operation("+", operands):
@@ -82,7 +93,7 @@ class Lineariser:
         def total(frame: Frame, builder: Builder) -> Terms:
             inner = enter(frame)
             owners, literals, weights = read(inner, builder)
-            return Terms(inner.within(frame)[owners], literals, weights)
+            return Terms(inner.each(inner.within(frame), owners), literals, weights)
 
         return total
 
@@ -100,11 +111,11 @@ class Lineariser:
                 scale = scale / divisor(frame)
             terms = read(frame, builder)
             if type(scale) is np.ndarray:
-                scale = scale[terms.owners]
+                scale = frame.each(scale, terms.owners)
                 if frame.database.masked and (masked := np.isnan(scale)).any():
                     builder.require(frame, Inequality(terms.select(masked), 0.0), None)
                     scale[masked] = 0.0
-            return terms._replace(weights=terms.weights * scale)
+            return Terms(terms.owners, terms.literals, terms.weights * scale)
 
         return product
 
@@ -153,15 +164,58 @@ class Lineariser:
 
     def _count(self, members: Sequence[Member], weight: float, bound: float) -> Row:
         """`weight * (the number of true members) <= bound`."""
-        read = _added([self._counted(member, weight) for member in members])
+        read = self._counts([(member, weight) for member in members])
         return lambda frame, builder: Inequality(read(frame, builder), bound)
+
+    def _counts(self, weighted: Sequence[tuple[Member, float]]) -> Sum:
+        """Members times whole numbers, as the terms of an `Inequality`."""
+        plans = [(self.inputs.loops(*member), self.literals(member.formula)) for member, _ in weighted]
+        weights = np.array([weight for _, weight in weighted])
+        single = weights[:1] if len(set(weights)) == 1 else None
+
+        def counts(frame: Frame, builder: Builder) -> Terms:
+            owners, literals = [], []
+            for enter, read in plans:
+                inner = enter(frame)
+                owners.append(inner.within(frame))
+                literals.append(read(inner, builder))
+            each = weights.repeat(list(map(len, owners))) if single is None else single
+            if len(plans) == 1:
+                return Terms(owners[0], literals[0], each)
+            return Terms(np.concatenate(owners), np.concatenate(literals), each)
+
+        return counts
 
     def _inequality(self, comparison: Operation, exact: bool) -> Row:
         smaller, larger = comparison.operands[:: 1 if "<" in comparison.operator else -1]
         place, strict = comparison.place, "=" not in comparison.operator
-        read = self.sum(operation("+", smaller, operation("neg", larger)), place)
-        tolerance = 0.0 if exact else TOLERANCE
-        return lambda frame, builder: Inequality(read(frame, builder), 0.0, tolerance, strict)
+        difference = operation("+", smaller, operation("neg", larger))
+        read, tolerance = self.sum(difference, place), 0.0 if exact else TOLERANCE
+
+        def row(frame: Frame, builder: Builder) -> Inequality:
+            return Inequality(read(frame, builder), 0.0, tolerance, strict)
+
+        terms = logic.summands(difference)
+        limits = [
+            (sign, self.inputs.number(term)) for sign, term in terms if isinstance(term, Number | Param)
+        ]
+        counted = [
+            (logic.as_count(term), sign) for sign, term in terms if not isinstance(term, Number | Param)
+        ]
+        if not counted or not all(logic.is_formula(member.formula) for member, _ in counted):
+            return row
+        counts = self._counts(counted)
+
+        def count(frame: Frame, builder: Builder) -> Inequality:
+            """Most rows limit a count, and need no array of weights, no scaling and no check for overflow."""
+            bound = 0.0
+            for sign, limit in limits:
+                if (value := limit(frame)) % 1 or abs(value) > 2**32:
+                    return row(frame, builder)
+                bound -= sign * value
+            return Inequality(counts(frame, builder), bound, tolerance, strict)
+
+        return count
 
     def require(self, formula: Expr, guarded: bool = False) -> Require:
         """Rows that make `formula` hold. A `guarded` one is nested in another formula."""

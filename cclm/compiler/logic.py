@@ -9,6 +9,7 @@ from cclm.language.typed import (
     Clause,
     Expr,
     Field,
+    Has,
     Local,
     Loop,
     Number,
@@ -22,6 +23,7 @@ from cclm.language.typed import (
 
 NOWHERE = Place("", 0, 0, "")
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+_LOGIC = "not", "and", "or", "->", "<->", "any", "all", "overlaps", "contains"
 
 
 class Member(NamedTuple):
@@ -57,6 +59,34 @@ def is_literal(member: Member) -> bool:
     """Whether the formula is input, a variable or a negated variable, which need no column of their own."""
     formula = member.formula
     return not holds_variables(formula) or isinstance(formula, Access) or isinstance(negate(formula), Access)
+
+
+def is_formula(expr: Expr) -> bool:
+    """Whether `expr` is surely 0 or 1."""
+    match expr:
+        case Access(table):
+            return table.kind == "var"
+        case Operation(operator) | Aggregate(operator):
+            return operator in _OPPOSITE or operator in _LOGIC
+    return isinstance(expr, Has)
+
+
+def summands(expr: Expr, sign: float = 1.0) -> list[tuple[float, Expr]]:
+    """The terms that `+` and `-` join into `expr`, each after its sign."""
+    match expr:
+        case Operation("+", operands):
+            return [term for operand in operands for term in summands(operand, sign)]
+        case Operation("neg", (operand,)):
+            return summands(operand, -sign)
+    return [(sign, expr)]
+
+
+def as_count(term: Expr) -> Member:
+    """What a term adds up, and over which loops."""
+    if isinstance(term, Aggregate) and term.operator == "sum":
+        loops, body = as_count(term.body)
+        return Member((term.loop, *loops), body)
+    return Member((), term)
 
 
 def may_fail(expr: Expr) -> bool:

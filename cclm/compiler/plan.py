@@ -65,6 +65,7 @@ class Plan:
         self.variables = {table.name: self._columns(table) for table in variables}
         self.shown = [name for name in self.variables if not name.startswith("_")]  # the rest are helpers
         self._dense = [table for table in variables if table.over is None]
+        self._copied = sum(len(table.values) for table in self.facts.copied.values())
         goal = checked.objective
         self.sign = -1.0 if goal and goal.sense == "minimize" else 1.0
         self.objective = self.lineariser.sum(goal.value, goal.place) if goal else None
@@ -77,11 +78,15 @@ class Plan:
 
     def rows_in(self, instance: Instance) -> int:
         """The members and keys that an instance brings to a batch."""
-        copied = sum(len(table.values) for table in self.facts.copied.values())
-        return instance.rows + copied + sum(_size(variable, instance) for variable in self._dense)
+        rows = instance.rows + self._copied
+        for variable in self._dense:
+            rows += _size(variable, instance)
+        return rows
 
     def check_size(self, instance: Instance) -> None:
         """These keys cost the instance no bytes, so they are counted before they are made."""
+        if not self._dense:
+            return
         sizes = {variable.name: _size(variable, instance) for variable in self._dense}
         if sum(sizes.values()) > MAX_DENSE_KEYS:
             largest = max(sizes, key=sizes.__getitem__)

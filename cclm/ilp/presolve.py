@@ -32,14 +32,14 @@ class _Repairs(NamedTuple):
     relied_on: Bools  # whether some repair makes each literal true
     default: Ints  # of each row: its default option, or -1
     cost: Floats  # of repairing each row at worst, or infinity
-    relief: Floats  # scratch for each row, all zero between uses
+    relief: Floats  # of each row: the weight in it of the options of one clause
+    relieved_by: Ints  # of each row: that clause, counted from 1
 
 
 def presolve(program: Program) -> Reduced:
     state, literals, rows = propagation.allocate(program), 2 * len(program.scores), len(program.rows.bounds)
-    repairs = _Repairs(
-        np.empty(literals), np.zeros(literals, bool), ints(rows), np.empty(rows), np.zeros(rows)
-    )
+    by_row = ints(rows), np.empty(rows), np.zeros(rows), np.zeros(rows, np.uint32)
+    repairs = _Repairs(np.empty(literals), np.zeros(literals, bool), *by_row)
     _presolve(state, repairs, program.rows.unsigned(), program.scores)
     return Reduced(state.truth[::2].copy(), state.slack, state.excess, state.infeasible)
 
@@ -125,23 +125,22 @@ def _price_clause(state: Propagation, repairs: _Repairs, rows: Rows, row: int) -
         option = rows.literals[k] ^ 1
         if state.truth[option] == FREE:
             for use in range(state.use_starts[option], state.use_starts[option + 1]):
-                relief[state.use_rows[use]] += state.use_weights[use]
+                other = state.use_rows[use]
+                relief[other] = (
+                    relief[other] * (repairs.relieved_by[other] == row + 1) + state.use_weights[use]
+                )
+                repairs.relieved_by[other] = row + 1
     best, cheapest = -1, np.inf
     for k in range(start, end):
         option = rows.literals[k] ^ 1
-        if state.truth[option] == FREE:
+        if state.truth[option] == FREE and -repairs.gain[option] < cheapest:
             cost = -repairs.gain[option]
             for use in range(state.use_starts[option], state.use_starts[option + 1]):
                 other = state.use_rows[use]
-                if state.excess[other] - relief[other] + state.use_weights[use] > 0:
-                    cost += repairs.cost[other]
+                breaks = state.excess[other] - relief[other] + state.use_weights[use] > 0
+                cost += repairs.cost[other] if breaks else 0.0
             if cost < cheapest:
                 best, cheapest = option, cost
-    for k in range(start, end):
-        option = rows.literals[k] ^ 1
-        if state.truth[option] == FREE:
-            for use in range(state.use_starts[option], state.use_starts[option + 1]):
-                relief[state.use_rows[use]] = 0.0
     if best >= 0:
         _rely_on(repairs, row, best, cheapest)
 

@@ -9,7 +9,8 @@ import numpy as np
 from cclm.ilp.components import Components
 from cclm.ilp.program import Rows
 from cclm.ilp.terms import Inequality, Terms, rows_of
-from cclm.support.arrays import Bools, Ints, totals
+from cclm.support.arrays import Bools, Floats, Ints, totals
+from cclm.support.jit import compiled_for
 from cclm.support.joins import Index
 
 _MOST_ROWS_FOR_EACH = 8
@@ -17,13 +18,10 @@ _MOST_ROWS_FOR_EACH = 8
 
 def link_products(components: Components) -> Components:
     """Add those clauses. No answer is lost or gained."""
-    rows, component_of = components.rows, components.of_rows()
-    ternary = (rows.starts[1:] - rows.starts[:-1] == 3) & (rows.bounds == 2)
-    counts = np.bincount(component_of[ternary], minlength=len(components.row_starts) - 1)
-    # A component with products has a ternary clause for each, among few other rows.
-    promising = (counts >= 4) & (counts * _MOST_ROWS_FOR_EACH >= np.diff(components.row_starts))
-    if not promising.any():
+    rows, promising = components.rows, np.empty(len(components.row_starts) - 1, bool)
+    if not _find_promising(components.row_starts, rows.starts, rows.bounds, promising):
         return components
+    component_of = components.of_rows()
     rows, component_of = rows.select(promising[component_of]), component_of[promising[component_of]]
     lengths, owners = np.diff(rows.starts), rows.owners()
     clauses = (rows.bounds == lengths - 1) & (totals(owners, np.abs(rows.weights - 1), len(lengths)) == 0)
@@ -49,6 +47,19 @@ def link_products(components: Components) -> Components:
     return components.with_rows(
         new._replace(literals=new.literals - offsets[new_components][new.owners()]), new_components
     )
+
+
+@compiled_for("(i8[::1], i8[::1], f8[::1], b1[::1])")
+def _find_promising(row_starts: Ints, starts: Ints, bounds: Floats, promising: Bools) -> int:
+    """A component with products has a ternary clause for each, among few other rows."""
+    found = 0
+    for component in range(len(promising)):
+        first, last, ternary = row_starts[component], row_starts[component + 1], 0
+        for row in range(first, last):
+            ternary += (starts[row + 1] - starts[row] == 3) & (bounds[row] == 2)
+        promising[component] = ternary >= 4 and ternary * _MOST_ROWS_FOR_EACH >= last - first
+        found += promising[component]
+    return found
 
 
 def _choices(rows: Rows, clauses: Bools, literals: int) -> Ints:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.support.arrays import Bools, Floats, Ints, ints, places, starts_of, totals
+from cclm.support.arrays import Bools, Floats, Ints, ints, places, starts_of, totals, unsigned
 from cclm.support.jit import compiled_for
 
 FALSE, TRUE = 0, 1
@@ -30,7 +30,7 @@ class Rows(NamedTuple):
     instance: Ints
 
     def select(self, chosen: Bools | Ints) -> "Rows":
-        lengths = np.diff(self.starts)[chosen]
+        lengths = self.lengths()[chosen]
         starts = starts_of(lengths)
         entries = (self.starts[:-1][chosen] - starts[:-1]).repeat(lengths) + np.arange(starts[-1])
         return Rows(
@@ -67,9 +67,12 @@ class Rows(NamedTuple):
         scale = np.where(heavy, np.ldexp(_HEAVY, -np.frexp(largest)[1]), 1.0)
         return self._replace(weights=self.weights * scale[owners], bounds=self.bounds * scale)
 
+    def lengths(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
     def owners(self) -> Ints:
         """The row of each entry."""
-        return np.arange(len(self.bounds)).repeat(np.diff(self.starts))
+        return np.arange(len(self.bounds)).repeat(self.lengths())
 
     def broken_by(self, values: Bools) -> Bools:
         broken = np.empty(len(self.bounds), bool)
@@ -114,8 +117,8 @@ def stack(blocks: Sequence[Rows]) -> Rows:
 
 def truth_of(values: Bools) -> Bools:
     """The truth of each literal, from that of each column."""
-    truth = values.repeat(2)
-    truth[1::2] ^= True
+    truth = np.empty(2 * len(values), bool)
+    truth[::2], truth[1::2] = values, ~values
     return truth
 
 
@@ -126,5 +129,5 @@ def _find_broken(
     for row in range(len(bounds)):
         load = 0.0
         for k in range(starts[row], starts[row + 1]):
-            load += weights[k] * truth[literals[k]]
+            load += weights[unsigned(k)] * truth[unsigned(literals[unsigned(k)])]
         broken[row] = load > bounds[row]

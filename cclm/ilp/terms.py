@@ -8,8 +8,8 @@ import numpy as np
 
 from cclm.ilp.program import FALSE, TRUE, Rows, empty_rows
 from cclm.ilp.scaling import add, to_integers
-from cclm.support.arrays import Bools, Floats, Ints, ints
-from cclm.support.jit import compiled_for, inlined
+from cclm.support.arrays import Bools, Floats, Ints, ints, unsigned
+from cclm.support.jit import allocating, called, compiled_for, inlined
 
 _HEAVY = 1e4  # a row whose weights total more may hold a big-M
 
@@ -35,7 +35,10 @@ def merge(parts: Sequence[Terms]) -> Terms:
 
 
 class Inequality(NamedTuple):
-    """`sums <= bound + tolerance` at each binding or, if `strict`, `sums < bound`."""
+    """`sums <= bound + tolerance` at each binding or, if `strict`, `sums < bound`, which is a whole number.
+
+    The terms are a few runs, each in order of its bindings. A single weight stands for that of every term.
+    """
 
     sums: Terms
     bound: float
@@ -46,18 +49,9 @@ class Inequality(NamedTuple):
 def rows_of(inequality: Inequality, unless: Ints | None, instance: Ints, columns: int) -> tuple[Rows, Ints]:
     """The rows that could fail, and their bindings. A row need not hold if its literal in `unless` does."""
     sums, bound, tolerance, strict = inequality
-    size = len(instance)
-    room = len(sums.owners) + size
-    starts, entries, coefficients, bounds = ints(size + 1), ints(room), np.empty(room), np.empty(3 * size)
-    bindings, guards = ints(size + 1), _NONE.literals if unless is None else unless
-    _group(sums.owners, sums.literals, sums.weights, bound, bindings, entries, coefficients, bounds)
-    count = _normalise(
-        starts, entries, coefficients, bounds, bindings, guards, ints(columns), tolerance, strict
-    )
-    used, bindings = starts[count], bindings[:count]
-    return Rows(
-        starts[: count + 1], entries[:used], coefficients[:used], bounds[:count], instance[bindings]
-    ), bindings
+    guards = _NONE.literals if unless is None else unless
+    *rows, bindings = _rows(*sums, guards, instance, columns, bound, tolerance, strict)
+    return Rows(*rows), bindings
 
 
 def reified(rows: Rows, literals: Ints) -> Rows:
@@ -91,41 +85,6 @@ def _reify(
             new_starts[2 * row + negated + 1], new_bounds[2 * row + negated] = at, total
 
 
-@compiled_for("(i8[::1], i8[::1], f8[::1], f8, i8[::1], i8[::1], f8[::1], f8[::1])")
-def _group(
-    owners: Ints,
-    literals: Ints,
-    weights: Floats,
-    bound: float,
-    ends: Ints,
-    entries: Ints,
-    coefficients: Floats,
-    bounds: Floats,
-) -> None:
-    """Sort terms by row, as signed weights on columns, with one spare entry before each row's.
-
-    `bounds` gets three numbers for each row, as `to_integers` takes them.
-    """
-    ends[0] = 1
-    for row in range(len(ends) - 1):
-        ends[row + 1], bounds[3 * row], bounds[3 * row + 1], bounds[3 * row + 2] = 1, bound, 0.0, 0.0
-    for k in range(len(owners)):
-        ends[owners[k] + 1] += literals[k] > TRUE
-    for row in range(len(ends) - 1):
-        ends[row + 1] += ends[row]
-    for k in range(len(owners)):
-        row, literal, weight = owners[k], literals[k], weights[k]
-        if weight == np.rint(weight):
-            bounds[3 * row] -= weight * (literal & 1)
-        elif literal != FALSE:
-            bounds[3 * row + 2] += abs(weight)
-            if literal & 1:
-                bounds[3 * row], bounds[3 * row + 1] = add(bounds[3 * row], bounds[3 * row + 1], -weight)
-        if literal > TRUE:
-            entries[ends[row]], coefficients[ends[row]] = literal >> 1, -weight if literal & 1 else weight
-            ends[row] += 1
-
-
 @inlined
 def _add_big_m(
     entries: Ints, coefficients: Floats, first: int, end: int, total: float, bound: float, guard: int
@@ -153,44 +112,100 @@ def _divide_by_gcd(coefficients: Floats, first: int, end: int, bound: float) -> 
     return total, bound // max(divisor, 1)
 
 
-@compiled_for("(i8[::1], i8[::1], f8[::1], f8[::1], i8[::1], i8[::1], i8[::1], f8, b1)")
-def _normalise(
-    starts: Ints,
-    entries: Ints,
-    coefficients: Floats,
-    bounds: Floats,
-    ends: Ints,
+@allocating
+def _rows(
+    owners: Ints,
+    literals: Ints,
+    weights: Floats,
     unless: Ints,
-    place: Ints,
+    instance: Ints,
+    columns: int,
+    bound: float,
+    tolerance: float,
+    strict: bool,
+) -> tuple[Ints, Ints, Floats, Floats, Ints, Ints]:
+    size, room, runs = len(instance), len(owners) + len(unless), 1
+    for k in range(1, len(owners)):
+        runs += owners[k] < owners[k - 1]
+    cursors, bounds = np.empty(2 * runs + 1, np.int64), np.empty(size + 3)
+    starts, instances = np.empty(size + 1, np.int64), np.empty(size, np.int64)
+    entries, coefficients = np.empty(room, np.int64), np.empty(room)
+    bindings, place = np.empty(size, np.int64), np.empty(columns, np.int64)
+    new, scratch = (starts, entries, coefficients, bounds, bindings), (cursors, place, bounds[size:])
+    count = _normalise((owners, literals, weights), unless, new, scratch, bound, tolerance, strict)
+    for row in range(count):
+        instances[row] = instance[bindings[row]]
+    used = starts[count]
+    return (
+        starts[: count + 1],
+        entries[:used],
+        coefficients[:used],
+        bounds[:count],
+        instances[:count],
+        bindings[:count],
+    )
+
+
+@called
+def _normalise(
+    terms: tuple[Ints, Ints, Floats],
+    unless: Ints,
+    new: tuple[Ints, Ints, Floats, Floats, Ints],
+    scratch: tuple[Ints, Ints, Floats],
+    limit: float,
     tolerance: float,
     strict: bool,
 ) -> int:
-    """Pack the rows that could fail to the front, in normal form, and overwrite `ends` with their bindings.
+    """Merge the runs of terms into the rows that could fail, in normal form, and count those.
 
     `place` may hold anything: what it says of a column is believed only if the entry there agrees.
     """
-    count = read = first = starts[0] = 0
-    for row in range(len(ends) - 1):
-        last, bound, guard = first, bounds[3 * row] - strict, unless[row] if len(unless) else FALSE
-        for k in range(read + 1, ends[row]):
-            column, at = entries[k], place[entries[k]]
-            if (at >= first) & (at < last) and entries[at] == column:
-                coefficients[at] += coefficients[k]
-                if bounds[3 * row + 2]:  # the sum is rounded again
-                    bounds[3 * row + 2] += abs(coefficients[at]) * (coefficients[at] % 1 != 0)
-            else:
-                place[column], entries[last], coefficients[last] = last, column, coefficients[k]
-                last += 1
-        read, end, total = ends[row], first, 0.0
+    owners, literals, weights = terms
+    starts, entries, coefficients, bounds, bindings = new
+    cursors, place, exact = scratch
+    runs, cursors[0], stride = 0, 0, unsigned(len(weights) > 1)
+    for k in range(1, len(owners) if len(cursors) > 3 else 0):
+        if owners[k] < owners[k - 1]:
+            cursors[2 * runs + 1] = cursors[2 * runs + 2] = k
+            runs += 1
+    cursors[2 * runs + 1] = len(owners)
+    count = first = starts[0] = 0
+    for row in range(len(bindings)):
+        last, whole, fraction, inexact = first, limit, 0.0, 0.0
+        for run in range(runs + 1):
+            k, stop = cursors[2 * run], cursors[2 * run + 1]
+            while k < stop and owners[unsigned(k)] == row:
+                literal, weight = literals[unsigned(k)], weights[unsigned(k) * stride]
+                k += 1
+                if weight == np.rint(weight):
+                    whole -= weight * (literal & 1)
+                elif literal != FALSE:
+                    inexact += abs(weight)
+                    if literal & 1:
+                        whole, fraction = add(whole, fraction, -weight)
+                if literal > TRUE:
+                    column, weight = literal >> 1, weight * (1 - 2 * (literal & 1))
+                    at = place[unsigned(column)]
+                    if unsigned(at - first) < unsigned(last - first) and entries[at] == column:
+                        coefficients[at] += weight
+                        if inexact:  # the sum is rounded again
+                            inexact += abs(coefficients[at]) * (coefficients[at] % 1 != 0)
+                    else:
+                        entries[unsigned(last)], coefficients[unsigned(last)] = column, weight
+                        place[unsigned(column)], last = last, last + 1
+            cursors[2 * run] = k
+        end, total, bound, guard = first, 0.0, whole - strict, unless[row] if len(unless) else FALSE
         for k in range(first, last):
-            coefficient = coefficients[k]
-            entries[end], coefficients[end] = 2 * entries[k] + (coefficient < 0), abs(coefficient)
+            coefficient = coefficients[unsigned(k)]
+            entries[unsigned(end)] = 2 * entries[unsigned(k)] + (coefficient < 0)
+            coefficients[unsigned(end)] = abs(coefficient)
             end += coefficient != 0
             bound -= min(coefficient, 0.0)
             total += abs(coefficient)
-        scaled = total > _HEAVY or bounds[3 * row + 2] > 0
+        scaled = total > _HEAVY or inexact > 0
         if scaled:
-            end, bound = to_integers(entries, coefficients, first, end, bounds[3 * row :], tolerance, strict)
+            exact[0], exact[1], exact[2] = whole, fraction, inexact
+            end, bound = to_integers(entries, coefficients, first, end, exact, tolerance, strict)
         if scaled or total > end - first:
             total, bound = _divide_by_gcd(coefficients, first, end, bound)
         if guard == TRUE or total <= bound:
@@ -199,6 +214,6 @@ def _normalise(
         if guard != FALSE:
             end, bound = _add_big_m(entries, coefficients, first, end, total, bound, guard)
         if end >= 0:
-            bounds[count], ends[count], starts[count + 1] = bound, row, end
+            bounds[count], bindings[count], starts[count + 1] = bound, row, end
             count, first = count + 1, end
     return count

@@ -1,6 +1,8 @@
 """The compiled problem, from which solving, k-best, explaining, export and learning all start."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,8 @@ from cclm.solvers.optimise import optimise
 from cclm.solvers.outcome import FEASIBLE, STATUS_NAMES, Outcome
 from cclm.solvers.reduced import Solver
 from cclm.support.arrays import Bools, Floats, Ints
+
+_MANY_KEYS = 500
 
 
 class Settings(NamedTuple):
@@ -85,8 +89,18 @@ class Problem(Grounding):
         if values is not None:
             true = values[columns].nonzero()[0]
             keys, columns = keys.take(true, axis=1), columns[true]
-        order, axes = np.lexsort((*keys[-2::-1], keys[-1])), self.plan.checked.tables[variable].axes
-        return list(zip(*map(self.database.spell, keys.take(order, axis=1), axes))), columns[order]
+        axes, database = self.plan.checked.tables[variable].axes, self.database
+        if len(columns) > _MANY_KEYS:
+            symbols = database.facts.symbols
+            members = [range(database.sizes[axis.name].max()) if axis.given else symbols for axis in axes]
+            if (possible := math.prod(map(len, members))) < len(columns):
+                # Instances have the same keys, so each is made once.
+                parts = [database.positions[a.name][part] if a.given else part for part, a in zip(keys, axes)]
+                codes = np.ravel_multi_index(parts, list(map(len, members)))
+                order = (keys[-1] * possible + codes).argsort(kind="stable")
+                return np.fromiter(product(*members), object, possible)[codes[order]].tolist(), columns[order]
+        order = np.lexsort((*keys[-2::-1], keys[-1]))
+        return list(zip(*map(database.spell, keys.take(order, axis=1), axes))), columns[order]
 
     def _true_keys(self, values: Bools) -> list[dict[str, list[Key]]]:
         """For each instance, the true keys of each variable that answers show."""

@@ -1,6 +1,7 @@
 """Array types, and small steps on arrays that many modules share."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
+
+unsigned: Any = np.uint64  # around an index, it spares a compiled loop the check for a negative one
 
 
 def ints(size: int | tuple[int, int]) -> Ints:

@@ -69,6 +69,11 @@ def compiled_for(signature: str) -> Callable[[Function], Function]:
     return register
 
 
+def called(function: Function) -> Function:
+    """For the body of an allocating loop, which would otherwise count references as it goes."""
+    return cast(Function, _Loop(function, **_OPTIONS, **_HELPER | {"forceinline": False}))
+
+
 def inlined(function: Function) -> Function:
     """For a helper that only compiled loops call."""
     return cast(Function, _Loop(function, **_OPTIONS, **_HELPER))
