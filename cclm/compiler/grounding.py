@@ -28,6 +28,7 @@ class Grounding:
     """`program` leaves out cycles and, unless `eager`, rules like transitivity: `cuts` supplies them.
 
     `polynomial` is the objective with the tables and params named in `sources` kept as unknowns.
+    A `pruned` program lacks the rows of some keys that no optimum has, and serves only to find one.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Grounding:
         params: Mapping[str, float],
         eager: bool = False,
         sources: Collection[str] = (),
+        pruned: bool = False,
     ) -> None:
         if sources and (cause := plan.dependence.nonlinearity(sources)):
             names = ", ".join(sources)
@@ -53,6 +55,7 @@ class Grounding:
             if not np.isfinite(values).all():
                 raise Error(f"the objective is not linear in {name}, as some of its scores are masked")
         self.polynomial: list[Monomials] = []
+        self._pruned = pruned and not self.database.masked and bool(plan.pruning)
         gains = self._build(eager, TRIAL_BINDINGS)
         if self.database.cut_short:
             gains = self._build(eager, np.inf)
@@ -77,6 +80,7 @@ class Grounding:
         """Fill `builder` and `statements`, and return the objective."""
         plan, gains, self.builder = self.plan, [], Builder()
         self.statements: list[Grounded] = []
+        self.database.pruned.clear()
         with self._root() as root:
             for add_columns in plan.variables.values():
                 add_columns(root, self.builder)
@@ -93,6 +97,8 @@ class Grounding:
                     raise self._blame(error, "the objective", goal.place) from None
                 if any(block.defines is None for block in self.builder.blocks):
                     self.statements.append(_masks(goal.place, root, self.builder))
+                if self._pruned:
+                    plan.pruning.apply(self.database, self.scores_of(merge(gains)))
             for statement in plan.statements:
                 if eager or not statement.lazy:
                     self.statements.append(self._ground(statement, root, self.builder))

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from cclm.compiler.database import Pairs, Source
 from cclm.compiler.logic import conditions, free_locals, implied_tests, may_fail, operation
-from cclm.compiler.sparsity import is_idle, stored_in
+from cclm.compiler.sparsity import is_idle, needs_key, stored_in
 from cclm.language.typed import Access, Clause, Expr, Has, Local, Loop, Number, Operation, Set, Table, walk
 
 _MAX_LOOKUPS = 64  # trying each one costs a pass over the formula
@@ -93,7 +93,7 @@ def _implied_joins(required: Expr, loop_locals: list[Local]) -> Iterator[Join]:
         entry = stored_in(lookup), lookup.key
         if may_fail(lookup) or not free_locals(lookup) <= visible:
             continue
-        if is_idle(required, lambda other: (stored_in(other), other.key) == entry):  # noqa: B023
+        if needs_key(required, lookup):
             join = joins.setdefault(entry, Join(entry[0], lookup.table.axes, lookup.key))
             if (
                 lookup.table.kind == "var"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from cclm.compiler.frames import INSTANCE, Frame, slot
 from cclm.compiler.inputs import Inputs
 from cclm.compiler.linearise import Lineariser
 from cclm.compiler.loops import Join, plan_loops
+from cclm.compiler.pruning import Pruning
+from cclm.compiler.simplify import simplified
 from cclm.errors import Error
 from cclm.ilp.acyclic import Graph
 from cclm.ilp.terms import Terms
@@ -55,9 +58,9 @@ class StatementPlan:
 
 
 class Plan:
-    def __init__(self, checked: Checked) -> None:
+    def __init__(self, checked: Checked, facts: Facts | None = None) -> None:
         self.checked = checked
-        self.facts = Facts(checked)
+        self.facts = facts or Facts(checked)
         self.dependence = Dependence(checked)
         self.inputs = Inputs(self.facts)
         self.lineariser = Lineariser(self.inputs)
@@ -75,6 +78,15 @@ class Plan:
             for constraint in checked.constraints.values()
             for statement in constraint.statements
         ]
+
+    @cached_property
+    def simplified(self) -> "Plan":
+        """The same answers and scores, from rules reworded for speed, whose bindings are not the user's."""
+        return Plan(simplified(self.checked), self.facts)
+
+    @cached_property
+    def pruning(self) -> Pruning:
+        return Pruning(self.checked, self.facts)
 
     def rows_in(self, instance: Instance) -> int:
         """The members and keys that an instance brings to a batch."""

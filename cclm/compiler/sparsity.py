@@ -22,6 +22,12 @@ def is_idle(formula: Expr, is_zero: Callable[[Access | Has], bool]) -> bool:
     return _range(formula, is_zero) == (0, 0)
 
 
+def needs_key(formula: Expr, lookup: Access | Has) -> bool:
+    """Whether `formula` is surely 0 where the key of `lookup` is absent."""
+    entry = stored_in(lookup), lookup.key
+    return is_idle(formula, lambda other: (stored_in(other), other.key) == entry)
+
+
 def _truth(values: Range) -> Range:
     low, high = values
     return float(low > 0 or high < 0), float(values != (0, 0))

@@ -41,8 +41,9 @@ class Problem(Grounding):
         settings: Settings,
         eager: bool = False,
         sources: Collection[str] = (),
+        pruned: bool = False,
     ) -> None:
-        super().__init__(plan, instances, settings.params, eager, sources)
+        super().__init__(plan, instances, settings.params, eager, sources, pruned)
         self.settings = settings
 
     def solve(self, scores: Floats | None = None) -> Outcome:

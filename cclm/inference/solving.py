@@ -33,17 +33,24 @@ def answer_all(plan: Plan, instances: Iterable[Instance], settings: Settings) ->
 
 
 def answer_batch(plan: Plan, batch: Sequence[Instance], settings: Settings) -> list[Answer]:
-    solved = on_problem(lambda problem: problem.answers(problem.solve()), plan, batch, settings)
+    def answer(problem: Problem) -> list[Answer]:
+        return problem.answers(problem.solve())
+
+    solved = on_problem(answer, plan.simplified, batch, settings, pruned=True)
     return [answer for answers in solved for answer in answers]
 
 
 def on_problem(
-    work: Callable[[Problem], T], plan: Plan, batch: Sequence[Instance], settings: Settings
+    work: Callable[[Problem], T],
+    plan: Plan,
+    batch: Sequence[Instance],
+    settings: Settings,
+    pruned: bool = False,
 ) -> list[T]:
     """Limits are for one instance, so a batch that passes one is taken an instance at a time."""
     try:
-        return [work(Problem(plan, batch, settings))]
+        return [work(Problem(plan, batch, settings, pruned=pruned))]
     except TooLarge:
         if len(batch) == 1:
             raise
-    return [work(Problem(plan, [instance], settings)) for instance in batch]
+    return [work(Problem(plan, [instance], settings, pruned=pruned)) for instance in batch]
