@@ -1,6 +1,6 @@
 """Plans expressions that hold variables, as functions that turn a frame into terms, literals or rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 
 import numpy as np
@@ -10,12 +10,14 @@ from cclm.compiler.builder import Builder
 from cclm.compiler.frames import INSTANCE, Frame, once_per_frame, slot
 from cclm.compiler.inputs import Inputs, Reader
 from cclm.compiler.logic import Member, flatten, is_literal, negate, operation
+from cclm.compiler.normal_form import shape
 from cclm.ilp.program import TRUE
 from cclm.ilp.terms import Inequality, Terms, merge
 from cclm.language.typed import (
     Access,
     Aggregate,
     Expr,
+    Local,
     Loop,
     Number,
     Operation,
@@ -24,7 +26,7 @@ from cclm.language.typed import (
     holds_variables,
     walk,
 )
-from cclm.support.arrays import Floats, Ints
+from cclm.support.arrays import Floats, Ints, ints
 from cclm.support.joins import Index
 
 Sum = Callable[[Frame, Builder], Terms]
@@ -42,6 +44,7 @@ class Lineariser:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         self.literals = cache(self._literals)
+        self._forms: dict[Hashable, object] = {}
 
     def sum(self, expr: Expr, place: Place) -> Sum:
         """`expr` as a number. `place` is blamed if it overflows."""
@@ -147,7 +150,27 @@ class Lineariser:
             case Operation("not", (operand,)):
                 inner = self.literals(operand)
                 return lambda frame, builder: inner(frame, builder) ^ 1
-        return once_per_frame(_shared(_reified(self._row(formula, exact=True)), formula))
+        return once_per_frame(self._shared(_reified(self._row(formula, exact=True)), formula))
+
+    def _shared(self, literals: Literals, formula: Expr) -> Literals:
+        """A formula gets one column for the members that it reads, in whichever loops it stands."""
+        free = logic.free_locals(formula)
+        read = list(dict.fromkeys(node for node in walk(formula) if isinstance(node, Local) and node in free))
+        form = shape(formula, {local: (k, local.set) for k, local in enumerate(read)})
+        names, token = [INSTANCE, *map(slot, read)], self._forms.setdefault(form, object())
+        axes, nothing = np.arange(len(names)), (ints((len(names), 0)), ints(0))
+
+        def shared(frame: Frame, builder: Builder) -> Ints:
+            old_keys, old = frame.database.memo.get(token, nothing)
+            keys = np.concatenate([old_keys, [frame[name] for name in names]], axis=1)
+            groups = Index(keys, axes).find(keys)
+            (firsts,) = (groups == np.arange(len(groups))).nonzero()
+            new, found = firsts[len(old) :], np.concatenate([old, ints(frame.size)])
+            found[new] = literals(frame if len(new) == frame.size else frame.extend(new - len(old)), builder)
+            frame.database.memo[token] = keys.take(firsts, axis=1), found[firsts]
+            return found[groups[len(old) :]]
+
+        return shared
 
     def _row(self, formula: Expr, exact: bool) -> Row:
         """`formula` as one inequality for each binding."""
@@ -280,21 +303,6 @@ def factors_of(product: Expr) -> tuple[float, list[Expr], list[Operation], Expr 
 
 def _reified(row: Row) -> Literals:
     return lambda frame, builder: builder.reify(frame, row(frame, builder))
-
-
-def _shared(literals: Literals, formula: Expr) -> Literals:
-    """Bindings that differ only in loop variables which `formula` does not read get the same column."""
-    names = [INSTANCE, *map(slot, logic.free_locals(formula))]
-
-    def shared(frame: Frame, builder: Builder) -> Ints:
-        keys = np.array([frame[name] for name in names])
-        groups = Index(keys, np.arange(len(names))).find(keys)
-        firsts = (groups == np.arange(frame.size)).nonzero()[0]
-        if len(firsts) == frame.size:
-            return literals(frame, builder)
-        return literals(frame.extend(firsts), builder)[firsts.searchsorted(groups)]
-
-    return shared
 
 
 def _added(parts: Sequence[Sum]) -> Sum:

@@ -4,7 +4,8 @@ Counts that say "some" or "none" become logic, and tests of the input move from 
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from cclm.compiler.logic import (
@@ -93,6 +94,37 @@ def over_sets(loop: Loop) -> Loop:
     return loop_of(clauses, tests + tests_of(loop))
 
 
+def shape(expr: Expr, names: Mapping[Local, Hashable]) -> Hashable:
+    """Equal for expressions that differ only in the order of terms and the names of their own loops."""
+
+    def unordered(operator: str, parts: list[Hashable]) -> Hashable:
+        return operator, frozenset(Counter(parts).items())
+
+    match expr:
+        case Local():
+            return names.get(expr, expr)
+        case Aggregate(operator, loop, body):
+            own = [local for clause in loop.clauses for local in clause.locals]
+            inner = {**names, **{local: len(names) + k for k, local in enumerate(own)}}
+            tests = frozenset(shape(test, inner) for test in tests_of(loop))
+            return operator, tuple(clause.source for clause in loop.clauses), tests, shape(body, inner)
+        case Operation("+"):
+            return unordered("+", [(sign, shape(term, names)) for sign, term in summands(expr)])
+        case Operation(">" | ">=" as operator, operands):
+            return shape(operation(operator.replace(">", "<"), *operands[::-1]), names)
+        case Operation("overlaps", (start, end, other_start, other_end)):
+            return shape(
+                operation("and", operation("<", start, other_end), operation("<", other_start, end)), names
+            )
+    parts = [shape(child, names) for child in children(expr)]
+    match expr:
+        case Operation("and" | "or" | "<->" | "==" | "!=" | "*" | "min" | "max" as operator):
+            return unordered(operator, parts)
+        case Operation(label) | Access(label) | Has(label) | Rank(_, label) | Field(name=label):
+            return type(expr), label, *parts
+    return expr
+
+
 def is_whole(expr: Expr) -> bool:
     match expr:
         case Number(value):
@@ -120,6 +152,8 @@ def normal(expr: Expr) -> Expr:
             return (found and _as_logic(*found)) or expr
         case Operation(operator) if operator in ORDERS:
             return _ordering(expr)
+        case Operation("*", operands):
+            return replace(expr, operands=tuple(map(_without_all, operands)))
         case Aggregate(operator, loop, body):
             terms = summands(body)
             if operator == "sum" and terms[1:] and all(_counts_variables(term) for _, term in terms):
@@ -141,6 +175,17 @@ def opposite(formula: Expr) -> Expr:
         case Operation("not", (inner,)) if not is_formula(inner):  # the result must still be 0 or 1
             return operation("not", formula)
     return negate(formula)
+
+
+def _without_all(factor: Expr) -> Expr:
+    """`x and not any(...)` as `x - (x and any(...))`, so that scores for both cases share one column."""
+    match factor:
+        case Operation(
+            "and", (Access() as x, Aggregate("all") as none) | (Aggregate("all") as none, Access() as x)
+        ):
+            if holds_variables(x) and holds_variables(none):
+                return operation("+", x, operation("neg", operation("and", x, opposite(none))))
+    return factor
 
 
 def _counts_variables(term: Expr) -> bool:

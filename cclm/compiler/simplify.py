@@ -3,8 +3,7 @@
 Its statements and bindings are no longer the user's, so it serves solving and not explaining.
 """
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
@@ -19,6 +18,7 @@ from cclm.compiler.normal_form import (
     narrowed,
     normal,
     over_sets,
+    shape,
     substituted,
     tests_of,
 )
@@ -104,37 +104,6 @@ def _tolerant(formula: Expr) -> bool:
     )
 
 
-def _shape(expr: Expr, names: Mapping[Local, Hashable]) -> Hashable:
-    """Equal for expressions that differ only in the order of terms and the names of their own loops."""
-
-    def unordered(operator: str, parts: list[Hashable]) -> Hashable:
-        return operator, frozenset(Counter(parts).items())
-
-    match expr:
-        case Local():
-            return names.get(expr, expr)
-        case Aggregate(operator, loop, body):
-            own = [local for clause in loop.clauses for local in clause.locals]
-            inner = {**names, **{local: len(names) + k for k, local in enumerate(own)}}
-            tests = frozenset(_shape(test, inner) for test in tests_of(loop))
-            return operator, tuple(clause.source for clause in loop.clauses), tests, _shape(body, inner)
-        case Operation("+"):
-            return unordered("+", [(sign, _shape(term, names)) for sign, term in logic.summands(expr)])
-        case Operation(">" | ">=" as operator, operands):
-            return _shape(operation(operator.replace(">", "<"), *operands[::-1]), names)
-        case Operation("overlaps", (start, end, other_start, other_end)):
-            return _shape(
-                operation("and", operation("<", start, other_end), operation("<", other_start, end)), names
-            )
-    parts = [_shape(child, names) for child in typed.children(expr)]
-    match expr:
-        case Operation("and" | "or" | "<->" | "==" | "!=" | "*" | "min" | "max" as operator):
-            return unordered(operator, parts)
-        case Operation(label) | Access(label) | Has(label) | typed.Rank(_, label) | typed.Field(name=label):
-            return type(expr), label, *parts
-    return expr
-
-
 def _once_for_each_pair(loop: Loop, formula: Expr) -> Rule:
     """Where swapping two loop variables says nothing new, visit one order, or state the pairs as a sum."""
     plain = over_sets(loop)
@@ -149,7 +118,7 @@ def _once_for_each_pair(loop: Loop, formula: Expr) -> Rule:
         swap = {u: v for pair in swapped for u, v in (pair, pair[::-1])}
         same = {u: u for u in swap}
         return all(
-            {_shape(part, same) for part in parts} == {_shape(part, swap) for part in parts}
+            {shape(part, same) for part in parts} == {shape(part, swap) for part in parts}
             for parts in (tests, [joined("or", [option]) for option in options])
         )
 

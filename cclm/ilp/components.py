@@ -40,10 +40,9 @@ class Components(NamedTuple):
         offsets = (2 * self.column_starts[:-1]).repeat(np.diff(self.rows.starts[self.row_starts]))
         return self.rows._replace(literals=self.rows.literals + offsets)
 
-    def largest(self) -> list[int]:
+    def largest(self) -> tuple[int, int, int]:
         """The most columns, rows and entries in any component."""
-        starts = np.array([self.column_starts, self.row_starts, self.rows.starts[self.row_starts]])
-        return np.maximum.reduce(starts[:, 1:] - starts[:, :-1], axis=1, initial=0).tolist()
+        return _largest(self.column_starts, self.row_starts, self.rows.starts)
 
     def of_rows(self) -> Ints:
         """The component of each row."""
@@ -71,6 +70,16 @@ def split(program: Program, reduced: Reduced) -> Components:
     components = Components(starts[0], starts[1], ints(width), np.empty(width), empty_rows(height, entries))
     _fill_components(program, reduced, live, component_of, row_components, starts.copy(), components)
     return components
+
+
+@compiled
+def _largest(column_starts: Ints, row_starts: Ints, starts: Ints) -> tuple[int, int, int]:
+    columns = rows = entries = 0
+    for k in range(len(row_starts) - 1):
+        columns = max(columns, column_starts[k + 1] - column_starts[k])
+        rows = max(rows, row_starts[k + 1] - row_starts[k])
+        entries = max(entries, starts[row_starts[k + 1]] - starts[row_starts[k]])
+    return columns, rows, entries
 
 
 @inlined

@@ -4,68 +4,130 @@ If some `x[a]` must be true, and each `x[a] and y` implies `z[a]`, then `y` impl
 cliques that bound the same sum from above, the relaxation of a chain or a tree has a 0-1 optimum.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cclm.ilp.components import Components
 from cclm.ilp.program import Rows
 from cclm.ilp.terms import Inequality, Terms, rows_of
-from cclm.support.arrays import Bools, Floats, Ints, totals
-from cclm.support.jit import compiled_for
-from cclm.support.joins import Index
+from cclm.support.arrays import Ints, ints
+from cclm.support.jit import compiled, inlined
 
 _MOST_ROWS_FOR_EACH = 8
 
 
+class _Space(NamedTuple):
+    """Scratch space for one component at a time."""
+
+    choice: Ints  # of each literal: of the clauses that offer it, the one that ends at the earliest column
+    latest: Ints  # of each literal: its last product
+    seen: Ints  # of each literal: when it was last met as `x`
+    reach: Ints  # of each clause: its last literal
+    met: Ints  # of each clause: how many of its options have a product with `y`
+    cursor: Ints  # of each clause: where the next literal of its new clause goes
+    # The products of each `y`, as linked lists.
+    earlier: Ints
+    x: Ints
+    not_z: Ints
+
+
 def link_products(components: Components) -> Components:
     """Add those clauses. No answer is lost or gained."""
-    rows, promising = components.rows, np.empty(len(components.row_starts) - 1, bool)
-    if not _find_promising(components.row_starts, rows.starts, rows.bounds, promising):
+    rows, (columns, height, _) = components.rows, components.largest()
+    found = ints((3, 4 * len(rows.bounds)))  # for each literal of a new clause: its number and its component
+    space = _Space(*ints((3, 2 * columns)), *ints((3, height)), *ints((3, 2 * height)))
+    count = _find_links(components, space, found)
+    if not count:
         return components
-    component_of = components.of_rows()
-    rows, component_of = rows.select(promising[component_of]), component_of[promising[component_of]]
-    lengths, owners = np.diff(rows.starts), rows.owners()
-    clauses = (rows.bounds == lengths - 1) & (totals(owners, np.abs(rows.weights - 1), len(lengths)) == 0)
-    # Numbered through all the components, and from 2, as in a program.
-    offsets = 2 * components.column_starts + 2
-    rows = rows._replace(literals=rows.literals + offsets[component_of][owners])
-
-    # A product's column comes after those of its factors, and each factor takes a turn as `x`.
-    triples = np.sort(rows.literals[rows.starts[:-1][clauses & (lengths == 3), None] + np.arange(3)]).T
-    x, y, not_z = np.concatenate([triples, triples[[1, 0, 2]]], axis=1)
-    found = np.array([_choices(rows, clauses, offsets[-1])[x ^ 1], y, x, not_z])
-    found = found.compress((found[0] >= 0) & (Index(found, np.arange(3)).counts[:-1] > 0), axis=1)
-    groups = Index(found, np.arange(2))
-    complete = found[:2].compress(groups.counts[:-1] == lengths[found[0]], axis=1)
-    if not complete.size:
-        return components
-
-    clause, products = groups.join(complete)
-    members = np.concatenate([complete[1], found[3, products]]) ^ 1
-    terms = Terms(np.concatenate([np.arange(complete.shape[1]), clause]), members, -np.ones(len(members)))
-    new, kept = rows_of(Inequality(terms, -1.0), None, rows.instance[complete[0]], offsets[-1] // 2)
-    new_components = component_of[complete[0, kept]]
-    return components.with_rows(
-        new._replace(literals=new.literals - offsets[new_components][new.owners()]), new_components
-    )
+    owners, members, homes = found[:, :count]
+    homes = homes[np.diff(owners, prepend=-1) > 0]
+    # A row's columns count from 1 here, as in a program.
+    clauses = Inequality(Terms(owners, (members + 2) ^ 1, np.full(1, -1.0)), -1.0)
+    new, kept = rows_of(clauses, None, components.instances()[homes], columns + 1)
+    return components.with_rows(new._replace(literals=new.literals - 2), homes[kept])
 
 
-@compiled_for("(i8[::1], i8[::1], f8[::1], b1[::1])")
-def _find_promising(row_starts: Ints, starts: Ints, bounds: Floats, promising: Bools) -> int:
+@inlined
+def _is_clause(rows: Rows, row: int) -> bool:
+    plain = rows.bounds[row] == rows.starts[row + 1] - rows.starts[row] - 1
+    for k in range(rows.starts[row], rows.starts[row + 1] if plain else 0):
+        plain &= rows.weights[k] == 1
+    return plain
+
+
+@inlined
+def _is_promising(rows: Rows, first: int, last: int) -> bool:
     """A component with products has a ternary clause for each, among few other rows."""
-    found = 0
-    for component in range(len(promising)):
-        first, last, ternary = row_starts[component], row_starts[component + 1], 0
-        for row in range(first, last):
-            ternary += (starts[row + 1] - starts[row] == 3) & (bounds[row] == 2)
-        promising[component] = ternary >= 4 and ternary * _MOST_ROWS_FOR_EACH >= last - first
-        found += promising[component]
-    return found
+    ternary = 0
+    for row in range(first, last):
+        ternary += (rows.starts[row + 1] - rows.starts[row] == 3) & (rows.bounds[row] == 2)
+    return ternary >= 4 and ternary * _MOST_ROWS_FOR_EACH >= last - first
 
 
-def _choices(rows: Rows, clauses: Bools, literals: int) -> Ints:
-    """For each literal, a clause that holds it, or -1. Ending earliest marks the one over the factors."""
-    count, owners = len(clauses), rows.owners()
-    ranks = np.maximum.reduceat(rows.literals, rows.starts[:-1]) * count + np.arange(count)
-    best = np.full(literals, literals * count)
-    np.minimum.at(best, rows.literals[clauses[owners]], ranks[owners[clauses[owners]]])
-    return np.where(best < literals * count, best % count, -1)
+@compiled
+def _find_links(components: Components, space: _Space, found: Ints) -> int:
+    rows, count = components.rows, 0
+    for component in range(len(components.row_starts) - 1):
+        first, last = components.row_starts[component], components.row_starts[component + 1]
+        if _is_promising(rows, first, last):
+            literals = 2 * (components.column_starts[component + 1] - components.column_starts[component])
+            _read_clauses(space, rows, first, last, literals)
+            for y in range(literals):
+                count = _link(space, rows, first, y, component, found, count)
+    return count
+
+
+@inlined
+def _read_clauses(space: _Space, rows: Rows, first: int, last: int, literals: int) -> None:
+    for literal in range(literals):
+        space.choice[literal] = space.latest[literal] = space.seen[literal] = -1
+    listed = 0
+    for row in range(first, last):
+        if not _is_clause(rows, row):
+            continue
+        start, end, low, high, total = rows.starts[row], rows.starts[row + 1], literals, -1, 0
+        for k in range(start, end):
+            low, high = min(low, rows.literals[k]), max(high, rows.literals[k])
+            total += rows.literals[k]
+        space.reach[row - first], space.met[row - first] = high, 0
+        for k in range(start, end):
+            option = rows.literals[k] ^ 1
+            if space.choice[option] < 0 or high < space.reach[space.choice[option]]:
+                space.choice[option] = row - first
+        # A product's column comes after those of its factors, and each factor takes a turn as `y`.
+        for turn in range(2 * (end - start == 3)):
+            y = low if turn else total - low - high
+            space.earlier[listed], space.x[listed], space.not_z[listed] = (
+                space.latest[y],
+                total - high - y,
+                high,
+            )
+            space.latest[y], listed = listed, listed + 1
+
+
+@inlined
+def _link(space: _Space, rows: Rows, first: int, y: int, component: int, found: Ints, count: int) -> int:
+    """Count the options of each choice that `y` meets, write a clause where it meets all, and clear."""
+    for step in range(3):
+        at = space.latest[y]
+        while at >= 0:
+            x = space.x[at]
+            row = space.choice[x]
+            if row >= 0 and space.seen[x] != 3 * y + step:
+                space.seen[x] = 3 * y + step
+                length = rows.starts[first + row + 1] - rows.starts[first + row]
+                if step != 1:
+                    space.met[row] = (space.met[row] + 1) * (step == 0)
+                    space.cursor[row] = -1
+                elif space.met[row] == length:
+                    if space.cursor[row] < 0:
+                        number = found[0, count - 1] + 1 if count else 0
+                        for k in range(count, count + length + 1):
+                            found[0, k], found[1, k], found[2, k] = number, y, component
+                        space.cursor[row] = count + 1
+                        count += length + 1
+                    found[1, space.cursor[row]] = space.not_z[at]
+                    space.cursor[row] += 1
+            at = space.earlier[at]
+    return count

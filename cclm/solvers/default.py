@@ -4,12 +4,14 @@ import numpy as np
 
 from cclm.ilp.cliques import tighten
 from cclm.ilp.components import Components
+from cclm.ilp.equivalences import merge_equivalent
 from cclm.ilp.products import link_products
+from cclm.ilp.program import truth_of
 from cclm.solvers import highs, matchings
 from cclm.solvers.branch_and_bound import search
 from cclm.solvers.circuits.specialist import settle_hard, settle_large
 from cclm.solvers.mip import settle
-from cclm.solvers.outcome import UNKNOWN, Outcome
+from cclm.solvers.outcome import OPTIMAL, UNKNOWN, Outcome
 from cclm.solvers.side_constraints import solve_matching
 from cclm.support.arrays import Floats
 
@@ -39,7 +41,13 @@ def strengthen(components: Components) -> Components:
 
 
 def _solve_any(components: Components, seconds: Floats) -> Outcome:
-    strong = strengthen(components)
-    values, statuses = search(strong, seconds)
+    merged, aliases = merge_equivalent(link_products(components))
+    strong = tighten(merged)
+    chosen, statuses = search(strong, seconds)
+    values = truth_of(chosen)[aliases]
+    if not np.count_nonzero(statuses != OPTIMAL):
+        return Outcome(values, statuses, np.zeros(len(statuses)))
     settle_hard(components, values, statuses, seconds)
-    return settle(strong, values, statuses, seconds, highs.solve_mip)
+    chosen[aliases >> 1] = values ^ (aliases & 1)
+    chosen, statuses, gaps = settle(strong, chosen, statuses, seconds, highs.solve_mip)
+    return Outcome(truth_of(chosen)[aliases], statuses, gaps)

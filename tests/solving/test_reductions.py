@@ -10,6 +10,7 @@ from scipy.optimize import LinearConstraint, linprog, milp
 
 from cclm.ilp.cliques import tighten
 from cclm.ilp.components import Components, split
+from cclm.ilp.equivalences import merge_equivalent
 from cclm.ilp.matrix import matrix_of
 from cclm.ilp.presolve import presolve
 from cclm.ilp.products import link_products
@@ -115,6 +116,24 @@ def test_cliques_allow_the_same_answers(program):
     width = len(program.scores)
     tightened = tighten(as_one_component(program)).rows
     assert answers(tightened, width).tolist() == answers(program.rows, width).tolist()
+
+
+@quick
+@given(programs | st.builds(random_program, st.integers(0, 2**32), st.integers(2, 4), st.integers(1, 5)))
+def test_merged_columns_allow_the_same_answers_in_the_same_order(program):
+    merged, aliases = merge_equivalent(as_one_component(program))
+    points = answers(merged.rows, len(merged.scores))
+    restored = points[:, aliases >> 1] ^ (aliases & 1)
+    assert sorted(restored.tolist()) == answers(program.rows, len(program.scores)).tolist()
+    offsets = restored @ program.scores - points @ merged.scores
+    assert offsets == pytest.approx(offsets[::-1])
+
+
+def test_a_last_label_and_its_last_link_are_one_column_with_none():
+    # Exactly one of x1 and x2, and x2 is true exactly when x3 is.
+    rows = [({2: 1, 4: 1}, 1), ({4: 1, 7: 1}, 1), ({5: 1, 3: 1}, 1), ({5: 1, 6: 1}, 1)]
+    merged, aliases = merge_equivalent(as_one_component(program_of([1, 2, 4], rows)))
+    assert (aliases.tolist(), merged.scores.tolist()) == ([0, 2, 3, 3], [0, -5])
 
 
 @quick
