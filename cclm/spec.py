@@ -37,7 +37,7 @@ Given = Instance | Mapping[str, Any]
 Params = Mapping[str, float] | None
 
 # What one worker takes at a time. It does not depend on the number of workers, so answers cannot.
-CHUNK_ROWS = 3 * BATCH_ROWS
+CHUNK_ROWS = 2 * BATCH_ROWS
 
 
 class Spec:

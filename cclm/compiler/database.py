@@ -186,7 +186,7 @@ class Database:
                 part += self.starts[axis.name][:-1].repeat(sizes)
         self.relations[table.name] = Relation(keys)
         self.values[table.name] = values = np.concatenate([*(part.values for part in parts), _ZERO])
-        self.masked |= table.kind == "potential" and np.count_nonzero(np.isinf(values)) > 0
+        self.masked |= table.kind == "potential" and bool(np.count_nonzero(np.isinf(values)))
 
     def spell(self, values: Ints, within: Set) -> list[Any]:
         """Members or symbols as the user writes them."""

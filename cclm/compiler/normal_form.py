@@ -118,10 +118,10 @@ def shape(expr: Expr, names: Mapping[Local, Hashable]) -> Hashable:
             )
     parts = [shape(child, names) for child in children(expr)]
     match expr:
-        case Operation("and" | "or" | "<->" | "==" | "!=" | "*" | "min" | "max" as operator):
-            return unordered(operator, parts)
+        case Operation("and" | "or" | "<->" | "==" | "!=" | "*" | "min" | "max" as commutative):
+            return unordered(commutative, parts)
         case Operation(label) | Access(label) | Has(label) | Rank(_, label) | Field(name=label):
-            return type(expr), label, *parts
+            return type(expr).__name__, label, tuple(parts)
     return expr
 
 

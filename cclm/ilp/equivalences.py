@@ -15,9 +15,10 @@ _MOST_COMPARED = 8  # earlier exclusions, for each new one
 
 def merge_equivalent(components: Components) -> tuple[Components, Ints]:
     """The smaller components, and the literal among all their columns that stands for each old column."""
-    column_starts, row_starts, columns, scores, rows = components
-    aliases, *parts, new = _merge(column_starts, row_starts, columns, scores, tuple(rows))
-    return Components(*parts, Rows(*new)), aliases
+    aliases, column_starts, row_starts, columns, scores, rows = _merge(
+        *components[:4], tuple(components.rows)
+    )
+    return Components(column_starts, row_starts, columns, scores, Rows(*rows)), aliases
 
 
 @allocating

@@ -30,6 +30,7 @@ class Reduced(NamedTuple):
 class _Repairs(NamedTuple):
     gain: Floats  # of making each literal true, after shifts that change no answer's standing
     relied_on: Bools  # whether some repair makes each literal true
+    heads: Bools  # whether each literal is the first of some row that allows at most one
     default: Ints  # of each row: its default option, or -1
     cost: Floats  # of repairing each row at worst, or infinity
     relief: Floats  # of each row: the weight in it of the options of one clause
@@ -38,8 +39,8 @@ class _Repairs(NamedTuple):
 
 def presolve(program: Program) -> Reduced:
     state, literals, rows = propagation.allocate(program), 2 * len(program.scores), len(program.rows.bounds)
-    by_row = ints(rows), np.empty(rows), np.zeros(rows), np.zeros(rows, np.uint32)
-    repairs = _Repairs(np.empty(literals), np.zeros(literals, bool), *by_row)
+    by_row = ints(rows), np.empty(rows), np.zeros(rows), np.zeros(rows, np.int64)
+    repairs = _Repairs(np.empty(literals), np.zeros(literals, bool), np.zeros(literals, bool), *by_row)
     _presolve(state, repairs, program.rows.unsigned(), program.scores)
     return Reduced(state.truth[::2].copy(), state.slack, state.excess, state.infeasible)
 
@@ -50,7 +51,11 @@ def _presolve(state: Propagation, repairs: _Repairs, rows: Rows, scores: Floats)
     for column in range(len(scores)):
         repairs.gain[2 * column], repairs.gain[2 * column + 1] = scores[column], -scores[column]
     for row in range(len(rows.bounds)):
-        repairs.default[row] = _default_option(state, repairs, rows, row) if _is_clause(state, row) else -1
+        if _is_exclusion(state, rows, row):
+            repairs.heads[rows.literals[rows.starts[row]]] = True
+    for row in range(len(rows.bounds)):
+        mirrored = _is_clause(state, row) and repairs.heads[rows.literals[rows.starts[row]] ^ 1]
+        repairs.default[row] = _default_option(state, repairs, rows, row) if mirrored else -1
     for row in range(len(rows.bounds)):
         repairs.cost[row] = np.inf if state.excess[row] > 0 else 0.0
         if repairs.default[row] >= 0:
@@ -60,18 +65,23 @@ def _presolve(state: Propagation, repairs: _Repairs, rows: Rows, scores: Floats)
             _price_clause(state, repairs, rows, row)
     queued = 0
     for literal in range(len(repairs.gain)):
-        gain = repairs.gain[literal]
-        if state.truth[literal] == FREE and gain >= 0 and not repairs.relied_on[literal ^ 1]:
-            for use in range(state.use_starts[literal], state.use_starts[literal + 1]):
-                gain -= repairs.cost[state.use_rows[use]]
-            if gain >= 0:
-                queued = assume(state, literal, queued)
+        wanted = (
+            (state.truth[literal] == FREE) & (repairs.gain[literal] >= 0) & ~repairs.relied_on[literal ^ 1]
+        )
+        if wanted and _net_gain(state, repairs, literal) >= 0:
+            queued = assume(state, literal, queued)
     propagate(state, rows, queued)
 
 
 @inlined
 def _is_clause(state: Propagation, row: int) -> bool:
     return 0 < state.excess[row] <= state.lightest[row]
+
+
+@inlined
+def _is_exclusion(state: Propagation, rows: Rows, row: int) -> bool:
+    """Whether the row allows at most one of its literals."""
+    return (2 * state.lightest[row] > state.slack[row]) & (rows.starts[row + 1] > rows.starts[row])
 
 
 @inlined
@@ -109,7 +119,7 @@ def _mirrors(state: Propagation, rows: Rows, clause: int, row: int) -> bool:
         rows.starts[row],
         rows.starts[clause + 1] - rows.starts[clause],
     )
-    if length != rows.starts[row + 1] - other or 2 * state.lightest[row] <= state.slack[row]:
+    if length != rows.starts[row + 1] - other or not _is_exclusion(state, rows, row):
         return False
     same = 0
     while same < length and rows.literals[start + same] == rows.literals[other + same] ^ 1:
@@ -121,15 +131,17 @@ def _mirrors(state: Propagation, rows: Rows, clause: int, row: int) -> bool:
 def _price_clause(state: Propagation, repairs: _Repairs, rows: Rows, row: int) -> None:
     """Find the cheapest repair. It is needed only with all the clause's literals true, which spares rows."""
     start, end, relief = rows.starts[row], rows.starts[row + 1], repairs.relief
+    first = rows.literals[start] ^ 1
+    if end - start == 2 and state.truth[first] == FREE and _net_gain(state, repairs, first) >= 0:
+        _rely_on(repairs, row, first, 0.0)  # most implications have a premise that is better false
+        return
     for k in range(start, end):
         option = rows.literals[k] ^ 1
         if state.truth[option] == FREE:
             for use in range(state.use_starts[option], state.use_starts[option + 1]):
                 other = state.use_rows[use]
-                relief[other] = (
-                    relief[other] * (repairs.relieved_by[other] == row + 1) + state.use_weights[use]
-                )
-                repairs.relieved_by[other] = row + 1
+                so_far = relief[other] * (repairs.relieved_by[other] == row + 1)
+                relief[other], repairs.relieved_by[other] = so_far + state.use_weights[use], row + 1
     best, cheapest = -1, np.inf
     for k in range(start, end):
         option = rows.literals[k] ^ 1
@@ -143,6 +155,14 @@ def _price_clause(state: Propagation, repairs: _Repairs, rows: Rows, row: int) -
                 best, cheapest = option, cost
     if best >= 0:
         _rely_on(repairs, row, best, cheapest)
+
+
+@inlined
+def _net_gain(state: Propagation, repairs: _Repairs, literal: int) -> float:
+    gain = repairs.gain[literal]
+    for use in range(state.use_starts[literal], state.use_starts[literal + 1]):
+        gain -= repairs.cost[state.use_rows[use]]
+    return gain
 
 
 @inlined

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.support.arrays import Bools, Floats, Ints, ints, starts_of, totals, unsigned
+from cclm.support.arrays import PLACE, Bools, Floats, Ints, ints, starts_of, totals, unsigned
 from cclm.support.jit import compiled_for
 
 FALSE, TRUE = 0, 1
@@ -53,7 +53,7 @@ class Rows(NamedTuple):
 
     def unsigned(self) -> "Rows":
         """For a compiled loop that reads the rows many times: see `arrays.places`."""
-        starts, literals = self.starts.astype(np.uint32), self.literals.astype(np.uint32)
+        starts, literals = self.starts.astype(PLACE), self.literals.astype(PLACE)
         return Rows(starts, literals, self.weights, self.bounds, self.instance)
 
     def scaled(self, above: float = _HEAVY) -> "Rows":

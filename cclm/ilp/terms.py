@@ -50,8 +50,8 @@ def rows_of(inequality: Inequality, unless: Ints | None, instance: Ints, columns
     """The rows that could fail, and their bindings. A row need not hold if its literal in `unless` does."""
     sums, bound, tolerance, strict = inequality
     guards = _NONE.literals if unless is None else unless
-    *rows, bindings = _rows(*sums, guards, instance, columns, bound, tolerance, strict)
-    return Rows(*rows), bindings
+    found = _rows(*sums, guards, instance, columns, bound, tolerance, strict)
+    return Rows(*found[:5]), found[5]
 
 
 def reified(rows: Rows, literals: Ints) -> Rows:

@@ -9,7 +9,7 @@ from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance
 from cclm.support.joins import TooLarge
 
-BATCH_ROWS = 28_000
+BATCH_ROWS = 42_000
 _OVERHEAD = 20  # the rows that an instance counts for, however small it is
 
 T = TypeVar("T")

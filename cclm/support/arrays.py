@@ -10,6 +10,7 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 
+PLACE: Any = np.uint32
 unsigned: Any = np.uint64  # around an index, it spares a compiled loop the check for a negative one
 
 
@@ -23,7 +24,7 @@ def places(size: int) -> Ints:
 
     numba keeps `>>` of one unsigned, which then mixes with no other integer, so halve it with `// 2`.
     """
-    return np.empty(size, np.uint32)
+    return np.empty(size, PLACE)
 
 
 def totals(groups: Ints, values: NDArray[np.floating], count: int) -> Floats:
