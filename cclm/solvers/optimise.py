@@ -23,7 +23,7 @@ from cclm.support.arrays import Bools, Floats
 
 OVERTIME = 0.15  # the share of its time limit that an instance gets on top, to repair a relaxed answer
 # HiGHS overruns its limit on a large program, so a round adds only so many rows for each second of ours.
-CUTS_A_SECOND = 1_000
+CUTS_A_SECOND = 400
 
 
 def choose_solver(name: str, time_limit: float | None) -> Solver:
