@@ -23,8 +23,8 @@ from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL
 from cclm.support.arrays import Bools, Floats, Ints
 
 CACHE_BYTES = 2**30
-COUNTING_STEPS = 60_000_000  # for a circuit that is the only way to probabilities: under a second
-_STEPS_FOR_EACH_SOLVE = 50_000  # about what a solve without a circuit costs
+COUNTING_STEPS = 60_000_000  # for a circuit that is the only way to probabilities: a second or two
+_STEPS_FOR_EACH_SOLVE = 20_000  # about what a solve without a circuit costs
 _STEPS_FOR_EACH_ENTRY = 100  # on top, so that a long chain is never too large
 _HUGE = 2.0**30  # a penalty beside which small scores need the care of `ilp.tiers`
 

@@ -17,7 +17,7 @@ _MOST_ROW_BITS = 2.0
 
 
 def compile_circuit(rows: Rows, columns: int, budget: int) -> Circuit | None:
-    """None if that takes over `budget` steps, of a few nanoseconds each. Column 0 is in no row."""
+    """None if that takes over `budget` steps, of some 25 ns each. Column 0 is in no row."""
     groups, factors = find_factors(rows, columns)
     rows = rows.select(~factors.has_row)._replace(instance=np.zeros((~factors.has_row).sum(), np.int64))
     state = propagation.allocate(Program(np.empty(columns), rows.instance, 1, rows))
@@ -28,10 +28,9 @@ def compile_circuit(rows: Rows, columns: int, budget: int) -> Circuit | None:
     layout = _layout(rows, state, groups, factors, budget)
     if layout is None:
         return None
-    free = np.bincount(layout.of_column[state.truth[::2] == FREE], minlength=len(layout.ends))
-    most_cells = (np.diff(layout.option_starts) * np.diff(layout.link_starts)).max()
-    search = new_search(layout, free, columns)
-    nodes = new_nodes(columns, int(free[1:].sum() + np.diff(layout.option_starts).max() + 3 * most_cells + 8))
+    search, options = new_search(layout, state), np.diff(layout.option_starts)
+    most_for_cells = 3 * (options * np.diff(layout.link_starts)).max()
+    nodes = new_nodes(columns, int(search.free[1:].sum() + options.max() + most_for_cells + 8))
     while (root := resume(search, layout, state, rows, nodes, budget)) < 0:
         if search.counters[WORK] >= budget:
             return None

@@ -13,6 +13,7 @@ from cclm.support.arrays import Floats, Ints, starts_of
 from cclm.support.jit import allocating
 
 _SHORT = 3  # variables in a row that joins them directly
+_VISITS_A_STEP = 8  # of neighbours, in the time of one step of the search
 
 
 class PseudoTree(NamedTuple):
@@ -41,7 +42,7 @@ def pseudo_tree(
     dense = np.bincount(vertices, minlength=len(weights)) > 64 + 4 * np.sqrt(len(weights))
     kept = ~dense[vertices] & ~dense[neighbours]
     degrees = np.bincount(vertices[kept], minlength=len(weights))
-    order, parents = _eliminate(starts_of(degrees), neighbours[kept], weights, budget)
+    order, parents = _eliminate(starts_of(degrees), neighbours[kept], weights, _VISITS_A_STEP * budget)
     if len(order) < len(weights):
         return None
     order = _preorder(order, parents)[0]

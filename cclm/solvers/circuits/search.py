@@ -12,12 +12,13 @@ from cclm.ilp.program import Rows
 from cclm.ilp.propagation import FREE, Propagation
 from cclm.solvers.circuits.factors import FORBIDDEN
 from cclm.solvers.circuits.nodes import ONE, Nodes, add_node, find, has_room, mix, remember, times
-from cclm.support.arrays import Ints
+from cclm.support.arrays import Ints, ints
 from cclm.support.jit import compiled, inlined
 
-DEPTH, TASKS, TRAIL, TERMS, TOTAL, WORK = range(6)  # the places in `Search.counters`
+DEPTH, TASKS, TRAIL, LOG, TERMS, TOTAL, WORK = range(7)  # the places in `Search.counters`
 # The places in a frame. It is for one variable, and one of its options at a time.
-_AT, _KEY, _OPTION, _OPTION_KEY, _TRAIL, _TASKS, _TERMS, _LEAVES, _BELOW, _CELLS, FRAME = range(11)
+_AT, _KEY, _OPTION, _OPTION_KEY, _TRAIL, _LOG, _TASKS, _TERMS, _LEAVES, _BELOW, _CELLS, FRAME = range(12)
+_SLACK, _EXCESS, _HASH, _PLACE = range(4)  # of a row
 
 
 class Layout(NamedTuple):
@@ -40,20 +41,30 @@ class Search(NamedTuple):
     tasks: Ints  # the position and key of subtrees that are still to be taken
     terms: Ints  # the two halves of each option that is done, until its variable is
     trail: Ints  # literals made true
-    free: Ints  # how many columns at each position
+    free: Ints  # how many columns and factors at each position: with none, there is nothing to do
     chosen: Ints  # the rank of the option at each position
     hashes: Ints  # summed by position
-    row_hashes: Ints
+    rows: Ints  # what is left of each. One that can no longer break is not kept up to date
+    log: Ints  # what they were before, with the row's number in its place
 
 
-def new_search(layout: Layout, free: Ints, columns: int) -> Search:
-    size = len(layout.ends)
-    frames, tasks, terms = (
-        np.zeros(shape, np.int64) for shape in ((size, FRAME), (size, 2), (2 * columns, 2))
+def new_search(layout: Layout, state: Propagation) -> Search:
+    size, columns = len(layout.ends), len(layout.of_column)
+    free = np.bincount(layout.of_column[state.truth[::2] == FREE], minlength=size)
+    search = Search(
+        counters=np.zeros(7, np.int64),
+        frames=np.zeros((size, FRAME), np.int64),
+        tasks=ints((size, 2)),
+        terms=ints((2 * columns, 2)),
+        trail=ints(columns),
+        free=free + np.diff(layout.link_starts),
+        chosen=ints(size),
+        hashes=np.zeros(size, np.int64),
+        rows=np.column_stack([state.slack, state.excess, 0 * layout.of_row, layout.of_row]).astype(np.int64),
+        log=ints((len(state.use_rows), 4)),
     )
-    rest = (np.zeros(length, np.int64) for length in (size, size, len(layout.of_row)))
-    frames[0, _OPTION] = -1
-    return Search(np.zeros(6, np.int64), frames, tasks, terms, np.zeros(columns, np.int64), free, *rest)
+    search.frames[0, _OPTION] = -1
+    return search
 
 
 @inlined
@@ -63,64 +74,79 @@ def _add_hash(search: Search, at: int, change: int) -> None:
 
 
 @inlined
-def _rehash(search: Search, layout: Layout, state: Propagation, row: int) -> None:
-    new = mix(mix(~row) + int(state.slack[row])) if state.excess[row] > 0 else 0
-    _add_hash(search, layout.of_row[row], new - search.row_hashes[row])
-    search.row_hashes[row] = new
+def _hash_of_row(search: Search, row: int) -> int:
+    return mix(search.rows[row, _SLACK] ^ mix(~row)) if search.rows[row, _EXCESS] > 0 else 0
 
 
 @inlined
-def _apply(search: Search, layout: Layout, state: Propagation, literal: int, sign: int) -> None:
-    """Make a literal true or, with a `sign` of -1, free again."""
-    state.truth[literal], state.truth[literal ^ 1] = (1, 0) if sign > 0 else (FREE, FREE)
-    search.free[layout.of_column[literal >> 1]] -= sign
-    _add_hash(search, layout.of_column[literal >> 1], sign * mix(literal))
-    first, middle = state.use_starts[literal & ~1], state.use_starts[literal | 1]
-    last = state.use_starts[(literal | 1) + 1]
-    for use in range(first, last):
-        row = np.int64(state.use_rows[use])
-        was_live = state.excess[row] > 0
-        if (use >= middle) == (literal & 1):
-            state.slack[row] -= sign * state.use_weights[use]
-        else:
-            state.excess[row] -= sign * state.use_weights[use]
-        if was_live or state.excess[row] > 0:
-            _rehash(search, layout, state, row)
-    search.counters[WORK] += 1 + np.int64(last - first)
+def _assign(search: Search, layout: Layout, state: Propagation, literal: int) -> None:
+    rows, log, logged, at = search.rows, search.log, search.counters[LOG], layout.of_column[literal >> 1]
+    state.truth[literal], state.truth[literal ^ 1], search.trail[search.counters[TRAIL]] = 1, 0, literal
+    total = mix(literal)
+    search.free[at], search.hashes[at] = search.free[at] - 1, search.hashes[at] + total
+    middle = state.use_starts[literal | 1]
+    for use in range(state.use_starts[literal & ~1], state.use_starts[(literal | 1) + 1]):
+        row = state.use_rows[use]
+        if rows[row, _EXCESS] > 0:
+            for part in range(_PLACE):
+                log[logged, part] = rows[row, part]
+            log[logged, _PLACE], logged = row, logged + 1
+            rows[row, _SLACK if (use >= middle) == (literal & 1) else _EXCESS] -= int(state.use_weights[use])
+            change = _hash_of_row(search, np.int64(row)) - rows[row, _HASH]
+            rows[row, _HASH], total = rows[row, _HASH] + change, total + change
+            search.hashes[rows[row, _PLACE]] += change
+    search.counters[WORK] += 1 + logged - search.counters[LOG]
+    search.counters[TOTAL] += total
+    search.counters[TRAIL], search.counters[LOG] = search.counters[TRAIL] + 1, logged
+
+
+@inlined
+def _undo(search: Search, layout: Layout, state: Propagation, trail: int, logged: int) -> None:
+    rows, log = search.rows, search.log
+    for literal in search.trail[trail : search.counters[TRAIL]]:
+        state.truth[literal] = state.truth[literal ^ 1] = FREE
+        search.free[layout.of_column[literal >> 1]] += 1
+        search.hashes[layout.of_column[literal >> 1]] -= mix(literal)
+    for k in range(search.counters[LOG] - 1, logged - 1, -1):
+        row = log[k, _PLACE]
+        search.hashes[rows[row, _PLACE]] += log[k, _HASH] - rows[row, _HASH]
+        for part in range(_PLACE):
+            rows[row, part] = log[k, part]
+    search.counters[TRAIL], search.counters[LOG] = trail, logged
 
 
 @inlined
 def _assume(search: Search, layout: Layout, state: Propagation, rows: Rows, literal: int) -> bool:
     """Make a free literal true, with all that it forces. Returns whether the rows still hold."""
-    heard = end = search.counters[TRAIL]
-    search.trail[end], end, holds = literal, end + 1, True
-    _apply(search, layout, state, literal, 1)
-    while heard < end and holds:
-        literal, heard = search.trail[heard], heard + 1
-        for use in range(state.use_starts[literal], state.use_starts[literal + 1]):
-            row = state.use_rows[use]
-            holds &= state.slack[row] >= 0
-            if holds and state.excess[row] > 0 and state.heaviest[row] > state.slack[row]:
-                search.counters[WORK] += (rows.starts[row + 1] - rows.starts[row]) // 4
-                for k in range(rows.starts[row], rows.starts[row + 1]):
-                    if state.truth[rows.literals[k]] == FREE and rows.weights[k] > state.slack[row]:
-                        search.trail[end], end = rows.literals[k] ^ 1, end + 1
-                        _apply(search, layout, state, rows.literals[k] ^ 1, 1)
-    search.counters[TRAIL] = end
-    return holds
+    heard = search.counters[LOG]
+    _assign(search, layout, state, literal)
+    while heard < search.counters[LOG]:
+        row, before, heard = search.log[heard, _PLACE], search.log[heard, _SLACK], heard + 1
+        slack = search.rows[row, _SLACK]
+        if slack < 0:
+            return False
+        if slack < before and slack < state.heaviest[row] and search.rows[row, _EXCESS] > 0:
+            search.counters[WORK] += np.int64(rows.starts[row + 1] - rows.starts[row]) >> 3
+            for k in range(rows.starts[row], rows.starts[row + 1]):
+                if state.truth[rows.literals[k]] == FREE and rows.weights[k] > slack:
+                    _assign(search, layout, state, rows.literals[k] ^ 1)
+    return True
 
 
 @inlined
 def _push_children(search: Search, layout: Layout, at: int, key: int) -> None:
     """The last and largest subtree has what is left of the key, so a long chain is never summed."""
-    key, child = key - search.hashes[at], at + 1
-    while child < layout.ends[at]:
+    key, child, last = key - search.hashes[at], at + 1, layout.ends[at]
+    while child < last:
+        if not search.free[child]:  # its children take its place
+            key, child = key - search.hashes[child], child + 1
+            continue
         own, end = key, layout.ends[child]
-        if end < layout.ends[at]:
+        if end < last:
             own = 0
             for below in range(child, end):
                 own += search.hashes[below]
-            search.counters[WORK] += (end - child) // 8
+            search.counters[WORK] += (end - child) >> 3
         top = search.counters[TASKS]
         search.tasks[top, 0], search.tasks[top, 1], search.counters[TASKS] = child, own, top + 1
         key, child = key - own, end
@@ -179,14 +205,14 @@ def _begin_option(search: Search, layout: Layout, state: Propagation, rows: Rows
             if known >= 0:
                 _add_term(search, nodes, frame[_CELLS], known)
                 continue
-        before, frame[_LEAVES], frame[_BELOW] = counters[TOTAL], ONE, nodes.leaves
+        counters[TOTAL], frame[_LEAVES], frame[_BELOW] = frame[_KEY], ONE, nodes.leaves
         _tell_factors(search, layout, at, 1)
         if state.truth[literal] == 1 or _assume(search, layout, state, rows, literal):
             for k in range(frame[_TRAIL], counters[TRAIL]):
                 if not search.trail[k] & 1:
                     frame[_LEAVES] = times(nodes, frame[_LEAVES], search.trail[k] >> 1)
             frame[_BELOW] = ONE
-            _push_children(search, layout, at, frame[_KEY] + counters[TOTAL] - before)
+            _push_children(search, layout, at, counters[TOTAL])
         return True
     return False
 
@@ -195,9 +221,8 @@ def _begin_option(search: Search, layout: Layout, state: Propagation, rows: Rows
 def _end_option(search: Search, layout: Layout, state: Propagation, nodes: Nodes) -> None:
     frame, counters = search.frames[search.counters[DEPTH]], search.counters
     at, left, right = frame[_AT], frame[_LEAVES], frame[_BELOW]
-    for k in range(frame[_TRAIL], counters[TRAIL]):
-        _apply(search, layout, state, search.trail[k], -1)
-    counters[TRAIL], counters[TASKS] = frame[_TRAIL], frame[_TASKS]
+    _undo(search, layout, state, frame[_TRAIL], frame[_LOG])
+    counters[TASKS] = frame[_TASKS]
     if layout.link_starts[at + 1] > layout.link_starts[at]:
         _tell_factors(search, layout, at, -1)
         left, right = frame[_CELLS], times(nodes, left, right)
@@ -211,7 +236,8 @@ def resume(search: Search, layout: Layout, state: Propagation, rows: Rows, nodes
     counters = search.counters
     if counters[WORK] == 0:
         for row in range(len(rows.bounds)):
-            _rehash(search, layout, state, row)
+            search.rows[row, _HASH] = _hash_of_row(search, row)
+            _add_hash(search, search.rows[row, _PLACE], search.rows[row, _HASH])
         search.frames[0, _KEY] = counters[TOTAL]
     while has_room(nodes) and counters[WORK] < budget:
         frame = search.frames[counters[DEPTH]]
@@ -219,16 +245,13 @@ def resume(search: Search, layout: Layout, state: Propagation, rows: Rows, nodes
         if counters[TASKS] > frame[_TASKS] and frame[_BELOW] != nodes.leaves:
             counters[TASKS] -= 1
             at, key = search.tasks[counters[TASKS], 0], search.tasks[counters[TASKS], 1]
-            if not search.free[at] and layout.link_starts[at] == layout.link_starts[at + 1]:
-                _push_children(search, layout, at, key)
-                continue
             known = find(nodes, at, key)
             if known >= 0:
                 frame[_BELOW] = times(nodes, frame[_BELOW], known)
             else:
                 counters[DEPTH] += 1
                 frame = search.frames[counters[DEPTH]]
-                frame[_AT], frame[_KEY], frame[_OPTION] = at, key, -1
+                frame[_AT], frame[_KEY], frame[_OPTION], frame[_LOG] = at, key, -1, counters[LOG]
                 frame[_TRAIL], frame[_TASKS], frame[_TERMS] = (
                     counters[TRAIL],
                     counters[TASKS],

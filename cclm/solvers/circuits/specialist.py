@@ -9,9 +9,9 @@ from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
 from cclm.support.arrays import Bools, Floats, Ints
 
 _LARGE = 1_500  # columns, past which the simplex's dense basis costs more than a circuit's set-up
-_STEPS_FOR_EACH_ENTRY = 40  # about what the LP relaxation would cost
-_LAST_RESORT_STEPS = 1_000_000  # about one call of HiGHS's MIP solver
-_STEPS_A_SECOND = 1e8
+_STEPS_FOR_EACH_ENTRY = 15  # about what the LP relaxation would cost
+_LAST_RESORT_STEPS = 400_000  # about one call of HiGHS's MIP solver
+_STEPS_A_SECOND = 4e7
 
 
 def settle_large(components: Components, values: Bools, statuses: Ints, seconds: Floats) -> None:
