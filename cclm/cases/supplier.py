@@ -15,6 +15,7 @@ from cclm.cases.outputs import Scored
 from cclm.cases.state import State
 from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
+from cclm.inference.problem import Settings
 from cclm.instances.tables import Entries
 from cclm.language.typed import Set, Table
 from cclm.spec import Spec
@@ -72,6 +73,10 @@ class Potential(BaseEstimator):
     def supply(self, cases: Sequence[Case]) -> None:
         """Call `case.give` on each case."""
         raise NotImplementedError
+
+    def supply_to_solve(self, cases: Sequence[Case], spec: Spec, settings: Settings) -> None:
+        """For the last supplier, when the scores will be solved in just this way, so some may not matter."""
+        self.supply(cases)
 
     def fit_supply(self, cases: Sequence[Case]) -> None:
         """Learn, and supply the training cases for the suppliers that follow, a jackknife fold at a time."""

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import logging
 import sys
 
 import click
@@ -53,10 +54,18 @@ class _Commands(click.Group):
             sys.exit(130)
 
 
+class _Teller(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage())
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="cclm")
 def main() -> None:
     """Constrained conditional models: scores and rules in, the best consistent answer out."""
     collect_less_often()
+    progress = logging.getLogger("cclm.progress")
+    progress.handlers = [_Teller()]
+    progress.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack some of the user's characters
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -14,7 +14,7 @@ from cclm.support.terminal import printable, tell
 
 
 @click.command()
-@click.argument("folder", type=click.Path())
+@click.argument("folder", metavar="FOLDER|RECIPE", type=click.Path())
 @click.argument(
     "inputs", metavar="CORPUS|TEXT_FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True)
 )
@@ -47,7 +47,7 @@ def command(
     scheduler: str | None,
     output: str | None,
 ) -> None:
-    """Predict with the trained model in FOLDER.
+    """Predict with the trained model in FOLDER, or with a RECIPE that has nothing to learn.
 
     For opinions, an input is a corpus, a plain text file, a folder of such files, or - for standard
     input. The exit status is 1 if the rules allow some example no answer.
@@ -56,7 +56,8 @@ def command(
     from cclm.cases import Case, Task
     from cclm.cases.marking import marked
     from cclm.corpora import write_corpus
-    from cclm.model import Model
+    from cclm.errors import Error
+    from cclm.model import Model, Recipe
     from cclm.spec import load
     from cclm.support import bundled
     from cclm.support.progress import track
@@ -66,11 +67,20 @@ def command(
     as_page = (output or "").lower().endswith((".html", ".htm"))
     if instances and (show or as_page or spec_name or params or without):
         raise click.UsageError("--instances solves nothing, so it takes no rules, params, --show or HTML")
-    model = Model.load(folder, recipe, options)
+    # A recipe is code, so only its full name runs one: never the name of a folder that is missing.
+    if not Path(folder).is_dir() and (folder.endswith(".toml") or folder in bundled.names("models")):
+        if recipe:
+            raise click.UsageError("--recipe goes with a trained model's folder")
+        model, recipe, stored = Recipe.load(folder, options).model(), folder, []
+        if model.learns:
+            raise Error(f"{folder}: not a trained model: this recipe must learn; make one with `cclm train`")
+        model.bind()
+    else:
+        model, stored = Model.load(folder, recipe, options), list(Path(folder).iterdir())
     spec = (load(spec_name) if spec_name else model.spec_).without(*without)
     spec.params_with(params)
     recipes = [bundled.locate(recipe, "models")] if recipe else []
-    files.refuse_to_replace(output, [*inputs, *Path(folder).iterdir(), *spec.checked.files, *recipes])
+    files.refuse_to_replace(output, [*inputs, *stored, *spec.checked.files, *recipes])
     show = show or (output is None and not instances and sys.stdout.isatty())
     present: Callable[..., Any] = model.task_.show if show else model.task_.record
     write: Callable[..., None] = model.task_.write

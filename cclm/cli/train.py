@@ -54,6 +54,6 @@ def command(
     message = f"Trained {recipe.name} on {len(examples):,} examples and saved it in {output}."
     if grid and (dev or not unlabelled):
         chosen = ", ".join(f"{name} = {model.params_[name]:g}" for name in grid)
-        where = dev or "an eighth of them, held out"
+        where = dev or ("an eighth of them, held out" if model.learns else "all of them")
         message += f"\nTuned on {where}: {chosen}, for a mean F1 of {100 * model.tuned_.score:.1f}."
     tell(message)

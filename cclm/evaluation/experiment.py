@@ -66,6 +66,11 @@ def experiment(
     with dependencies.watching():
         documents = [_document(task, example, position) for position, example in enumerate(examples)]
     tuning = any(system.grid for system in systems.values())
+    if isinstance(model, Recipe) and not model.model().learns:
+        if test is None:
+            folds = 1 if folds is None else folds
+        elif tuning and dev is None:  # training needs none of the corpus, so tuning has it all
+            first_dev = 0
     every_fold = make_folds(
         documents, range(first_dev, first_test), range(first_test, len(examples)), folds, seed, tuning
     )

@@ -98,7 +98,8 @@ def _score(
     predictions = {name: Predictions() for name in (CANDIDATES, *recipe.baselines)}
     with dependencies.watching():
         model = recipe.model().set_params(spec=spec, tune=None)
-        model.fit([examples[position] for position in fold.train])
+        if model.learns:
+            model.fit([examples[position] for position in fold.train])
         cases = model.cases([examples[position] for position in fold.dev + fold.test])
         for case in cases[len(fold.dev) :]:
             predictions[CANDIDATES].add_counts(task.count_candidates(case))
@@ -123,7 +124,7 @@ def score_folds(
         for name, folds in settings.items()
     }
     folds = {key: fold for name in settings for key, fold in zip(keys[name], settings[name])}
-    if not all(fold.train for fold in folds.values()):
+    if recipe.model().learns and not all(fold.train for fold in folds.values()):
         raise Error("a fold has nothing to train on; use two folds or more, or a test corpus")
     done = {}
     for key in folds:

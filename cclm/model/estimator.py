@@ -28,6 +28,7 @@ from cclm.support import bundled
 from cclm.support.progress import track
 
 T = TypeVar("T")
+Rules = tuple[Spec, Mapping[str, float]]  # a specification with its params
 
 BATCH = 256
 HOLD_OUT_ONE_IN = 8
@@ -70,10 +71,18 @@ class Model(BaseEstimator):
         model.recipe_ = recipe
         return model
 
+    @property
+    def learns(self) -> bool:
+        """Whether any supplier must be trained before the model can predict."""
+        return any(isinstance(step, Potential) and step.learns for step in self.supply.values())
+
     def fit(
         self, X: Iterable[Any], y: Sequence[Values] | None = None, dev: Iterable[Any] | None = None
     ) -> Self:
-        """Train the suppliers, then tune on `dev`, or on an eighth of the documents, held out."""
+        """Train the suppliers, then tune on `dev`, or on an eighth of the documents, held out.
+
+        If no supplier learns, none are held out: all of `X` serves for tuning.
+        """
         for outdated in "steps_", "probe_":
             self.__dict__.pop(outdated, None)
         steps = self.bind()
@@ -86,7 +95,9 @@ class Model(BaseEstimator):
         if unknown := [case for case in held_out if case.gold is None]:
             raise Error(f"development example {unknown[0].id} has no gold answer to tune on; {_GIVE_GOLD}")
         self.task_.check_training([*cases, *held_out])
-        if self.tune and dev is None:
+        if self.tune and dev is None and not self.learns:
+            held_out = cases
+        elif self.tune and dev is None:
             parts = deal(cases, self.task_, HOLD_OUT_ONE_IN)
             if not parts.any():
                 raise Error("tuning needs two examples or more, or development data")
@@ -110,11 +121,7 @@ class Model(BaseEstimator):
         self, X: Iterable[Any], y: Sequence[Values] | None = None, first: int = 1, with_gold: bool = True
     ) -> list[Case]:
         """Score the examples. Each case's `instance` is ready to solve, with `gold` where it is known."""
-        if not hasattr(self, "steps_"):
-            steps = self.bind()
-            if any(step.learns for step in steps):
-                raise Error("the model is not trained; call fit first")
-            self.steps_ = steps
+        self._make_ready()
         examples = _as_list(X)
         return self._supply(self._empty_cases(examples, y if with_gold else [None] * len(examples), first))
 
@@ -122,11 +129,8 @@ class Model(BaseEstimator):
         self, cases: Sequence[Case], spec: Spec | None = None, params: Mapping[str, float] | None = None
     ) -> list[Answer]:
         """The best answer for each scored case, under the model's specification or another."""
-        spec = spec or self.spec_
-        # A specification that gives a param another value means it.
-        tuned = {k: v for k, v in self.params_.items() if spec.params.get(k) == self.spec_.params[k]}
-        instances = [case.instance for case in cases]
-        return spec.solve_many(instances, params={**tuned, **(params or {})}, **self._options())
+        spec, params = self._rules(spec, params)
+        return spec.solve_many([case.instance for case in cases], params=params, **self._options())
 
     def predict(self, X: Iterable[Any]) -> list[Any]:
         """Each example's answer as the task decodes it, or None where the rules allow no answer."""
@@ -147,10 +151,14 @@ class Model(BaseEstimator):
     ) -> Iterator[T]:
         """Stream `function(case, answer)` for each example. `where` goes to `map_batches`."""
 
-        def on_cases(cases: list[Case]) -> Iterable[T]:
-            return map(function, cases, self.solve(cases, spec, params))
+        def on_batch(batch: list[tuple[int, Any]]) -> list[T]:
+            numbers, examples = zip(*batch)
+            self._make_ready()
+            cases = self._empty_cases(examples, [None] * len(examples), numbers[0])
+            self._supply(cases, self._rules(spec, params))
+            return list(map(function, cases, self.solve(cases, spec, params)))
 
-        return self.map_cases(on_cases, X, with_gold=False, **where)
+        return map_batches(on_batch, enumerate(X, 1), _batches, **where)
 
     def map_cases(
         self, function: Callable[[list[Case]], Iterable[T]], X: Iterable[Any], with_gold: bool, **where: Any
@@ -165,13 +173,14 @@ class Model(BaseEstimator):
 
     def score(self, X: Iterable[Any], y: Sequence[Values] | None = None) -> float:
         """The mean F1 of the task's headline metrics, from 0 to 1."""
-        cases = self.cases(X, y)
+        self._make_ready()
+        cases = self._supply(self._empty_cases(X, y), self._rules())
         counts = measure(self.spec_, cases, self.task_, self.params_, **self._options())
         return mean_f1(counts, self.task_.headline)
 
     def save(self, folder: str | Path) -> None:
         with self.saving(folder):
-            self.cases([])  # refuses a model that is not trained
+            self._make_ready()
 
     @contextlib.contextmanager
     def saving(self, folder: str | Path) -> Iterator[None]:
@@ -229,6 +238,10 @@ class Model(BaseEstimator):
                 step = clone(supplier) if isinstance(supplier, Potential) else Function(supplier)
                 steps.append(step.bind(name, self.spec_, self.task_))
                 step.params_, step.solving_ = self.params_, self._options()
+        if early := [step.name_ for step in steps[:-1] if getattr(step, "skip", None)]:
+            raise Error(
+                f"{early[0]}: only the last supplier can skip questions, as that takes all the other scores"
+            )
         return steps
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -269,6 +282,19 @@ class Model(BaseEstimator):
                 self.params_ = {**self.params_, **({rest: value} if rest else value or {})}
         return self
 
+    def _make_ready(self) -> None:
+        if not hasattr(self, "steps_"):
+            steps = self.bind()
+            if self.learns:
+                raise Error("the model is not trained; call fit first")
+            self.steps_ = steps
+
+    def _rules(self, spec: Spec | None = None, params: Mapping[str, float] | None = None) -> Rules:
+        spec = spec or self.spec_
+        # A specification that gives a param another value means it.
+        tuned = {k: v for k, v in self.params_.items() if spec.params.get(k) == self.spec_.params[k]}
+        return spec, {**tuned, **(params or {})}
+
     def _options(self) -> dict[str, Any]:
         return {"solver": self.solver, "time_limit": self.time_limit}
 
@@ -280,11 +306,16 @@ class Model(BaseEstimator):
             raise Error(f"there are {len(examples)} examples but {len(y)} gold answers")
         return self.task_.cases(self.spec_, examples, None if y is None else list(y), first)
 
-    def _supply(self, cases: list[Case]) -> list[Case]:
+    def _supply(self, cases: list[Case], rules: Rules | None = None) -> list[Case]:
+        """With `rules`, the scores need serve only those."""
         for start in range(0, len(cases), BATCH):
+            batch = cases[start : start + BATCH]
             for step in self.steps_:
                 with naming(step.name_):
-                    step.supply(cases[start : start + BATCH])
+                    if rules and step is self.steps_[-1]:
+                        step.supply_to_solve(batch, rules[0], rules[0].settings(rules[1], **self._options()))
+                    else:
+                        step.supply(batch)
             for name in layout(self.spec_):
                 if name not in cases[start].sets and name not in cases[start].tables:
                     raise Error(f"nothing supplies '{name}', which the specification needs")

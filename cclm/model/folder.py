@@ -17,7 +17,7 @@ from cclm.cases.case import layout
 from cclm.cases.state import nested, read_arrays, within
 from cclm.cases.supplier import Potential
 from cclm.errors import Error, naming
-from cclm.model.loader import NeedsRecipe
+from cclm.model.loader import NamesServer, NeedsRecipe
 from cclm.model.probe import Probe
 from cclm.model.recipe import ParsedRecipe
 from cclm.spec import Spec, load
@@ -117,6 +117,11 @@ class Saved:
             raise Error(f"{self.path}: {cause}; load it with Model.load(folder, that_model)")
         try:
             return ParsedRecipe(self.path.name, {**content, "options": options}, self.spec, self.path, False)
+        except NamesServer as error:
+            raise Error(
+                f"{self.path}: {error} asks a server, and a folder never says where your text goes; "
+                "pass its recipe with --recipe FILE.toml"
+            ) from None
         except NeedsRecipe as error:
             raise Error(
                 f"{self.path}: the model needs your own Python ({error}), and a folder never runs code; "

@@ -24,6 +24,10 @@ class NeedsRecipe(Error):
     """A folder names Python that does not ship with cclm."""
 
 
+class NamesServer(Error):
+    """A folder names an address to send text to."""
+
+
 @dataclass(frozen=True)
 class Resolver:
     """Turns the names in a recipe into its task and its suppliers."""
@@ -66,6 +70,8 @@ class Resolver:
             raise Error(
                 f'supply.{name} must name a function, or be a table such as {{ use = "Classifier", ... }}'
             )
+        if "server" in setting and not self.trusted:
+            raise NamesServer(name)
         supplier = self._build(f"supply.{name}", setting)
         if not isinstance(supplier, Potential):
             raise Error(

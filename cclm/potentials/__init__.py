@@ -8,6 +8,9 @@ from cclm.potentials.features import Features
 from cclm.potentials.lattice import Lattice
 from cclm.potentials.network import Network
 from cclm.potentials.perceptron import Perceptron
+from cclm.potentials.pretrained.asking import Field
+from cclm.potentials.pretrained.classifiers import Entailment, SequenceClassifier, TokenClassifier
+from cclm.potentials.pretrained.prompt import Prompt
 from cclm.potentials.transformer import Transformer
 from cclm.potentials.transformer.beliefs import Beliefs
 from cclm.support.jit import allocating, compiled, inlined
@@ -19,14 +22,19 @@ __all__ = [
     "Beliefs",
     "BestSpans",
     "Classifier",
+    "Entailment",
     "Features",
+    "Field",
     "Function",
     "Lattice",
     "Network",
     "Perceptron",
     "Potential",
+    "Prompt",
     "Proposed",
+    "SequenceClassifier",
     "SpanCRF",
+    "TokenClassifier",
     "Transformer",
     "allocating",
     "apart",

@@ -1,31 +1,27 @@
 """A potential from any scikit-learn classifier and a feature function."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress, pairwise
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 
-from cclm.cases.case import Case, hashable
+from cclm.cases.case import Case
 from cclm.cases.state import State, nested, within
-from cclm.cases.supplier import Callback, HeldOut, Potential, each_case
+from cclm.cases.supplier import Callback, HeldOut, each_case
 from cclm.cases.task import Task
 from cclm.errors import Error
-from cclm.instances.tables import Entries
-from cclm.language.typed import Set
 from cclm.potentials import scorers
 from cclm.potentials.features import Features, Matrix
+from cclm.potentials.labeller import Labeller
 from cclm.spec import Spec
 
-# Each kind of output, and its score for a label that is as likely as not.
-EVEN_ODDS = {"probability": 0.5, "log_probability": math.log(0.5), "margin": 0.0, "difference": 0.0}
 UNSEEN = -30.0  # the logit of a label that training never saw, relative to the best label's
 
 
 @dataclass(eq=False, repr=False)
-class Classifier(Potential):
+class Classifier(Labeller):
     """Scores each candidate from `features(example, *candidate)`.
 
     A candidate that leaves out the table's last set of symbols is a choice among those symbols and
@@ -42,28 +38,9 @@ class Classifier(Potential):
 
     def bind(self, name: str, spec: Spec, task: Task) -> Self:
         super().bind(name, spec, task)
-        check_output(self.output, EVEN_ODDS)
-        for function in filter(None, (self.features, self.candidates)):
-            self.callback(function)
-        symbolic = [index for index, axis in enumerate(self.table_.axes) if not axis.given]
-        self.label_axis_: int | None = symbolic[-1] if symbolic else None
-        self.check_symbol("default", self.default, self.labels_)
+        self.callback(self.features)
         self.check_estimator()
         return self
-
-    @property
-    def axes_(self) -> list[Set]:
-        """The axes of a candidate."""
-        return [axis for index, axis in enumerate(self.table_.axes) if index != self.label_axis_]
-
-    @property
-    def labels_(self) -> Sequence[str]:
-        return ("yes",) if self.label_axis_ is None else self.table_.axes[self.label_axis_].symbols or ()
-
-    @property
-    def nothing_(self) -> int:
-        """The class that means "no label": the default's, else the one after all labels."""
-        return len(self.labels_) if self.default is None else self.labels_.index(self.default)
 
     def check_estimator(self) -> None:
         estimator = self.estimator
@@ -112,7 +89,7 @@ class Classifier(Potential):
         self._fit(cases)
 
     def supply(self, cases: Sequence[Case]) -> None:
-        keys = self._keys(cases)
+        keys = self.candidate_keys(cases)
         logits = np.zeros((0, len(self.labels_) + 1))
         if any(map(len, keys)):
             matrix = self.features_.transform(self._rows(cases, keys))
@@ -133,22 +110,6 @@ class Classifier(Potential):
 
         return supply
 
-    def give(self, cases: Sequence[Case], keys: Sequence[np.ndarray], logits: np.ndarray) -> None:
-        """Turn all cases' logits (candidates, labels + 1) into their tables."""
-        count, axis = len(self.labels_), self.label_axis_
-        optional = self.nothing_ in self.classes_
-        scores = convert(logits, self.output, self.nothing_ if optional else None)[:, :count]
-        threshold = EVEN_ODDS[self.output] if optional and self.default is None else -math.inf
-        whole = np.concatenate(keys)
-        if axis is not None:
-            whole = np.insert(whole.repeat(count, 0), axis, np.tile(np.arange(count), len(whole)), axis=1)
-        edges = pairwise(np.cumsum([0, *map(len, keys)]).tolist())
-        tables = (
-            Entries(whole[a * count : b * count], scores[a:b].ravel(), axis, self.default, threshold)
-            for a, b in edges
-        )
-        each_case(self.put, cases, tables)
-
     def state(self) -> State:
         own = {"classes": self.classes_, "whole_keys": np.array(self.label_axis_ is None)}
         return own | nested("features", self.features_.state()) | nested("scorer", self.scorer_.state())
@@ -163,7 +124,7 @@ class Classifier(Potential):
         return scorers.from_state(state)
 
     def _fit(self, cases: Sequence[Case]) -> tuple[list[np.ndarray], Matrix, np.ndarray]:
-        keys = list(map(self.fit_candidates, cases, self._keys(cases, learning=True)))
+        keys = list(map(self.fit_candidates, cases, self.candidate_keys(cases, learning=True)))
         targets = np.concatenate(each_case(self.targets, cases, keys))
         if not targets.any():
             raise Error("the training examples have no candidates")
@@ -200,46 +161,5 @@ class Classifier(Potential):
         logits[:, classes] = seen
         return logits
 
-    def _keys(self, cases: Sequence[Case], learning: bool = False) -> list[np.ndarray]:
-        if self.candidates is None:
-            return [case.all_keys(self.table_, self.axes_) for case in cases]
-        found = each_case(_distinct, cases, each_case(self.on_example(self.candidates), cases))
-        if learning and self._are_whole_keys(next(filter(len, found), found[0])):
-            self.label_axis_ = None
-        axes = self.axes_
-        return each_case(lambda case, keys: case.to_positions(axes, keys), cases, found)
-
-    def _are_whole_keys(self, keys: Any) -> bool:
-        if isinstance(keys, np.ndarray):
-            return keys.shape[1:] == (len(self.table_.axes),)
-        if not keys or not isinstance(keys[0], tuple) or len(keys[0]) != len(self.table_.axes):
-            return False
-        return self.label_axis_ is None or isinstance(keys[0][self.label_axis_], str)
-
     def _rows(self, cases: Sequence[Case], keys: Sequence[np.ndarray]) -> Any:
         return self.feature_rows(self.features, self.batched, self.axes_, cases, keys)
-
-
-def _distinct(case: Case, candidates: Any) -> Any:
-    if not isinstance(candidates, Iterable):
-        raise Error(f"expected a list of candidates, not {candidates!r:.60}")
-    return (
-        candidates if isinstance(candidates, np.ndarray) else list(dict.fromkeys(map(hashable, candidates)))
-    )
-
-
-def check_output(output: str, known: Iterable[str]) -> None:
-    if output not in list(known):
-        raise Error(f"output must be one of {', '.join(known)}, not {output!r}")
-
-
-def convert(logits: np.ndarray, output: str, nothing: int | None) -> np.ndarray:
-    """Logits (rows, classes) as `output`. Margins and differences are against the class `nothing`, if any."""
-    scores = logits
-    if output != "margin":
-        scores = logits - logits.max(1, keepdims=True)
-        scores -= np.log(np.exp(scores).sum(1, keepdims=True))
-        scores = scores if output == "log_probability" else np.exp(scores)
-    if nothing is None or output not in ("margin", "difference"):
-        return scores
-    return scores - scores[:, [nothing]]

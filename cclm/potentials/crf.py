@@ -18,8 +18,9 @@ from cclm.cases.task import Task
 from cclm.errors import Error
 from cclm.instances.tables import Entries, every_key
 from cclm.potentials.candidates import apart
-from cclm.potentials.classifier import EVEN_ODDS, UNSEEN, check_output
+from cclm.potentials.classifier import UNSEEN
 from cclm.potentials.features import Features, Matrix
+from cclm.potentials.labeller import EVEN_ODDS, check_output
 from cclm.potentials.lattice import Lattice
 from cclm.spec import Spec
 

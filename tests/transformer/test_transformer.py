@@ -19,8 +19,9 @@ from cclm.model import Recipe
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
+from cclm.potentials.pretrained.checkpoint import windows  # noqa: E402
 from cclm.potentials.transformer import training  # noqa: E402
-from cclm.potentials.transformer.encoder import Encoder, windows  # noqa: E402
+from cclm.potentials.transformer.encoder import Encoder  # noqa: E402
 
 SMALLEST = "sentence-transformers/all-MiniLM-L6-v2"
 VERBS = {"loves": "positive", "hates": "negative", "praised": "positive", "attacked": "negative"}

@@ -6,8 +6,7 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, pairwise
-from pathlib import Path
+from itertools import islice
 from typing import Any, NamedTuple
 
 import tokenizers
@@ -16,14 +15,12 @@ import transformers
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from cclm.errors import Error
+from cclm.potentials.pretrained.checkpoint import load, loading, safe_config, windows
 from cclm.potentials.transformer.beliefs import Span
 
 MAX_WINDOW = 256  # word pieces
 PIECES_AT_ONCE = 1024
 ATTENTION = 96  # the numbers that sum up every layer's attention between two words
-# These settings can name code for transformers to fetch and run, or weights in a pickle.
-_UNSAFE = ("implementation", "auto_map", "quantization", "transformers_weights")
 
 
 class Encoder(torch.nn.Module):
@@ -33,9 +30,8 @@ class Encoder(torch.nn.Module):
         super().__init__()
         self.description = description
         if model is None:
-            model = transformers.AutoModel.from_config(
-                _config(description["config"]), trust_remote_code=False
-            )
+            config = safe_config(description["config"])
+            model = getattr(transformers, _head(config)).from_config(config, trust_remote_code=False)
         self.model = model.float()
         self.model.set_attn_implementation("eager")  # the others do not give their weights
         maps = model.config.num_hidden_layers * model.config.num_attention_heads
@@ -57,28 +53,14 @@ class Encoder(torch.nn.Module):
     @classmethod
     def pretrained(cls, name: str) -> Encoder:
         """From the hub or a folder. Only safetensors weights are read, and no code that comes with them."""
-        if (Path(name).is_absolute() or name.startswith(".")) and not Path(name).is_dir():
-            raise Error(f"cannot load the encoder '{name}': no such folder")
-        transformers.logging.disable_progress_bar()
-        transformers.logging.set_verbosity_error()
-        try:
-            config = _config(transformers.PretrainedConfig.get_config_dict(name)[0])
-            safely: dict[str, Any] = {"config": config, "trust_remote_code": False}
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, **safely)
-            model, report = transformers.AutoModel.from_pretrained(
-                name, use_safetensors=True, output_loading_info=True, **safely
-            )
-            if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-                raise ValueError(f"its weights lack '{missing[0]}'")
+        with loading("encoder", name):
+            tokenizer, model = load(name, _head)
             description = {
-                "config": json.loads(config.to_json_string()),
+                "config": json.loads(model.config.to_json_string()),
                 "tokenizer": tokenizer.backend_tokenizer.to_str(),
             }
             encoder = cls(description, model)
             encoder([["a"]])  # one whose attention has another shape fails here
-        except Exception as error:  # the hub, tokenizers and safetensors each have kinds of their own
-            cause = str(error).strip().partition("\n")[0]
-            raise Error(f"cannot load the encoder '{name}': {cause}") from None
         return encoder
 
     def freeze(self, share: float) -> None:
@@ -162,23 +144,7 @@ def _by_word(pieces: Tensor, owners: Tensor, words: int) -> Tensor:
     return sums / owners.bincount(minlength=words).clamp(min=1)[:, None]
 
 
-def windows(length: int, size: int) -> list[tuple[int, int, int]]:
-    """Where each window starts, and the range for which it has the most context on both sides."""
-    starts = [*range(0, length - size, size // 2), max(length - size, 0)]
-    edges = [0, *((one + other + size) // 2 for one, other in pairwise(starts)), length]
-    return list(zip(starts, edges, edges[1:]))
-
-
-def _config(settings: Mapping[str, Any]) -> Any:
-    def without_code(table: dict[str, Any]) -> dict[str, Any]:
-        return {k: v for k, v in table.items() if k[:1] != "_" and not any(word in k for word in _UNSAFE)}
-
-    safe = json.loads(json.dumps(settings), object_hook=without_code)
-    if safe.get("model_type") not in transformers.CONFIG_MAPPING:
-        raise ValueError(
-            "it has no config.json of a kind that transformers knows without the model's own code"
-        )
-    config = transformers.AutoConfig.for_model(**safe)
+def _head(config: Any) -> str:
     if config.is_encoder_decoder:
         raise ValueError("it has a decoder too; choose an encoder such as BERT or RoBERTa")
-    return config
+    return "AutoModel"

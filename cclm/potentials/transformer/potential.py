@@ -23,8 +23,8 @@ from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean, naming
 from cclm.instances.tables import Entries
 from cclm.potentials.candidates import overlaps
-from cclm.potentials.classifier import check_output
 from cclm.potentials.devices import usable
+from cclm.potentials.labeller import check_output
 from cclm.potentials.transformer.beliefs import Beliefs, Lesson, Pointed, Span, Text
 from cclm.spec import Spec
 
