@@ -31,7 +31,7 @@ class Sources:
             if task is not None and task.endswith(".py"):
                 self._add("the task's file", folder / task, "", _OUTPUT_HOOKS - set(strings_in(supply)))
             for name in strings_in(supply):
-                if "." in name:  # as in use = "my.module.Class"
+                if "." in name and name[0].isidentifier():  # as in use = "my.module.Class"
                     self._import(name.replace(":", "."))
 
     def checksums(self) -> dict[str, str]:
