@@ -1,11 +1,14 @@
-"""Solves a matching that may have side constraints: without them first, and then on a core of columns."""
+"""Solves a structure that may have side constraints: without them first, and then on a core of columns."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from cclm.ilp.program import Program, Rows
 from cclm.solvers import core
+from cclm.solvers.circuits.specialist import best_answer, circuit_of_local_rows, with_losses
 from cclm.solvers.lagrangian import price_rows
 from cclm.solvers.matchings import best_assignment, best_matching, find_matching
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
@@ -13,9 +16,15 @@ from cclm.solvers.reduced import Solver, solve_reduced
 from cclm.support.arrays import Bools, Floats
 
 
-def solve_matching(scores: Floats, rows: Rows, seconds: Floats, general: Solver) -> core.Found | None:
-    """None for a component that is better left to the `general` solver. `seconds` is an array of one."""
-    if (matching := find_matching(rows, len(scores))) is None:
+class Structure(NamedTuple):
+    """An algorithm for some of the rows. Each call takes scores and seconds, and may find nothing."""
+
+    best: Callable[[Floats, Floats], Bools | None]
+    with_losses: Callable[[Floats, Floats], tuple[Bools, Floats] | None]  # as `core.solve_cores` takes them
+
+
+def as_matching(rows: Rows, columns: int) -> Structure | None:
+    if (matching := find_matching(rows, columns)) is None:
         return None
 
     def best(scores: Floats, seconds: Floats) -> Bools | None:
@@ -23,14 +32,31 @@ def solve_matching(scores: Floats, rows: Rows, seconds: Floats, general: Solver)
             return values
         return solved[0] if (solved := best_matching(matching, scores, seconds)) else None
 
+    return Structure(best, partial(best_matching, matching))
+
+
+def as_circuit(rows: Rows, columns: int, seconds: Floats) -> Structure | None:
+    if (circuit := circuit_of_local_rows(rows, columns, seconds)) is None:
+        return None
+    return Structure(
+        lambda scores, _: best_answer(circuit, scores), lambda scores, _: with_losses(circuit, scores)
+    )
+
+
+def solve_around(
+    structure: Structure, scores: Floats, rows: Rows, seconds: Floats, general: Solver
+) -> core.Found | None:
+    """None for a component that is better left to the `general` solver. `seconds` is an array of one."""
+    best = structure.best
     if (relaxed := best(scores, seconds)) is None:
         return core.Found(np.zeros(len(scores), bool), INFEASIBLE if seconds[0] > 0 else UNKNOWN)
     if not rows.broken_by(relaxed).any():
         return core.Found(relaxed, OPTIMAL)
     if len(scores) < core.MIN_COLUMNS:
         return None
-    priced, constant, known = price_rows(scores, rows, relaxed, partial(best, seconds=seconds / 3), seconds)
-    if (solved := best_matching(matching, priced, seconds)) is None:
+    third = seconds / 3
+    priced, constant, known = price_rows(scores, rows, relaxed, lambda each: best(each, third), seconds)
+    if (solved := structure.with_losses(priced, seconds)) is None:
         if known is None:
             return core.Found(relaxed, UNKNOWN)
         return core.Found(known, FEASIBLE, float(scores @ relaxed - scores @ known))

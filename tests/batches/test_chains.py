@@ -89,3 +89,22 @@ def test_a_shape_is_grounded_once_and_kept_in_bounded_memory(rng, monkeypatch):
     for length in [*range(6, 20), 5]:
         solve(length)
     assert len(made) == 16
+
+
+@pytest.mark.parametrize("most", [2, 6, 60])
+@pytest.mark.parametrize("wording", ["products", "sums"])
+def test_a_large_chain_with_a_count(wording, most, rng):
+    spec = cclm.parse(f"{chain(wording, 8).source}\nconstraint few: sum(tag[t, z0] for t in Token) <= {most}")
+    scores, transitions = rng.normal(size=(60, 8)) + np.eye(8)[0], rng.normal(size=(8, 8))
+    # The same chain, over pairs of a count so far and a tag.
+    counts, tags = np.divmod(np.arange(8 * (most + 1)), 8)
+    steps = np.where(counts[:, None] + (tags == 0) == counts, transitions[tags[:, None], tags], -1e6)
+    paired = scores[:, tags]
+    paired[0, counts != (tags == 0)] = -1e6
+    answer = spec.solve(
+        {"Token": 60, "score": scores, "transition": transition_table(wording, transitions, 60)}
+    )
+    assert (answer.status, answer.objective) == (
+        "optimal",
+        pytest.approx(forward(paired, steps, np.max)[-1].max()),
+    )

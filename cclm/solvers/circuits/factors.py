@@ -15,6 +15,7 @@ from cclm.support.jit import compiled, inlined
 FORBIDDEN = np.iinfo(np.int64).min
 _SPARSEST = 16  # cells for each column, past which a table is not worth its space
 _LARGE = 200  # cells
+_NEAR = 8  # groups
 
 
 class Groups(NamedTuple):
@@ -69,6 +70,23 @@ def find_factors(rows: Rows, columns: int) -> tuple[Groups, Factors]:
     factors = Factors(joined, starts, cells[0], kept[of_column], kept[of_row])
     _tabulate(rows, groups, factors, implied, of_column, of_row, kept, cells[1], scratch[0], scratch[1])
     return groups, Factors(joined[kept[:-1]], starts[kept], cells[0], kept[of_column], kept[of_row])
+
+
+def far_reaching(rows: Rows, columns: int) -> Bools:
+    """The rows over many groups. There are none unless other rows join the groups too."""
+    groups, far = _find_groups(rows, columns), np.empty(len(rows.bounds), bool)
+    _find_far(rows, groups.of_column, far)
+    return far & (np.diff(rows.starts) @ ~far > 3 * len(groups.members))
+
+
+@compiled
+def _find_far(rows: Rows, group: Ints, far: Bools) -> None:
+    for row in range(len(far)):
+        count, last = 0, -1
+        for k in range(rows.starts[row], rows.starts[row + 1]):
+            if group[rows.literals[k] >> 1] > last:
+                count, last = count + 1, group[rows.literals[k] >> 1]
+        far[row] = count > _NEAR
 
 
 def _groups(sizes: Ints, members: Ints, columns: int) -> Groups:

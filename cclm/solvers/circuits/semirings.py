@@ -60,6 +60,15 @@ def best(circuit: Circuit, weights: Weights) -> tuple[Floats, Bools]:
     return totals, answers[:, 0]
 
 
+def losses(circuit: Circuit, scores: Floats) -> Floats:
+    """How much less than the best answer the best one with each column scores, by its max-marginal."""
+    values, found = np.empty((2, circuit.leaves + len(circuit.starts)))
+    values[: circuit.leaves], found[:] = scores, np.inf
+    _lose(circuit, values, found)
+    found[circuit.forced] = 0
+    return found[: circuit.leaves]
+
+
 def sample(circuit: Circuit, weights: Weights, count: int, seed: int) -> tuple[Floats, Bools]:
     """Each instance's log partition function, and `count` answers. The seed is not 0."""
     totals, answers = np.empty(len(weights.own)), np.zeros((len(weights.own), count, circuit.leaves), bool)
@@ -103,6 +112,18 @@ def _upward(circuit: Circuit, values: Floats, shares: Floats, summing: bool) -> 
     for column in circuit.forced:
         total += values[column]
     return total
+
+
+@compiled
+def _lose(circuit: Circuit, values: Floats, found: Floats) -> None:
+    _upward(circuit, values, found, False)
+    found[circuit.root] = 0.0
+    for node in range(len(circuit.starts) - 2, -1, -1):
+        for edge in range(circuit.starts[node], circuit.starts[node + 1]):
+            left, right = circuit.edges[edge, 0], circuit.edges[edge, 1]
+            shortfall = values[circuit.leaves + node] - (values[left] + values[right])
+            loss = found[circuit.leaves + node] + shortfall
+            found[left], found[right] = min(found[left], loss), min(found[right], loss)
 
 
 @inlined
