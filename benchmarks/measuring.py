@@ -74,7 +74,8 @@ class Data:
 
     def scored_tasks(self) -> list[str]:
         """There is no sample of reviews."""
-        return [*task_data.TASKS, *["review-joint"] * bool(self.tasks or self.instances)]
+        kept = self.instances and (self.instances / "review-joint.jsonl").exists()
+        return [*task_data.TASKS, "review-joint"] if self.tasks or kept else [*task_data.TASKS]
 
     def instances_of(self, task: str) -> list[Instance]:
         """A task's scored test examples. Training is slow, so they are kept in the folder `instances`."""
