@@ -75,7 +75,7 @@ def _presolve(state: Propagation, repairs: _Repairs, rows: Rows, scores: Floats)
 
 @inlined
 def _is_clause(state: Propagation, row: int) -> bool:
-    return 0 < state.excess[row] <= state.lightest[row]
+    return 0 < state.excess[row] <= state.lightest[row] < np.inf  # an empty row has no first literal
 
 
 @inlined

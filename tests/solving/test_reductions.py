@@ -179,6 +179,11 @@ def test_pairs_merge_into_a_clique_and_implications_are_lifted_over_it():
     assert relaxation(program, tighten(as_one_component(program)).rows) == pytest.approx(0)
 
 
+def test_an_empty_row_that_cannot_hold_makes_its_instance_infeasible():
+    assert presolve(program_of([1, 1], [({2: 1, 4: 1}, 1), ({}, -1)])).infeasible[0]
+    assert presolve(program_of([1, 1], [({}, -1)])).infeasible[0]
+
+
 def test_a_link_that_cannot_pay_for_its_label_is_dropped():
     # The label x1 is true exactly when one of the links x2, x3 is, and x2 and x3 exclude each other.
     rows = [({2: 1, 5: 1, 7: 1}, 2), ({3: 2, 4: 1, 6: 1}, 2), ({4: 1, 6: 1}, 1)]
