@@ -8,7 +8,7 @@ import pytest
 
 import cclm
 from cclm.compiler.grounding import Grounding
-from cclm.solvers import highs
+from cclm.solvers import default, highs
 from cclm.solvers.mip import Result
 from cclm.solvers.outcome import FEASIBLE, OPTIMAL
 from cclm.support import joins
@@ -103,7 +103,10 @@ def test_values_that_break_the_rows_are_never_returned(monkeypatch):
     spec = cclm.parse(
         "set I\npotential p[I]\nvar x over p\nmaximize p @ x\nconstraint c: sum(x[i] for i in I) <= 2"
     )
-    monkeypatch.setattr(highs, "search", lambda parts, _: (np.zeros(len(parts.scores), bool), np.array([2])))
+    monkeypatch.setattr(
+        default, "search", lambda parts, _: (np.zeros(len(parts.scores), bool), np.array([2]))
+    )
+    monkeypatch.setattr(default, "settle_hard", lambda *_: None)
     monkeypatch.setattr(highs, "solve_mip", claiming(FEASIBLE))
     assert spec.solve({"I": 4, "p": np.ones(4)}).status == "unknown"
     monkeypatch.setattr(highs, "solve_mip", claiming(OPTIMAL))
