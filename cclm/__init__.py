@@ -8,6 +8,7 @@ from cclm.errors import Error as Error
 if TYPE_CHECKING:
     from cclm.cases import Task as Task
     from cclm.instances.answer import Answer as Answer
+    from cclm.instances.answer import Marginals as Marginals
     from cclm.instances.instance import Instance as Instance
     from cclm.instances.instance import read_instances as read_instances
     from cclm.instances.tables import Columns as Columns
@@ -21,6 +22,7 @@ _HOMES = {
     "Answer": "cclm.instances.answer",
     "Columns": "cclm.instances.tables",
     "Instance": "cclm.instances.instance",
+    "Marginals": "cclm.instances.answer",
     "Model": "cclm.model",
     "Spec": "cclm.spec",
     "Task": "cclm.cases",

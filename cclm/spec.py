@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from cclm import language
 from cclm.compiler.plan import Plan
 from cclm.errors import Error, did_you_mean, naming
+from cclm.inference import probabilities
 from cclm.inference.batch import Batch
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.shapes import ShapeCache
 from cclm.inference.solving import BATCH_ROWS, answer_all, answer_batch, in_batches
 from cclm.inference.tensors import Results, is_tensor
-from cclm.instances.answer import Answer
+from cclm.instances.answer import Answer, Marginals
 from cclm.instances.instance import Instance, InstanceReader
 from cclm.instances.padded import PaddedBatch
 from cclm.instances.tables import rough_size
@@ -163,18 +164,29 @@ class Spec:
     def _on_chunk(self, work: Callable[[Plan, list[Instance]], T], chunk: list[tuple[int, Given]]) -> T:
         return work(self.plan, [self.instance(given, f"instances[{k}]") for k, given in chunk])
 
-    def batch(self, arrays: Mapping[str, Any], params: Mapping[str, Any] | None = None) -> Batch:
+    def marginals(self, instance: Given, params: Params = None, approximate: bool = False) -> Marginals:
+        """The probability of each key, where an answer's is proportional to `exp(objective)`.
+
+        They are exact. An instance that is too tangled for that is an error unless `approximate`.
+        """
+        problem = Problem(self.plan, [self.instance(instance)], self.settings(params))
+        return probabilities.marginals(problem, approximate)
+
+    def batch(
+        self, arrays: Mapping[str, Any], params: Mapping[str, Any] | None = None, approximate: bool = False
+    ) -> Batch:
         """Many instances as padded arrays or tensors, for their best answers, probabilities and losses.
 
         A table's first axis is the instance, and one without that axis is shared. A given set is one size
         for all, or one for each. What depends only on an instance's shape is compiled once and kept.
+        With `approximate`, probabilities are estimated for instances that are too tangled for exact ones.
         """
         from cclm.analysis.breaches import blame
 
         padded = PaddedBatch(self.checked, self._reader, arrays)
         values = self.params_with(params)
         results = Results({name: arrays[name] for name in padded.arrays} | dict(params or {}))
-        return Batch(self.plan, padded, values, results, self._shapes, blame)
+        return Batch(self.plan, padded, values, results, self._shapes, blame, approximate)
 
     def top(
         self,

@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cclm.compiler.builder import Builder
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Plan
+from cclm.ilp.program import Rows
 from cclm.instances.answer import Answer, Key
 from cclm.instances.instance import Instance
 from cclm.solvers.optimise import optimise
 from cclm.solvers.outcome import FEASIBLE, STATUS_NAMES, Outcome
 from cclm.solvers.reduced import Solver
 from cclm.support.arrays import Bools, Floats, Ints
+from cclm.support.joins import TooLarge
 
 _MANY_KEYS = 500
 
@@ -52,6 +55,18 @@ class Problem(Grounding):
         return optimise(
             program, self.cuts, self.settings.solver, self.settings.time_limit, graphs=self.graphs
         )
+
+    def all_lazy_rows(self, most: int) -> list[Rows] | None:
+        """None, and soon, if a lazy statement has over `most` bindings."""
+        builder, self.database.cut_short = Builder(self.builder.columns), False
+        try:
+            with self._root() as root:
+                root.enough = most
+                for statement in self.lazy:
+                    self._ground(statement, root, builder)
+        except TooLarge:
+            return None
+        return None if self.database.cut_short else [block.rows for block in builder.blocks]
 
     def answers(self, outcome: Outcome) -> list[Answer]:
         objectives = self.objectives(outcome.values)

@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -12,20 +12,24 @@ from cclm.compiler.provenance import forbidding
 from cclm.errors import Error
 from cclm.ilp.program import Program, Rows, stack
 from cclm.ilp.verification import Verifier
+from cclm.inference import probabilities
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.scoring import Scoring
 from cclm.solvers import default
 from cclm.solvers.circuits import semirings
 from cclm.solvers.circuits.compilation import compile_circuit
 from cclm.solvers.circuits.semirings import Circuit, Weights
+from cclm.solvers.counting.distributions import COUNTING_STEPS, STEPS_FOR_EACH_ENTRY
+from cclm.solvers.counting.parts import Distribution
 from cclm.solvers.optimise import optimise
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL
 from cclm.support.arrays import Bools, Floats, Ints
 
+if TYPE_CHECKING:
+    from cclm.solvers.counting.beliefs import Beliefs
+
 CACHE_BYTES = 2**30
-COUNTING_STEPS = 60_000_000  # for a circuit that is the only way to probabilities: a second or two
 _STEPS_FOR_EACH_SOLVE = 20_000  # about what a solve without a circuit costs
-_STEPS_FOR_EACH_ENTRY = 100  # on top, so that a long chain is never too large
 _HUGE = 2.0**30  # a penalty beside which small scores need the care of `ilp.tiers`
 
 
@@ -46,13 +50,14 @@ class Shape:
         self._variables = {name: _keys_and_columns(problem, name) for name in problem.plan.variables}
         self._offsets: dict[str, tuple[tuple[int, ...], Ints, Ints]] = {}
         self._circuit: Circuit | None = None
+        self._made: dict[Callable[[Problem], Any], Any] = {}
         self._steps_tried = self._solved = 0
 
     @property
     def bytes(self) -> int:
         """An estimate. A problem keeps the bindings of all its loops."""
-        edges = len(self._circuit.edges) if self._circuit else 0
-        return 20_000 + 120 * self.width + 12 * edges + (100 if self._problem else 16) * self._entries
+        made = sum(each.bytes for each in (self._circuit, *self._made.values()) if each)
+        return 20_000 + 120 * self.width + made + (100 if self._problem else 16) * self._entries
 
     def places(self, variable: str, shape: tuple[int, ...]) -> tuple[Ints, Ints]:
         """Where a variable's keys are in a padded array, both ways round if symmetric, and their columns."""
@@ -66,13 +71,29 @@ class Shape:
             )
         return known[1:]
 
-    def circuit(self, steps: int = COUNTING_STEPS) -> Circuit | None:
+    def exact(self) -> Distribution | None:
+        problem = self._problem
+        if problem and (problem.lazy or problem.graphs):
+            return self._once(probabilities.exact)
+        return self._compiled(COUNTING_STEPS)
+
+    def approximation(self) -> "Beliefs | None":
+        return self._once(probabilities.approximation)
+
+    def _once(self, make: Callable[[Problem], Any]) -> Any:
+        with self._lock:
+            if make not in self._made:
+                self._made[make] = make(self._problem or self.ground())
+            return self._made[make]
+
+    def _compiled(self, steps: int) -> Circuit | None:
+        """The circuit of a program with no lazy constraints, which serves for the best answers too."""
         with self._lock:
             problem = self._problem
             if problem and steps > self._steps_tried and not (problem.lazy or problem.graphs):
                 rows, self._steps_tried = problem.program.rows, steps
                 self._circuit = compile_circuit(
-                    rows, self.width, steps + _STEPS_FOR_EACH_ENTRY * self._entries
+                    rows, self.width, steps + STEPS_FOR_EACH_ENTRY * self._entries
                 )
                 if self._circuit:
                     self._verifier, self._problem = Verifier(rows, self.width), None
@@ -84,13 +105,22 @@ class Shape:
         suits = settings.solver is default.solve and np.isinf(huge).all()
         # A circuit may cost as much as the solves so far, and is tried again each time that they double.
         steps = min(_STEPS_FOR_EACH_SOLVE * (2 ** self._solved.bit_length() - 2), COUNTING_STEPS)
-        if not (suits and (circuit := self.circuit(steps))):
+        if not (suits and (circuit := self._compiled(steps))):
             with self._lock:
                 return _search(self._problem or self.ground(), weights, settings)
         totals, answers = semirings.best(circuit, weights)
         if self._verifier.broken(answers)[answers[:, 0]].any():
             raise Error("a circuit gave an answer that breaks the constraints; try another solver")
         return Solutions(totals, answers, np.where(answers[:, 0], OPTIMAL, INFEASIBLE))
+
+
+class Group(NamedTuple):
+    """The instances of a batch that have one shape."""
+
+    key: Hashable
+    instances: Ints
+    shape: Shape
+    weights: Weights
 
 
 def _keys_and_columns(problem: Problem, variable: str) -> tuple[tuple[Ints, ...], Ints]:

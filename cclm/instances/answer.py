@@ -16,6 +16,45 @@ class MissingVariable(Error, KeyError):
 
 
 @dataclass(frozen=True)
+class Marginals:
+    """`values` holds the probability that each key of each variable is true. Without an answer it is empty.
+
+    `log_partition` is then -inf. `approximate` says that the numbers are estimates.
+    """
+
+    log_partition: float
+    values: Mapping[str, dict[Key, float]]
+    approximate: bool = False
+
+    def __getitem__(self, variable: str) -> dict[Key, float]:
+        if self.log_partition == -math.inf:
+            raise MissingVariable("there are no marginals, as no answer keeps every hard constraint")
+        if variable not in self.values:
+            raise MissingVariable(f"no variable is called '{variable}'{did_you_mean(variable, self.values)}")
+        return self.values[variable]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `cclm solve --marginals` adds to an answer."""
+        return {
+            "log_partition": self.log_partition if self.log_partition > -math.inf else None,
+            **({"approximate": True} if self.approximate else {}),
+            "marginals": {name: [(*key, p) for key, p in own.items()] for name, own in self.values.items()},
+        }
+
+    def __str__(self) -> str:
+        width = max(map(len, self.values), default=0)
+        lines = [f"{'approximate ' * self.approximate}marginals, log partition {self.log_partition:.10g}"]
+        for name, own in self.values.items():
+            keys = " ".join(f"{_spelled(key)}:{chance:.3g}" for key, chance in own.items())
+            lines.append(f"  {name:{width}}  {keys or '-'}")
+        return "\n".join(lines)
+
+
+def _spelled(key: Key) -> str:
+    return f"[{', '.join(map(str, key))}]"
+
+
+@dataclass(frozen=True)
 class Answer:
     """`values` holds each variable's true keys, sorted. Without an answer it is empty.
 
@@ -69,7 +108,7 @@ class Answer:
         return ("" if self.id is None else f"{self.id}: ") + ", ".join(facts)
 
     def _spelled(self, variable: str) -> str:
-        keys = [f"[{', '.join(map(str, key))}]" for key in self.values[variable]]
+        keys = [_spelled(key) for key in self.values[variable]]
         if self.confidence is not None:
             keys = [
                 f"{key}:{loss:.{4 if loss < 1e4 else 14}g}"

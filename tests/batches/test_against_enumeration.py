@@ -23,10 +23,6 @@ def feasible(cases):
     return chosen
 
 
-def countable(cases):
-    return [(case, batch) for case, batch in cases if "acyclic" not in case.text]
-
-
 def test_best_with_and_without_a_circuit(cases):
     for case, batch in cases:
         for best in batch.best(), batch.best():
@@ -40,12 +36,12 @@ def test_best_with_and_without_a_circuit(cases):
 
 
 def test_log_partition(cases):
-    for case, batch in countable(cases):
+    for case, batch in cases:
         assert batch.log_partition() == pytest.approx([logsumexp(gains(o)) for o in case.oracles], abs=1e-6)
 
 
 def test_marginals_and_samples(cases):
-    for case, batch in feasible(countable(cases)):
+    for case, batch in feasible(cases):
         marginals, samples = batch.marginals(), batch.sample(2000, seed=0)
         means = {name: drawn.mean(axis=0) for name, drawn in samples.items()}
         for number, oracle in enumerate(case.oracles):
@@ -56,7 +52,7 @@ def test_marginals_and_samples(cases):
 
 
 def test_log_prob(cases):
-    for case, batch in feasible(countable(cases)):
+    for case, batch in feasible(cases):
         gold, labels = partial_gold(case, batch.best(), np.random.default_rng(0))
         for found, oracle, known in zip(batch.log_prob(gold), case.oracles, labels):
             agrees = ((bits(oracle) == known) | (known < 0)).all(axis=1)
@@ -72,3 +68,17 @@ def test_hinge(cases):
             distance = ((bits(oracle) != known) & (known >= 0)).sum(axis=1)
             expected = (gains(oracle) + distance).max() - gains(oracle)[distance == 0].max()
             assert found == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_marginals_of_one_instance(cases):
+    for case, _ in cases:
+        spec = cclm.parse(case.text)
+        for instance, oracle in zip(case.instances, case.oracles):
+            found = spec.marginals(instance, case.params)
+            assert found.log_partition == pytest.approx(logsumexp(gains(oracle)), abs=1e-6)
+            if oracle.feasible.any():
+                expected = dict(zip(oracle.columns, softmax(gains(oracle)) @ bits(oracle)))
+                flat = {(name, key): p for name, own in found.values.items() for key, p in own.items()}
+                assert flat == pytest.approx(
+                    {at: p for at, p in expected.items() if at[0][0] != "_"}, abs=1e-6
+                )

@@ -54,7 +54,7 @@ def test_every_pass_equals_enumeration(program, seed, observed):
     weights = semirings.Weights(program.scores, np.arange(width), own, evidence)
     scores = points @ (program.scores + own[0])
     (top,), (answer,) = semirings.best(circuit, weights)
-    (log_partition,), (marginals,) = semirings.marginals(circuit, weights)
+    (log_partition,), (marginals,) = circuit.marginals(weights)
     if not len(points):
         assert top == log_partition == -np.inf
         return
@@ -63,8 +63,8 @@ def test_every_pass_equals_enumeration(program, seed, observed):
     assert log_partition == pytest.approx(logsumexp(scores))
     assert marginals == pytest.approx(softmax(scores) @ points)
     covariance = (points - marginals).T @ ((points - marginals) * softmax(scores)[:, None])
-    assert semirings.covariances(circuit, weights, direction)[0] == pytest.approx(covariance @ direction[0])
-    assert set(map(tuple, semirings.sample(circuit, weights, 5, 1)[1][0])) <= set(map(tuple, points))
+    assert circuit.covariances(weights, direction)[0] == pytest.approx(covariance @ direction[0])
+    assert set(map(tuple, circuit.sample(weights, 5, 1)[1][0])) <= set(map(tuple, points))
 
 
 @pytest.mark.parametrize("program", [chain(0, 5, 4), steps(3, 2, 2)])

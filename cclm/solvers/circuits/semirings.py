@@ -1,4 +1,8 @@
-"""A circuit and its passes: max-plus for the best answer, and log-sum-exp for probabilities."""
+"""A circuit and its passes: max-plus for the best answer, and sum-product for probabilities.
+
+A sum is held as `mantissa * exp(value)`, where the value is a multiple of `_STEP`. That has the range of
+log space, and needs `exp` only at the leaves.
+"""
 
 import math
 from typing import NamedTuple
@@ -8,15 +12,11 @@ import numpy as np
 from cclm.support.arrays import Bools, Floats, Ints, ints, places
 from cclm.support.jit import compiled, inlined
 
-
-class Circuit(NamedTuple):
-    """The answers are those of `root`, each with the columns `forced`. `nodes.py` has the numbering."""
-
-    leaves: int
-    starts: Ints
-    edges: Ints
-    root: int
-    forced: Ints
+NO_EVIDENCE = np.zeros((0, 0), np.int8)
+_NOTHING = np.zeros((0, 0))
+_STEP = 128.0
+_SHRINKING = (1.0, math.exp(-_STEP), math.exp(-2 * _STEP), 0.0)  # for a term so many steps below the top
+_MOST_MANTISSA = math.exp(_STEP / 2)
 
 
 class Weights(NamedTuple):
@@ -32,13 +32,49 @@ class Weights(NamedTuple):
         scores[:, self.columns] += self.own
         return scores
 
+    @classmethod
+    def of(cls, scores: Floats, evidence: np.ndarray = NO_EVIDENCE) -> "Weights":
+        """From dense scores, a row for each instance."""
+        width = scores.shape[1]
+        return cls(np.zeros(width), np.arange(width), *map(np.ascontiguousarray, (scores, evidence)))
 
-NO_EVIDENCE = np.zeros((0, 0), np.int8)
-_NOTHING = np.zeros((0, 0))
+
+class Circuit(NamedTuple):
+    """The answers are those of `root`, each with the columns `forced`. `nodes.py` has the numbering."""
+
+    leaves: int
+    starts: Ints
+    edges: Ints
+    root: int
+    forced: Ints
+
+    @property
+    def bytes(self) -> int:
+        return self.starts.nbytes + self.edges.nbytes
+
+    def sample(self, weights: Weights, count: int, seed: int) -> tuple[Floats, Bools]:
+        """Each instance's log partition function, and `count` answers. The seed is not 0."""
+        totals, answers = np.empty(len(weights.own)), np.zeros((len(weights.own), count, self.leaves), bool)
+        _choose(self, weights, _space(self), totals, answers, seed)
+        return totals, answers
+
+    def marginals(self, weights: Weights, wanted: bool = True) -> tuple[Floats, Floats]:
+        """Each instance's log partition function and, if wanted, its gradient: the columns' probabilities."""
+        totals, found = np.empty(len(weights.own)), np.empty((len(weights.own) * wanted, self.leaves))
+        _expect(self, weights, _space(self), totals, found, _NOTHING, _NOTHING)
+        return totals, found
+
+    def covariances(self, weights: Weights, directions: Floats) -> Floats:
+        """How each instance's marginals change as its scores move in a direction."""
+        space, found = _space(self), np.empty(directions.shape)
+        changes = np.empty((2, len(space.values)))
+        _expect(self, weights, space, np.empty(len(found)), found, np.ascontiguousarray(directions), changes)
+        return found
 
 
 class _Space(NamedTuple):
     values: Floats  # of each node
+    mantissas: Floats
     shares: Floats  # of each edge in its node's sum
     flows: Floats  # of each node: how likely an answer is to pass through it
     stack: Ints
@@ -50,7 +86,7 @@ class _Space(NamedTuple):
 def _space(circuit: Circuit) -> _Space:
     nodes, edges = circuit.leaves + len(circuit.starts), len(circuit.edges)
     part = places(len(circuit.starts)), places(2 * edges).reshape(edges, 2)
-    return _Space(np.empty(nodes), np.empty(edges), np.empty(nodes), ints(nodes), *part)
+    return _Space(*np.empty((2, nodes)), np.empty(edges), np.empty(nodes), ints(nodes), *part)
 
 
 def best(circuit: Circuit, weights: Weights) -> tuple[Floats, Bools]:
@@ -69,46 +105,17 @@ def losses(circuit: Circuit, scores: Floats) -> Floats:
     return found[: circuit.leaves]
 
 
-def sample(circuit: Circuit, weights: Weights, count: int, seed: int) -> tuple[Floats, Bools]:
-    """Each instance's log partition function, and `count` answers. The seed is not 0."""
-    totals, answers = np.empty(len(weights.own)), np.zeros((len(weights.own), count, circuit.leaves), bool)
-    _choose(circuit, weights, _space(circuit), totals, answers, seed)
-    return totals, answers
-
-
-def marginals(circuit: Circuit, weights: Weights, wanted: bool = True) -> tuple[Floats, Floats]:
-    """Each instance's log partition function and, if wanted, its gradient: the columns' probabilities."""
-    totals, found = np.empty(len(weights.own)), np.empty((len(weights.own) * wanted, circuit.leaves))
-    _expect(circuit, weights, _space(circuit), totals, found, _NOTHING, _NOTHING)
-    return totals, found
-
-
-def covariances(circuit: Circuit, weights: Weights, directions: Floats) -> Floats:
-    """How each instance's marginals change as its scores move in a direction."""
-    space, found = _space(circuit), np.empty(directions.shape)
-    changes = np.empty((2, len(space.values)))
-    _expect(circuit, weights, space, np.empty(len(found)), found, np.ascontiguousarray(directions), changes)
-    return found
-
-
 @inlined
-def _upward(circuit: Circuit, values: Floats, shares: Floats, summing: bool) -> float:
+def _maximise(circuit: Circuit, values: Floats) -> float:
     """Give each node its value from those of the leaves, and return the whole circuit's."""
     starts, edges = circuit.starts, circuit.edges
-    constant, values[0] = values[0], 0.0
     for node in range(len(starts) - 1):
-        first, last, top = starts[node], starts[node + 1], -np.inf
-        if summing:
-            for edge in range(first, last):
-                shares[edge] = values[edges[edge, 0]] + values[edges[edge, 1]]
-                top = max(top, shares[edge])
-            top += _normalise(shares, first, last, top)
-        else:
-            for edge in range(first, last):
-                value = values[edges[edge, 0]] + values[edges[edge, 1]]
-                top = value if value > top else top
+        top = -np.inf
+        for edge in range(starts[node], starts[node + 1]):
+            value = values[edges[edge, 0]] + values[edges[edge, 1]]
+            top = value if value > top else top
         values[circuit.leaves + node] = top
-    total = values[circuit.root] + constant
+    total = values[circuit.root]
     for column in circuit.forced:
         total += values[column]
     return total
@@ -116,7 +123,8 @@ def _upward(circuit: Circuit, values: Floats, shares: Floats, summing: bool) -> 
 
 @compiled
 def _lose(circuit: Circuit, values: Floats, found: Floats) -> None:
-    _upward(circuit, values, found, False)
+    values[0] = 0.0
+    _maximise(circuit, values)
     found[circuit.root] = 0.0
     for node in range(len(circuit.starts) - 2, -1, -1):
         for edge in range(circuit.starts[node], circuit.starts[node + 1]):
@@ -127,29 +135,44 @@ def _lose(circuit: Circuit, values: Floats, found: Floats) -> None:
 
 
 @inlined
-def _normalise(shares: Floats, first: int, last: int, top: float) -> float:
-    """Softmax in place. Returns the log of the sum, less `top`."""
-    if last - first == 1 or top == -np.inf:
+def _sum(circuit: Circuit, space: _Space) -> float:
+    """Likewise for the log partition function. Each edge also gets its share."""
+    starts, edges, values, mantissas = circuit.starts, circuit.edges, space.values, space.mantissas
+    shares = space.shares
+    for node in range(len(starts) - 1):
+        first, last, top, bottom, total = starts[node], starts[node + 1], -np.inf, np.inf, 0.0
         for edge in range(first, last):
-            shares[edge] = top > -np.inf
-        return 0.0
-    total = 0.0
-    for edge in range(first, last):
-        shares[edge] = math.exp(shares[edge] - top)
-        total += shares[edge]
-    inverse = 1 / total
-    for edge in range(first, last):
-        shares[edge] *= inverse
-    return math.log(total)
+            left, right = edges[edge, 0], edges[edge, 1]
+            value, share = values[left] + values[right], mantissas[left] * mantissas[right]
+            top, bottom = value if value > top else top, value if value < bottom else bottom
+            shares[edge], total = share, total + share
+        if bottom < top:
+            total = 0.0
+            for edge in range(first, last):
+                steps = (top - (values[edges[edge, 0]] + values[edges[edge, 1]])) / _STEP
+                shares[edge] *= _SHRINKING[int(min(steps, 3.0))]
+                total += shares[edge]
+        inverse = 1 / total if total else 0.0
+        for edge in range(first, last):
+            shares[edge] *= inverse
+        while total > _MOST_MANTISSA:
+            top, total = top + _STEP, total * _SHRINKING[1]
+        while inverse and total < 1 / _MOST_MANTISSA:
+            top, total = top - _STEP, total / _SHRINKING[1]
+        values[circuit.leaves + node], mantissas[circuit.leaves + node] = top, total
+    total = values[circuit.root] + math.log(mantissas[circuit.root])
+    for column in circuit.forced:
+        total += values[column] + math.log(mantissas[column])
+    return total
 
 
 @inlined
 def _agreeing(circuit: Circuit, evidence: np.ndarray, space: _Space) -> Circuit:
     """The part of a circuit whose answers agree with the evidence: those that score most by it."""
-    values, reached, needed = space.values, space.stack, 0
+    values, reached, needed = space.flows, space.stack, 0
     for column in range(circuit.leaves):
         values[column], needed = evidence[column], needed + (evidence[column] > 0)
-    agrees = _upward(circuit, values, space.shares, False) == needed
+    agrees = _maximise(circuit, values) == needed
     for node in range(circuit.leaves, len(reached)):
         reached[node] = node == circuit.root
     at = space.starts[-1] = len(circuit.edges)
@@ -166,16 +189,29 @@ def _agreeing(circuit: Circuit, evidence: np.ndarray, space: _Space) -> Circuit:
 
 
 @inlined
-def _load(circuit: Circuit, weights: Weights, space: _Space, instance: int) -> Circuit:
-    """Put an instance's scores on the leaves, and return the part of the circuit that it may use."""
-    values = space.values
+def _set_leaf(space: _Space, column: int, score: float, summing: bool) -> None:
+    if summing:
+        space.values[column] = value = _STEP * np.rint(score / _STEP)
+        space.mantissas[column] = math.exp(score - value) if score > -np.inf else 0.0
+    else:
+        space.values[column] = score
+
+
+@inlined
+def _upward(
+    circuit: Circuit, weights: Weights, space: _Space, instance: int, summing: bool
+) -> tuple[Circuit, float]:
+    """The part of the circuit that an instance may use, and its total. Instances come in order."""
     if len(weights.evidence):
         circuit = _agreeing(circuit, weights.evidence[instance], space)
-    for column in range(circuit.leaves if len(weights.evidence) or not instance else 1):
-        values[column] = weights.shared[column]
+    for column in range(0 if instance else circuit.leaves):
+        _set_leaf(space, column, weights.shared[column], summing)
+    constant = weights.shared[0]
     for k, column in enumerate(weights.columns):
-        values[column] = weights.shared[column] + weights.own[instance, k]
-    return circuit
+        _set_leaf(space, column, weights.shared[column] + weights.own[instance, k], summing)
+        constant += 0.0 if column else weights.own[instance, k]
+    space.values[0], space.mantissas[0] = 0.0, 1.0
+    return circuit, constant + (_sum(circuit, space) if summing else _maximise(circuit, space.values))
 
 
 @compiled
@@ -187,8 +223,7 @@ def _choose(
     if seed:
         np.random.seed(seed)
     for instance in range(len(totals)):
-        circuit = _load(whole, weights, space, instance)
-        totals[instance] = _upward(circuit, values, space.shares, seed != 0)
+        circuit, totals[instance] = _upward(whole, weights, space, instance, seed != 0)
         for draw in range(answers.shape[1] if totals[instance] > -np.inf else 0):
             answer, stack[0], depth = answers[instance, draw], circuit.root, 1
             for column in circuit.forced:
@@ -227,8 +262,7 @@ def _expect(
     changes: Floats,
 ) -> None:
     for instance in range(len(totals)):
-        circuit = _load(whole, weights, space, instance)
-        totals[instance] = _upward(circuit, space.values, space.shares, True)
+        circuit, totals[instance] = _upward(whole, weights, space, instance, True)
         if len(found):
             _downward(circuit, space, 1.0 if totals[instance] > -np.inf else 0.0)
             result = space.flows

@@ -1,0 +1,68 @@
+"""Gold as padded arrays, checked and turned into evidence on the columns of each shape."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cclm.compiler.plan import Plan
+from cclm.errors import Error, did_you_mean
+from cclm.inference.shapes import Group
+from cclm.instances.padded import Array, PaddedBatch, is_array
+from cclm.instances.values import brief
+from cclm.language.typed import Table
+from cclm.solvers.circuits.semirings import Weights
+
+
+def read_evidence(
+    plan: Plan, padded: PaddedBatch, gold: Mapping[str, Any], groups: Sequence[Group]
+) -> list[np.ndarray]:
+    """For each group: 1 where gold says that a column is true, -1 where false, and otherwise 0."""
+    if not isinstance(gold, Mapping) or not all(map(is_array, gold.values())):
+        raise Error(f"gold must be a dict from a variable's name to an array, not {brief(gold)}")
+    evidence = [np.zeros((len(group.instances), group.shape.width), np.int8) for group in groups]
+    for name, given in gold.items():
+        if name not in plan.variables:
+            raise Error(f"gold names '{name}', which is no variable{did_you_mean(name, plan.variables)}")
+        table = plan.checked.tables[name]
+        array = padded.read(table, given)
+        padded.check_extents(table, array)
+        if array.absent is not None:
+            array = array._replace(values=np.where(array.absent, -1, array.values))
+        for group, known in zip(groups, evidence):
+            _label(padded, table, array, group, known)
+    return evidence
+
+
+def _label(padded: PaddedBatch, table: Table, gold: Array, group: Group, known: np.ndarray) -> None:
+    name, instances = table.name, group.instances
+    offsets, columns = group.shape.places(name, gold.values.shape[1:])
+    rows = instances * (not gold.shared)
+    labels = gold.flat[rows].take(offsets, axis=1)
+    true, false = labels == 1, labels == 0
+    for row, at in zip(*(~(true | false) & (labels != -1)).nonzero()):
+        raise Error(f"instances[{instances[row]}]: gold {name} has {labels[row, at]:g}, and not 0, 1 or -1")
+    own = gold.values[:, *padded.window(table, gold, instances[0])[1:]]
+    if own[0].size > len(offsets):
+        lacking = (own[rows] == 1).reshape(len(rows), -1).sum(1) > true.sum(1)
+        for number in instances[lacking][:1]:
+            raise Error(f"instances[{number}]: gold {name} has a 1 at a key that is no candidate")
+    known[:, columns] = signs = true.view(np.int8) - false.view(np.int8)
+    for number in instances[(known[:, columns] != signs).any(axis=1)][:1] if table.symmetric else ():
+        raise Error(f"instances[{number}]: gold {name} must be symmetric, as the variable is")
+
+
+def given(group: Group, evidence: np.ndarray) -> Group:
+    """The group with this evidence beside that of its masks."""
+    if len(forced := group.weights.evidence):
+        for number in group.instances[(forced * evidence < 0).any(axis=1)][:1]:
+            raise Error(f"instances[{number}]: gold breaks a masked score")
+        evidence = evidence | forced
+    return group._replace(weights=group.weights._replace(evidence=evidence))
+
+
+def loss_augmented(weights: Weights, evidence: np.ndarray) -> Weights:
+    """The scores plus the Hamming distance from what the evidence knows."""
+    scores = weights.dense() - evidence
+    scores[:, 0] += (evidence > 0).sum(axis=1)
+    return Weights.of(scores, weights.evidence)

@@ -1,0 +1,1 @@
+"""Weighted model counting: partition functions, marginals and samples."""

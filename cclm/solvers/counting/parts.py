@@ -1,0 +1,69 @@
+"""Distributions over the answers of a program, and how one is made from parts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from cclm.solvers.circuits.semirings import Weights
+from cclm.support.arrays import Bools, Floats, Ints
+
+
+class Distribution(Protocol):
+    """`Circuit` documents the methods."""
+
+    @property
+    def bytes(self) -> int: ...
+
+    def marginals(self, weights: Weights, wanted: bool = True) -> tuple[Floats, Floats]: ...
+
+    def sample(self, weights: Weights, count: int, seed: int) -> tuple[Floats, Bools]: ...
+
+    def covariances(self, weights: Weights, directions: Floats) -> Floats: ...
+
+
+class Part(NamedTuple):
+    """A distribution over some of the columns, in order. The first is column 0."""
+
+    columns: Ints
+    distribution: Distribution
+
+    def weights(self, scores: Floats, evidence: np.ndarray) -> Weights:
+        """`scores` are those of its own columns, and lose their constant."""
+        scores[:, 0] = 0
+        return Weights.of(scores, evidence[:, self.columns] if len(evidence) else evidence)
+
+
+class Product:
+    """Of parts that hold each column once."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._parts = parts
+        self.bytes = sum(part.columns.nbytes + part.distribution.bytes for part in parts)
+
+    def _split(self, weights: Weights) -> tuple[Floats, list[tuple[Part, Weights]]]:
+        scores, evidence = weights.dense(), weights.evidence
+        return scores[:, 0].copy(), [(p, p.weights(scores[:, p.columns], evidence)) for p in self._parts]
+
+    def marginals(self, weights: Weights, wanted: bool = True) -> tuple[Floats, Floats]:
+        totals, parts = self._split(weights)
+        found = np.empty((len(totals) * wanted, len(weights.shared)))
+        for part, own in parts:
+            total, found[:, part.columns] = part.distribution.marginals(own, wanted)
+            totals += total
+        return totals, found * (totals[: len(found), None] > -np.inf)
+
+    def sample(self, weights: Weights, count: int, seed: int) -> tuple[Floats, Bools]:
+        totals, parts = self._split(weights)
+        answers = np.empty((len(totals), count, len(weights.shared)), bool)
+        seeds = np.random.default_rng(seed).integers(1, 2**32, len(parts)).tolist()
+        for (part, own), own_seed in zip(parts, seeds):
+            total, answers[..., part.columns] = part.distribution.sample(own, count, own_seed)
+            totals += total
+        return totals, answers
+
+    def covariances(self, weights: Weights, directions: Floats) -> Floats:
+        found = np.empty(directions.shape)
+        for part, own in self._split(weights)[1]:
+            found[:, part.columns] = part.distribution.covariances(own, directions[:, part.columns])
+        return found
