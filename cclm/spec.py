@@ -169,7 +169,7 @@ class Spec:
 
         They are exact. An instance that is too tangled for that is an error unless `approximate`.
         """
-        problem = Problem(self.plan, [self.instance(instance)], self.settings(params))
+        problem = Problem(self.plan.simplified, [self.instance(instance)], self.settings(params))
         return probabilities.marginals(problem, approximate)
 
     def batch(

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 import cclm
 from cclm.cli.solve import command
-from cclm.inference import probabilities
+from cclm.inference import probabilities, shapes
 from cclm.solvers.counting import distributions
 from tests.batches.brute import gains, random_cases
 from tests.batches.test_trees import GRAPH, TREE
@@ -43,6 +43,7 @@ def never_exact(monkeypatch):
 @pytest.fixture
 def small_budget(monkeypatch):
     monkeypatch.setattr(distributions, "COUNTING_STEPS", 100_000)
+    monkeypatch.setattr(shapes, "COUNTING_STEPS", 100_000)
     monkeypatch.setattr(distributions, "_APPROXIMATING_STEPS", 0)
 
 
