@@ -21,8 +21,8 @@ from cclm.inference.tensors import Results, is_tensor
 from cclm.instances.answer import Answer, Marginals
 from cclm.instances.instance import Instance, InstanceReader
 from cclm.instances.padded import PaddedBatch
+from cclm.instances.scalars import brief, number
 from cclm.instances.tables import rough_size
-from cclm.instances.values import brief, number
 from cclm.language.typed import Checked
 from cclm.parallel import ordered_map
 from cclm.solvers.optimise import choose_solver

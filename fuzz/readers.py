@@ -21,7 +21,7 @@ import orjson
 with atheris.instrument_imports(include=["cclm"]):
     import cclm
     from cclm.corpora import formats, from_dict, read_corpus, segmentation
-    from cclm.corpora.builder import Skipped
+    from cclm.corpora.assembly import Skipped
     from cclm.corpora.formats import brat, docbin, jsonl, mpqa, spreadsheet
     from cclm.instances import instance as instances
     from cclm.spec import parse

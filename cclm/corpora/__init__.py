@@ -1,6 +1,6 @@
 """Corpora: sentences with labelled spans and the relations between them, and their file formats."""
 
-from cclm.corpora.builder import Link, assemble
+from cclm.corpora.assembly import Link, assemble
 from cclm.corpora.formats import read_corpora, read_corpus, write_corpus
 from cclm.corpora.formats.conll import tagged_spans
 from cclm.corpora.formats.jsonl import from_dict

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, groupby, pairwise
 
-from cclm.corpora.builder import Link, arrange
+from cclm.corpora.assembly import Link, arrange
 from cclm.corpora.types import Sentence, Span
 
 # Until then, a reader notes such arguments on their opinion, as (role, start, end) counted from the start of

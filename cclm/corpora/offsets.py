@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import accumulate, product
 
-from cclm.corpora.builder import Skipped
+from cclm.corpora.assembly import Skipped
 from cclm.errors import Error
 
 Reading = Callable[[int], int]

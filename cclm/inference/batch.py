@@ -18,7 +18,7 @@ from cclm.inference.shapes import Group, Shape, ShapeCache, Solutions, evidence_
 from cclm.inference.tensors import PullBack, Results
 from cclm.instances.answer import MissingVariable
 from cclm.instances.padded import Array, PaddedBatch
-from cclm.instances.values import brief
+from cclm.instances.scalars import brief
 from cclm.solvers.circuits.semirings import Weights
 from cclm.solvers.counting.parts import Distribution
 from cclm.solvers.optimise import choose_solver

@@ -9,7 +9,7 @@ from cclm.compiler.plan import Plan
 from cclm.errors import Error, did_you_mean
 from cclm.inference.shapes import Group
 from cclm.instances.padded import Array, PaddedBatch, is_array
-from cclm.instances.values import brief
+from cclm.instances.scalars import brief
 from cclm.language.typed import Table
 from cclm.solvers.circuits.semirings import Weights
 

@@ -11,7 +11,7 @@ from cclm.errors import Error
 from cclm.ilp.program import TRUE
 from cclm.inference.problem import Problem
 from cclm.instances.padded import Array
-from cclm.instances.values import MAX_MAGNITUDE
+from cclm.instances.scalars import MAX_MAGNITUDE
 from cclm.solvers.circuits.semirings import NO_EVIDENCE, Weights
 from cclm.support.arrays import Bools, Floats, Ints, joined, totals
 from cclm.support.jit import compiled

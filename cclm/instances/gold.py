@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from cclm.errors import Error, did_you_mean, naming
 from cclm.instances.answer import Key
 from cclm.instances.instance import Instance
-from cclm.instances.values import brief, position
+from cclm.instances.scalars import brief, position
 from cclm.language.names import shape
 from cclm.language.typed import Checked, Table
 

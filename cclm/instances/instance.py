@@ -15,8 +15,8 @@ import numpy as np
 
 from cclm import files
 from cclm.errors import Error, did_you_mean
+from cclm.instances.scalars import brief, number, position
 from cclm.instances.tables import Entries, TableReader, masks_of
-from cclm.instances.values import brief, number, position
 from cclm.language.directions import Direction, one_way_tables
 from cclm.language.typed import Checked, Set
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from cclm.errors import Error, did_you_mean, naming
 from cclm.instances.instance import Instance, InstanceReader
+from cclm.instances.scalars import brief
 from cclm.instances.tables import as_array
-from cclm.instances.values import brief
 from cclm.language.names import shape as declared
 from cclm.language.typed import Checked, Table
 from cclm.support.arrays import Bools, Floats, Ints

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from cclm.instances.values import MAX_MAGNITUDE
+from cclm.instances.scalars import MAX_MAGNITUDE
 from cclm.language.typed import Set
 from cclm.support.arrays import Floats, Ints, starts_of
 from cclm.support.jit import allocating, inlined

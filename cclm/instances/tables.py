@@ -11,7 +11,7 @@ import numpy as np
 
 from cclm.errors import Error, naming
 from cclm.instances.plain_rows import PlainRows
-from cclm.instances.values import MAX_MAGNITUDE, brief, number, position
+from cclm.instances.scalars import MAX_MAGNITUDE, brief, number, position
 from cclm.language.typed import Checked, Table
 from cclm.support.arrays import Floats, Ints
 from cclm.support.jit import compiled

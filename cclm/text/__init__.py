@@ -2,13 +2,13 @@
 
 from cclm.support.arrays import ranges
 from cclm.support.terminal import printable
-from cclm.text.batches import Paths, SpanBatch, TokenBatch, span_array
 from cclm.text.graph_metrics import graph_ceiling, graph_counts
 from cclm.text.hashing import Template, boolean, hashed
 from cclm.text.metrics import Item, overlap
 from cclm.text.parsing import parsed, tokenized
 from cclm.text.passage import Bounds, Passage
 from cclm.text.reading import as_sentence, in_segments, read_sentences, split_long
+from cclm.text.token_arrays import Paths, SpanBatch, TokenBatch, span_array
 from cclm.text.vocabulary import COLOUR, EXPRESSION, code, word_class
 
 __all__ = [

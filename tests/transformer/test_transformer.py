@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import cclm
 from cclm.cli import main
 from cclm.corpora import Sentence, Span, read_corpus, write_corpus
-from cclm.corpora.builder import Link, assemble
+from cclm.corpora.assembly import Link, assemble
 from cclm.counts import mean_f1, total
 from cclm.model import Recipe
 

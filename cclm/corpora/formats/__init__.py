@@ -11,7 +11,7 @@ import orjson
 
 from cclm import files
 from cclm.corpora import view
-from cclm.corpora.builder import Skipped
+from cclm.corpora.assembly import Skipped
 from cclm.corpora.formats import (
     brat,
     conll,

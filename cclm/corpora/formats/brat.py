@@ -10,7 +10,7 @@ from typing import Any
 
 from cclm import files
 from cclm.corpora import segmentation
-from cclm.corpora.builder import Skipped
+from cclm.corpora.assembly import Skipped
 from cclm.corpora.formats.fields import RESERVED
 from cclm.corpora.formats.standoff import Standoff
 from cclm.corpora.types import Relation, Sentence, Span, parts

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from cclm.corpora.builder import Skipped
+from cclm.corpora.assembly import Skipped
 from cclm.corpora.formats.fields import unknown
 from cclm.corpora.formats.jsonl import check_heads
 from cclm.corpora.types import Sentence, Span, Token

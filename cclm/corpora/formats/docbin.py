@@ -11,7 +11,7 @@ from spacy.parts_of_speech import IDS as UNIVERSAL_TAGS
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
-from cclm.corpora.builder import Skipped
+from cclm.corpora.assembly import Skipped
 from cclm.corpora.formats.jsonl import from_dict
 from cclm.corpora.formats.tree import MAX_BYTES
 from cclm.corpora.types import Sentence, Token

@@ -1,6 +1,6 @@
 """doccano's JSONL export: entities as objects, with relations, or as [start, end, label]."""
 
-from cclm.corpora.builder import Skipped
+from cclm.corpora.assembly import Skipped
 from cclm.corpora.formats.fields import Record, doc_of, lists_objects_with, objects, others, take, unknown
 from cclm.corpora.formats.standoff import Standoff
 from cclm.corpora.offsets import likeliest

@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cclm.corpora.builder import Skipped
+from cclm.corpora.assembly import Skipped
 from cclm.errors import Error
 
 Record = Mapping[str, Any]

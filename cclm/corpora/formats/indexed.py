@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 from typing import Any
 
-from cclm.corpora.builder import Link, Skipped, around, arrange, assemble
+from cclm.corpora.assembly import Link, Skipped, around, arrange, assemble
 from cclm.corpora.formats.conll import tagged_spans
 from cclm.corpora.formats.fields import Record, doc_of, objects, take, unknown
 from cclm.corpora.types import Sentence, Span, Token

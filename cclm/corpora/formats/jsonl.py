@@ -5,7 +5,7 @@ from typing import IO
 
 import orjson
 
-from cclm.corpora.builder import Skipped
+from cclm.corpora.assembly import Skipped
 from cclm.corpora.formats.fields import RESERVED, Record, doc_of, objects, others, take
 from cclm.corpora.offsets import check_offsets
 from cclm.corpora.types import Relation, Sentence, Span, Token

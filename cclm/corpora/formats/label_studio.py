@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from cclm.corpora.builder import Skipped
+from cclm.corpora.assembly import Skipped
 from cclm.corpora.formats.fields import Record, doc_of, lists_objects_with, objects, others, take, unknown
 from cclm.corpora.formats.standoff import Standoff
 from cclm.corpora.types import Sentence

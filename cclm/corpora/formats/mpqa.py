@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple, cast
 
 from cclm import files
-from cclm.corpora.builder import Link, Skipped, assemble
+from cclm.corpora.assembly import Link, Skipped, assemble
 from cclm.corpora.neighbours import AFTER, BEFORE, with_neighbours
 from cclm.corpora.offsets import Reading, counting, likeliest, trim
 from cclm.corpora.types import Sentence, Span

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from cclm.corpora.builder import Link, Skipped, arrange
+from cclm.corpora.assembly import Link, Skipped, arrange
 from cclm.corpora.formats.fields import Record, doc_of, lists_objects_with, objects, take, unknown
 from cclm.corpora.offsets import Locator
 from cclm.corpora.types import Sentence, Span, Token

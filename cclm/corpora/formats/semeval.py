@@ -9,7 +9,7 @@ from typing import IO, Any
 import orjson
 
 from cclm.corpora import segmentation
-from cclm.corpora.builder import Link, Skipped, around, arrange
+from cclm.corpora.assembly import Link, Skipped, around, arrange
 from cclm.corpora.formats.fields import Record, doc_of, objects, others, take, unknown
 from cclm.corpora.offsets import Locator
 from cclm.corpora.tuples import EXPRESSION, QUALITIES, ROLES, Opinion, opinions

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable
 from typing import IO
 
-from cclm.corpora.builder import Skipped
+from cclm.corpora.assembly import Skipped
 from cclm.corpora.formats.fields import others
 from cclm.corpora.segmentation import origin
 from cclm.corpora.tuples import EXPRESSION, ROLES

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from cclm.corpora.builder import Link, Skipped, around, arrange
+from cclm.corpora.assembly import Link, Skipped, around, arrange
 from cclm.corpora.offsets import Locator
 from cclm.corpora.types import Sentence, Span
 
