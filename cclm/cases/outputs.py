@@ -31,6 +31,11 @@ class Outputs:
     def add(self, step: str, output: object) -> None:
         self._by_type.setdefault(type(output), {})[step] = output
 
+    def copy(self) -> "Outputs":
+        other = Outputs()
+        other._by_type = {kind: dict(outputs) for kind, outputs in self._by_type.items()}
+        return other
+
     def all(self, kind: type[T]) -> list[T]:
         return list(self._by_type.get(kind, {}).values())
 

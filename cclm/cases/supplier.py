@@ -43,6 +43,7 @@ class Potential(BaseEstimator):
         self.target_ = self.supplies or name
         self.params_: dict[str, float] = {}  # the model's, for a supplier that solves as it learns
         self.solving_: dict[str, Any] = {}  # likewise its solver and time limit
+        self.followers_: Sequence[Potential] = ()  # and the later steps that finish its instances
         given = layout(spec)
         if self.target_ not in given:
             hint = did_you_mean(self.target_, given) or f" (it needs: {', '.join(given)})"
@@ -66,6 +67,11 @@ class Potential(BaseEstimator):
         if self.target_ not in self.spec_.checked.tables:
             raise Error(f"a {type(self).__name__} supplies a table, but '{self.target_}' is a set")
         return self.spec_.checked.tables[self.target_]
+
+    @property
+    def takes_unlabelled(self) -> bool:
+        """Whether `fit` also learns from cases whose `gold` is None."""
+        return False
 
     def fit(self, cases: Sequence[Case]) -> None:
         """Learn from cases that have `gold`, and whatever earlier suppliers gave them."""
@@ -97,6 +103,7 @@ class Potential(BaseEstimator):
             if not held_out.all():
                 teacher = clone(self).bind(self.name_, self.spec_, self.task_)
                 teacher.params_, teacher.solving_ = self.params_, self.solving_
+                teacher.followers_ = self.followers_
                 teacher.fit(list(compress(cases, ~held_out)))
             teacher.supply(list(compress(cases, held_out)))
 
@@ -134,14 +141,17 @@ class Potential(BaseEstimator):
 
     def gold(self, case: Case, name: str | None = None) -> list[Key]:
         """Gold's keys for a table, by default its own; else for a variable over it or shaped like it."""
-        tables, gold = self.spec_.checked.tables, case.gold or {}
-        table = tables[name] if name else self.table_
-        names = [name for name in gold if table.name in (name, tables[name].over)]
-        names = names or [name for name in gold if tables[name].axes == table.axes and not tables[name].over]
-        if not names:
+        table, gold = self.spec_.checked.tables[name] if name else self.table_, case.gold or {}
+        if not (names := self.gold_names(case, table.name)):
             raise Error(f"gold has no keys for '{table.name}' or for a variable over it")
         keys = gold[table.name if table.name in gold else names[0]]
         return list(dict.fromkeys([*keys, *map(table.mirrored, keys)])) if table.symmetric else keys
+
+    def gold_names(self, case: Case, table: str) -> list[str]:
+        """The names in gold that can stand for a table. A partly labelled case may have none."""
+        tables, gold = self.spec_.checked.tables, case.gold or {}
+        names = [name for name in gold if table in (name, tables[name].over)]
+        return names or [n for n in gold if tables[n].axes == tables[table].axes and not tables[n].over]
 
     def callback(self, function: Callback) -> Callable[..., Any]:
         """The function itself, or the task's function of that name."""

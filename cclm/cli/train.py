@@ -46,7 +46,10 @@ def command(
     with model.saving(output):
         examples = list(recipe.task.read(corpus))
         held_out = list(recipe.task.read(dev)) if dev else None
-        if unlabelled:
+        if unlabelled and model.takes_unlabelled:
+            model.set_params(tune=grid if dev else None)
+            model.fit(examples, dev=held_out, unlabelled=recipe.task.read_new(unlabelled))
+        elif unlabelled:
             constraint_driven(model, examples, recipe.task.read_new(unlabelled), dev=held_out)
         else:
             model.fit(examples, dev=held_out)

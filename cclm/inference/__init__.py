@@ -1,1 +1,1 @@
-"""The compiled problem, and what is asked of it: the best answer, the k best, and the Jacobian."""
+"""The compiled problem, and what is asked of it: the best answer, the k best, probabilities and losses."""

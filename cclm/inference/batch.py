@@ -10,7 +10,7 @@ import numpy as np
 from cclm.compiler.plan import Plan
 from cclm.errors import Error, did_you_mean
 from cclm.ilp.program import Rows
-from cclm.inference.evidence import given, loss_augmented, read_evidence
+from cclm.inference.evidence import given, hinge, read_evidence
 from cclm.inference.probabilities import too_tangled
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.scoring import ONES, Inputs
@@ -22,7 +22,7 @@ from cclm.instances.scalars import brief
 from cclm.solvers.circuits.semirings import Weights
 from cclm.solvers.counting.parts import Distribution
 from cclm.solvers.optimise import choose_solver
-from cclm.solvers.outcome import FEASIBLE, STATUS_NAMES, UNKNOWN
+from cclm.solvers.outcome import STATUS_NAMES, UNKNOWN
 from cclm.support.arrays import Floats, Ints
 
 T = TypeVar("T")
@@ -174,10 +174,9 @@ class Batch:
                 raise Error(f"instances[{number}]: the time limit passed before gold was completed")
         self._require_answers(self._in_order([own.totals for own in completed]), labelled)
         for group, known, own in zip(groups, evidence, completed):
-            rival = self._solve(group, loss_augmented(group.weights, known), settings)
-            beats = (rival.statuses <= FEASIBLE) & (rival.totals > own.totals)
-            losses.append(np.where(beats, rival.totals - own.totals, 0))
-            flows.append((rival.answers.view(np.int8) - own.answers.view(np.int8)) * beats[:, None])
+            loss, flow = hinge(partial(self._solve, group, settings=settings), group.weights, own, known)
+            losses.append(loss)
+            flows.append(flow)
         return self._results.give(self._in_order(losses), self._pull_back(flows))
 
     def _settings(self, solver: str = "highs", time_limit: float | None = None) -> Settings:

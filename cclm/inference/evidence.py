@@ -1,17 +1,19 @@
 """Gold as padded arrays, checked and turned into evidence on the columns of each shape."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from cclm.compiler.plan import Plan
 from cclm.errors import Error, did_you_mean
-from cclm.inference.shapes import Group
+from cclm.inference.shapes import Group, Solutions
 from cclm.instances.padded import Array, PaddedBatch, is_array
 from cclm.instances.scalars import brief
 from cclm.language.typed import Table
 from cclm.solvers.circuits.semirings import Weights
+from cclm.solvers.outcome import FEASIBLE
+from cclm.support.arrays import Floats
 
 
 def read_evidence(
@@ -61,8 +63,17 @@ def given(group: Group, evidence: np.ndarray) -> Group:
     return group._replace(weights=group.weights._replace(evidence=evidence))
 
 
-def loss_augmented(weights: Weights, evidence: np.ndarray) -> Weights:
-    """The scores plus the Hamming distance from what the evidence knows."""
-    scores = weights.dense() - evidence
-    scores[:, 0] += (evidence > 0).sum(axis=1)
-    return Weights.of(scores, weights.evidence)
+def hinge(
+    solve: Callable[[Weights], Solutions], weights: Weights, gold: Solutions, costs: np.ndarray
+) -> tuple[Floats, np.ndarray]:
+    """The structured hinge loss, and its gradient by the scores.
+
+    `costs` is the margin for missing each column that gold has, and minus that for adding one that it lacks.
+    """
+    scores = weights.dense() - costs
+    scores[:, 0] += costs.clip(0).sum(axis=1)
+    rival = solve(Weights.of(scores, weights.evidence))
+    # A tie counts, or scores that are all 0 could never learn without a margin.
+    beats = (rival.statuses <= FEASIBLE) & (rival.totals >= gold.totals)
+    flows = (rival.answers.view(np.int8) - gold.answers.view(np.int8)) * beats[:, None]
+    return np.where(beats, rival.totals - gold.totals, 0), flows

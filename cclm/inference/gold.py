@@ -6,8 +6,8 @@ import numpy as np
 
 from cclm.inference.problem import Problem
 from cclm.instances.gold import read_gold
-from cclm.solvers.outcome import FEASIBLE
-from cclm.support.arrays import Bools, Floats
+from cclm.solvers.outcome import Outcome
+from cclm.support.arrays import Floats
 
 
 class GoldColumns:
@@ -30,17 +30,12 @@ class GoldColumns:
         reached = np.bincount(program.instance[self.values], minlength=program.instances)
         self.incomplete = reached < [gold.size for gold in golds]
 
-    def best(self, scores: Floats) -> Bools:
-        """The best answer under these scores. An instance that has none is all false."""
-        values, statuses, _ = self._problem.solve(scores)
-        return values & (statuses <= FEASIBLE)[self._problem.program.instance]
-
-    def nearest(self, scores: Floats) -> Bools:
+    def nearest(self, scores: Floats | None = None) -> Outcome:
         """The answer nearest to gold that keeps the rules. `scores` decide the variables that gold omits."""
-        if self.unknown.any():
-            return self.best(self.agreement + scores / (1 + 2 * np.abs(scores).sum()))
+        if scores is not None and self.unknown.any():
+            return self._problem.solve(self.agreement + scores / (1 + 2 * np.abs(scores).sum()))
         return self._nearest
 
     @cached_property
-    def _nearest(self) -> Bools:
-        return self.best(self.agreement)
+    def _nearest(self) -> Outcome:
+        return self._problem.solve(self.agreement)

@@ -34,7 +34,7 @@ class Problem(Grounding):
     """A batch of instances as one integer program, with the way from its columns back to keys and answers.
 
     `program` is the ILP, and `cuts` gives its lazy constraints. `Provenance` says which statement made
-    each row. With `sources`, a `ScoreFunction` says how the scores depend on those tables and params.
+    each row. With `sources`, a `Scoring` says how the scores depend on those tables and params.
     """
 
     def __init__(

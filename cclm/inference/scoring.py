@@ -78,7 +78,7 @@ class Scoring:
             each.columns if each.table in self._shared else self._own.searchsorted(each.columns)
             for each in self._terms
         ]
-        (instance,) = problem.database.instances
+        instance = problem.database.instances[0]  # `stacked.py` has several, and needs no keys
         self._keys = {
             name: entries.keys for name, entries in instance.tables.items() if name in problem.sources
         }

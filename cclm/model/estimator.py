@@ -77,11 +77,16 @@ class Model(BaseEstimator):
         return any(isinstance(step, Potential) and step.learns for step in self.supply.values())
 
     def fit(
-        self, X: Iterable[Any], y: Sequence[Values] | None = None, dev: Iterable[Any] | None = None
+        self,
+        X: Iterable[Any],
+        y: Sequence[Values] | None = None,
+        dev: Iterable[Any] | None = None,
+        unlabelled: Iterable[Any] | None = None,
     ) -> Self:
         """Train the suppliers, then tune on `dev`, or on an eighth of the documents, held out.
 
         If no supplier learns, none are held out: all of `X` serves for tuning.
+        `unlabelled` is for a last supplier that has a `loss`. Any gold in it is ignored.
         """
         for outdated in "steps_", "probe_":
             self.__dict__.pop(outdated, None)
@@ -95,6 +100,7 @@ class Model(BaseEstimator):
         if unknown := [case for case in held_out if case.gold is None]:
             raise Error(f"development example {unknown[0].id} has no gold answer to tune on; {_GIVE_GOLD}")
         self.task_.check_training([*cases, *held_out])
+        pool = [] if unlabelled is None else self._unlabelled_cases(_as_list(unlabelled), len(cases) + 1)
         if self.tune and dev is None and not self.learns:
             held_out = cases
         elif self.tune and dev is None:
@@ -107,9 +113,11 @@ class Model(BaseEstimator):
         for index, step in enumerate(track(steps[: max(learners, default=-1) + 1], "training")):
             with naming(step.name_):
                 if index == learners[-1]:
-                    step.fit(cases)
+                    step.fit([*cases, *pool])
                 else:
                     step.fit_supply(cases)
+                    for start in range(0, len(pool), BATCH):
+                        step.supply(pool[start : start + BATCH])
         self.steps_ = steps
         if self.tune:
             scored = self._supply(held_out)
@@ -242,7 +250,16 @@ class Model(BaseEstimator):
             raise Error(
                 f"{early[0]}: only the last supplier can skip questions, as that takes all the other scores"
             )
+        for index, step in enumerate(steps, 1):
+            if getattr(step, "loss", None):
+                step.followers_ = list(itertools.takewhile(lambda later: not later.learns, steps[index:]))
         return steps
+
+    @property
+    def takes_unlabelled(self) -> bool:
+        """Whether `fit` can learn from `unlabelled` examples."""
+        learners = [each for each in self.supply.values() if isinstance(each, Potential) and each.learns]
+        return bool(learners) and learners[-1].takes_unlabelled
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         found = super().get_params(deep=False)
@@ -305,6 +322,16 @@ class Model(BaseEstimator):
         if y is not None and len(y) != len(examples):
             raise Error(f"there are {len(examples)} examples but {len(y)} gold answers")
         return self.task_.cases(self.spec_, examples, None if y is None else list(y), first)
+
+    def _unlabelled_cases(self, examples: list[Any], first: int) -> list[Case]:
+        if not self.takes_unlabelled:
+            raise Error(
+                "only a last Network or Transformer with a loss takes unlabelled examples; "
+                "for any other model, use cclm.learning.constraint_driven"
+            )
+        if not examples:
+            raise Error("there are no unlabelled examples")
+        return self._empty_cases(examples, [None] * len(examples), first)
 
     def _supply(self, cases: list[Case], rules: Rules | None = None) -> list[Case]:
         """With `rules`, the scores need serve only those."""

@@ -53,9 +53,12 @@ class Labeller(Potential):
 
     def give(self, cases: Sequence[Case], keys: Sequence[np.ndarray], logits: np.ndarray) -> None:
         """Turn all cases' logits (candidates, labels + 1) into their tables."""
-        count, axis = len(self.labels_), self.label_axis_
-        optional = self.nothing_ in self.classes_
-        scores = convert(logits, self.output, self.nothing_ if optional else None)[:, :count]
+        nothing = self.nothing_ if self.nothing_ in self.classes_ else None
+        self.give_scores(cases, keys, convert(logits, self.output, nothing)[:, : len(self.labels_)])
+
+    def give_scores(self, cases: Sequence[Case], keys: Sequence[np.ndarray], scores: np.ndarray) -> None:
+        """The same, from scores (candidates, labels)."""
+        count, axis, optional = len(self.labels_), self.label_axis_, self.nothing_ in self.classes_
         threshold = EVEN_ODDS[self.output] if optional and self.default is None else -math.inf
         whole = np.concatenate(keys)
         if axis is not None:

@@ -1,6 +1,5 @@
 """Linear potentials that are trained together, with constrained inference in the loop."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -13,11 +12,9 @@ from cclm.cases.state import State, nested, within
 from cclm.cases.supplier import COUNTS, RATES, SEEDS, Callback, Potential, each_case
 from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean
-from cclm.inference.gold import GoldColumns
-from cclm.inference.jacobian import ScoreFunction
-from cclm.inference.problem import Problem
 from cclm.instances.tables import Entries
 from cclm.potentials.features import Features
+from cclm.potentials.structured import in_stacks
 from cclm.spec import Spec
 from cclm.support.progress import track
 
@@ -65,39 +62,22 @@ class Perceptron(Potential):
         return self
 
     def fit(self, cases: Sequence[Case]) -> None:
-        for name in layout(self.spec_):
-            if name not in {*cases[0].sets, *cases[0].tables, *self.describe_}:
-                raise Error(f"training solves whole instances, so '{name}' must be supplied earlier")
         self.features_ = {table: Features() for table in self.describe_}
         keys, design = self._design(cases, learning=True)
         self._give(cases, keys, np.arange(design.shape[0], dtype=float))
-        random = np.random.default_rng(self.seed)
-        settings = self.spec_.settings(self.params_, **self.solving_)
-        batches = []
-        for chosen in np.array_split(random.permutation(len(cases)), math.ceil(len(cases) / self.batch_size)):
-            instances = [cases[index].instance for index in chosen]
-            problem = Problem(self.spec_.plan, instances, settings, sources=keys)
-            function, rows = ScoreFunction(problem), problem.sources  # each entry holds its row of the design
-            base = function({table: 0 * rows[table] for table in keys})[: function.columns]
-            by_table = [function.jacobian(table) @ design[rows[table].astype(int)] for table in keys]
-            jacobian = sum(by_table[1:], by_table[0])[: function.columns]  # of the scores, by the weights
-            used, columns = np.unique(jacobian.indices, return_inverse=True)
-            narrow = sparse.csr_array((jacobian.data, columns, jacobian.indptr), (len(base), len(used)))
-            batches.append((GoldColumns(problem), base, used, narrow))
-        if not any(gold.known.any() for gold, *_ in batches):
-            raise Error("gold lists no variable that has candidates, so there is nothing to learn from")
-        if not any(gold.values.any() for gold, *_ in batches) and any(
-            any((c.gold or {}).values()) for c in cases
-        ):
-            raise Error("no gold key is among the candidates; do the two spell their members alike?")
+        random, batches = np.random.default_rng(self.seed), []
+        stacks = in_stacks(self, len(cases), lambda some: [cases[n] for n in some], [*keys], "hinge", random)
+        for _, stack in stacks:
+            rows = design[stack.entries.astype(int)]  # each entry holds its row of the design
+            used, columns = np.unique(rows.indices, return_inverse=True)
+            narrow = sparse.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], len(used)))
+            batches.append((stack, used, narrow))
 
         weights, squares, lag = np.zeros((3, design.shape[1]))
         order = np.concatenate([random.permutation(len(batches)) for _ in range(self.epochs)])
         for step, index in enumerate(track(order.tolist(), self.name_)):
-            gold, base, used, narrow = batches[index]
-            scores = base + narrow @ weights[used]
-            cost = -self.margin * gold.agreement * np.where(gold.agreement > 0, self.recall, 1)
-            gradient = (gold.nearest(scores).astype(float) - gold.best(scores + cost)) @ narrow
+            stack, used, narrow = batches[index]
+            gradient = -stack.hinge(narrow @ weights[used], self.margin, self.recall)[1] @ narrow
             squares[used] += gradient**2
             change = self.rate * gradient / np.sqrt(1 + squares[used])
             weights[used] += change

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cclm.inference.jacobian import ScoreFunction
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.solving import in_batches
+from cclm.inference.stacked import FlatScoring
 from cclm.instances.instance import Instance
 from cclm.solvers.outcome import INFEASIBLE, OPTIMAL
 from cclm.spec import Spec
@@ -24,8 +24,7 @@ def in_doubt(
     doubts, done = [], 0
     for batch in in_batches(instances, spec.plan.rows_in):
         problem = Problem(spec.plan, batch, settings, sources=[table])
-        scores = ScoreFunction(problem)
-        slopes = abs(scores.jacobian(table)[: scores.columns])
+        slopes = abs(FlatScoring(problem, frozenset()).slopes(table, len(problem.sources[table])))
         own = reach[done : (done := done + slopes.shape[1])]
         best = problem.solve()
         rival = problem.solve(problem.program.scores + np.where(best.values, -1, 1) * (slopes @ own))

@@ -8,6 +8,7 @@ from scipy.special import expit, log_expit
 
 Span = tuple[int, int]  # in words, end exclusive
 START, STOP, INSIDE = range(3)  # the logits of each word, for each label
+LEAST = 1e-6  # log-odds take a probability to be no nearer than this to 0 or 1
 
 
 class Text(NamedTuple):
@@ -17,8 +18,8 @@ class Text(NamedTuple):
 
 class Lesson(NamedTuple):
     text: Text
-    spans: list[tuple[Span, int]]
-    links: dict[Span, list[tuple[Span, int]]]  # for every head, its children with their roles
+    spans: list[tuple[Span, int]] | None  # None where nobody has labelled them
+    links: dict[Span, list[tuple[Span, int]] | None]  # for every head, its children with their roles
     traits: dict[Span, int]
 
 

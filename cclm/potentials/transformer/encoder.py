@@ -100,21 +100,26 @@ class Encoder(torch.nn.Module):
             attention.append(Attention(owners, cut, grids))
         return pad_sequence(vectors, True), attention
 
+    def layers(self, contents: list[list[int]]) -> tuple[Tensor, Tensor]:
+        """What the pretrained layers give: (windows, pieces, size) and (windows, pieces, pieces, maps)."""
+        rows = [torch.tensor(self.before + content + self.after) for content in contents]
+        ids = pad_sequence(rows, True, self.model.config.pad_token_id or 0).to(self.model.device)
+        mask = pad_sequence([torch.ones_like(row) for row in rows], True).to(self.model.device)
+        output = self.model(
+            input_ids=ids, attention_mask=mask, output_attentions=True, output_hidden_states=True
+        )
+        # The last layer was pretrained to guess words. A lower one knows more of their syntax.
+        lower = output.hidden_states[2 * len(output.attentions) // 3]
+        vectors = torch.cat([output.last_hidden_state, lower], 2)
+        # Most weights are tiny, and differ by factors.
+        return vectors, torch.cat(output.attentions, 1).mul(30).log1p().permute(0, 2, 3, 1)
+
     def _read(self, contents: list[list[int]]) -> Iterator[tuple[Tensor, Tensor]]:
         """For each window, its pieces' vectors and a summary of their attention to each other."""
         step = PIECES_AT_ONCE // max(1, *map(len, contents))
         for some in (contents[at : at + step] for at in range(0, len(contents), step)):
-            rows = [torch.tensor(self.before + content + self.after) for content in some]
-            ids = pad_sequence(rows, True, self.model.config.pad_token_id or 0).to(self.model.device)
-            mask = pad_sequence([torch.ones_like(row) for row in rows], True).to(self.model.device)
-            output = self.model(
-                input_ids=ids, attention_mask=mask, output_attentions=True, output_hidden_states=True
-            )
-            # The last layer was pretrained to guess words. A lower one knows more of their syntax.
-            lower = output.hidden_states[2 * len(output.attentions) // 3]
-            vectors = torch.cat([output.last_hidden_state, lower], 2)
-            # Most weights are tiny, and differ by factors.
-            grids = self.summary(torch.cat(output.attentions, 1).mul(30).log1p().permute(0, 2, 3, 1))
+            vectors, maps = self.layers(some)
+            grids = self.summary(maps)
             for content, states, grid in zip(some, vectors, grids):
                 own = slice(len(self.before), len(self.before) + len(content))
                 yield states[own], grid[own, own]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from cclm.potentials.transformer.encoder import ATTENTION, Attention, Encoder
 SIZE = 192
 LENGTH = 10  # of a word's vector from the encoder, once it is standardised
 DISTANCES = [-32, -16, -8, -5, -3, -2, -1, 0, 1, 2, 3, 5, 8, 16, 32]
+MoreHeads = Callable[[Tensor], list[tuple[int, Span]]]  # from the logits for spans
 
 
 class Pointer(nn.Module):
@@ -105,24 +106,42 @@ class PointerNetwork(nn.Module):
             traits = traits + (self.meaning(vectors)[numbers] * share).sum(1)
         return self.children_(mixed, lengths[numbers])[1], traits
 
+    def attempt(self, lessons: Sequence[Lesson], more_heads: MoreHeads | None = None) -> Attempt:
+        """The logits for the lessons' texts, for their right heads, and for any others that are wanted."""
+        reading, spans = self.read([lesson.text for lesson in lessons])
+        heads = [(number, head) for number, lesson in enumerate(lessons) for head in lesson.links]
+        heads = list(dict.fromkeys([*heads, *(more_heads(spans) if more_heads else ())]))
+        children, traits = self.follow(reading, heads) if heads else (spans[:0], spans[:0])
+        return Attempt(reading.lengths.tolist(), spans, heads, children, traits)
+
+
+class Attempt(NamedTuple):
+    lengths: list[int]
+    spans: Tensor
+    heads: list[tuple[int, Span]]  # the right ones first, each with its text's number
+    children: Tensor
+    traits: Tensor
+
     def loss(self, lessons: Sequence[Lesson]) -> Tensor:
         """Children are learned for the right heads, so their probabilities are conditional on the head."""
-        reading, logits = self.read([lesson.text for lesson in lessons])
-        lengths = reading.lengths
-        loss = _pointing_loss(logits, lengths.tolist(), [lesson.spans for lesson in lessons])
-        if heads := [(number, head) for number, lesson in enumerate(lessons) for head in lesson.links]:
-            logits, traits = self.follow(reading, heads)
+        loss = _pointing_loss(self.spans, self.lengths, [lesson.spans for lesson in lessons])
+        if count := sum(len(lesson.links) for lesson in lessons):
+            heads, traits = self.heads[:count], self.traits[:count]
             children = [lessons[number].links[head] for number, head in heads]
-            loss += _pointing_loss(logits, [int(lengths[number]) for number, _ in heads], children)
+            loss += _pointing_loss(self.children[:count], [self.lengths[n] for n, _ in heads], children)
             right = torch.tensor([lessons[number].traits.get(head, -1) for number, head in heads])
             loss += 2 * cross_entropy(traits, right.to(traits.device), ignore_index=-1, reduction="sum")
-        return loss / len(lessons)
+        return loss
 
 
-def _pointing_loss(logits: Tensor, lengths: list[int], answers: list[list[tuple[Span, int]]]) -> Tensor:
+def _pointing_loss(
+    logits: Tensor, lengths: list[int], answers: list[list[tuple[Span, int]] | None]
+) -> Tensor:
     """Every word learns whether it starts a span and lies in one; a word in one, whether it is the last."""
     counts, weights = np.zeros((2, *logits.shape), np.float32)
     for count, weight, length, spans in zip(counts, weights, lengths, answers):
+        if spans is None:
+            continue
         for (start, end), label in spans:
             count[start, label, START] = 1
             count[end - 1, label, STOP] += 1

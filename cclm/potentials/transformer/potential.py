@@ -25,7 +25,8 @@ from cclm.instances.tables import Entries
 from cclm.potentials.candidates import overlaps
 from cclm.potentials.devices import usable
 from cclm.potentials.labeller import check_output
-from cclm.potentials.transformer.beliefs import Beliefs, Lesson, Pointed, Span, Text
+from cclm.potentials.structured import check_loss
+from cclm.potentials.transformer.beliefs import LEAST, Beliefs, Lesson, Pointed, Span, Text
 from cclm.spec import Spec
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ class Transformer(Potential):
     ensemble: Sequence[Mapping[str, Any]] = ()  # several networks, each with its changes to the settings
     checkpoints: str | None = None  # a folder
     device: str | None = None  # such as "cpu", "cuda:1" or "mps"; by default, PyTorch's accelerator
+    loss: str | None = None  # "log_prob" or "hinge": also train all the tables under the specification
 
     ranges: ClassVar = {
         **dict.fromkeys(("threshold", "learning_rate", "dropout", "frozen"), (0, 1)),
@@ -78,6 +80,7 @@ class Transformer(Potential):
         if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
             raise Error("a Transformer needs PyTorch and transformers: pip install 'cclm[transformer]'")
         check_output(self.output, ("difference", "probability", "margin"))
+        check_loss(self.loss, self.output, ["margin"])
         if not isinstance(self.encoder, str):
             raise Error(f"encoder must be a name or a folder, not {self.encoder!r}")
         if not isinstance(self.checkpoints, str | Path | None):
@@ -97,14 +100,25 @@ class Transformer(Potential):
         self.members_ = [self._member(number, changes) for number, changes in enumerate(self.ensemble)]
         return self
 
+    @property
+    def takes_unlabelled(self) -> bool:
+        return bool(self.loss)
+
     def fit(self, cases: Sequence[Case]) -> None:
         import torch
 
         from cclm.potentials.transformer.encoder import Encoder
+        from cclm.potentials.transformer.rules import UnderRules
         from cclm.potentials.transformer.training import train
 
-        if not (lessons := [lesson for lesson in each_case(self._lesson, cases) if lesson.text.words]):
+        cases = [case for case, text in zip(cases, each_case(self._text, cases)) if text.words]
+        pool = [case for case in cases if case.gold is None and self.loss]
+        cases = [case for case in cases if case.gold is not None or not self.loss]
+        if not (lessons := each_case(self._lesson, cases)):
             raise Error("no example has any words to learn from")
+        for table in filter(None, (self.target_, self.links)):
+            if not any(self.gold_names(case, table) for case in cases):
+                raise Error(f"some examples must have gold for '{table}', or it would have no candidates")
         if self.trait and not any(lesson.traits for lesson in lessons):
             raise Error(f"no example says which of {', '.join(self.traits_)} a span is, for '{self.trait}'")
         members, device = self.members_ or [self], usable(self.device, training=True)
@@ -117,7 +131,12 @@ class Transformer(Potential):
                 if self.members_:
                     logging.getLogger("cclm").info(f"network {number} of {len(members)}")
                 settings = each.epochs, each.batch_size, each.learning_rate, each.seed
-                train(network, lessons, *settings, each._checkpoint(lessons))
+                rules = None
+                if self.loss:
+                    parts = self._lesson, self._give, each.batch_size, each.seed
+                    rules = UnderRules(self, network, cases, pool, *parts)
+                checkpoint = each._checkpoint(lessons, rules.description if rules else "")
+                train(network, lessons, *settings, checkpoint, rules)
 
     def supply(self, cases: Sequence[Case]) -> None:
         from cclm.potentials.transformer.inference import believe
@@ -201,14 +220,14 @@ class Transformer(Potential):
         network = PointerNetwork(encoder, len(self.labels_), len(self.roles_), len(self.traits_))
         return network.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
 
-    def _checkpoint(self, lessons: list[Lesson]) -> Path | None:
+    def _checkpoint(self, lessons: list[Lesson], rules: str) -> Path | None:
         """Named after all that training depends on, so that no other run or fold can resume from it."""
         if not self.checkpoints:
             return None
         with files.reporting(self.checkpoints):
             Path(self.checkpoints).mkdir(parents=True, exist_ok=True)
         settings = self.encoder, self.epochs, self.learning_rate, self.batch_size, self.dropout, self.seed
-        run = repr((settings, self.frozen, self.labels_, self.roles_, self.traits_, lessons))
+        run = repr((settings, self.frozen, self.labels_, self.roles_, self.traits_, lessons)) + rules
         own_files = sorted(filter(Path.is_file, Path(self.encoder).glob("*")))  # a folder can change in place
         run += "".join(map(files.sha256, own_files))
         return Path(self.checkpoints, f"{hashlib.sha256(run.encode()).hexdigest()[:16]}.safetensors")
@@ -221,8 +240,12 @@ class Transformer(Potential):
         focus = self.on_example(self.focus)(case) if self.focus else (0, len(case.tokens))
         return Text(list(case.tokens), focus)
 
+    def _omits(self, case: Case, table: str | None) -> bool:
+        """Only under a loss may an example be partly labelled."""
+        return bool(self.loss and table and not self.gold_names(case, table))
+
     def _gold(self, case: Case, table: str | None) -> list[Key]:
-        keys = sorted(self.gold(case, table)) if table else []
+        keys = sorted(self.gold(case, table)) if table and not self._omits(case, table) else []
         for span in (span for key in keys for span in key[::2]):
             if not (
                 isinstance(span, tuple)
@@ -238,7 +261,12 @@ class Transformer(Potential):
         links: dict[Span, list[tuple[Span, int]]] = {span: [] for span, z in spans if z in self.heads_}
         for head, role, child in self._gold(case, self.links):
             links.setdefault(head, []).append((child, self.roles_.index(role)))
-        return Lesson(text, spans, links, {s: self.traits_.index(z) for s, z in self._gold(case, self.trait)})
+        return Lesson(
+            text,
+            None if self._omits(case, self.target_) else spans,
+            {head: None if self._omits(case, self.links) else children for head, children in links.items()},
+            {span: self.traits_.index(z) for span, z in self._gold(case, self.trait)},
+        )
 
     def _give(self, case: Case, beliefs: Beliefs) -> None:
         heads, margin = beliefs.heads, self.output == "margin"
@@ -282,4 +310,4 @@ class Transformer(Potential):
 
 
 def _margin(probability: float) -> float:
-    return float(logit(min(max(probability, 1e-6), 1 - 1e-6)))
+    return float(logit(min(max(probability, LEAST), 1 - LEAST)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,8 @@ from cclm.support.progress import track
 
 HEAD_RATE = 2e-3  # the layers above the encoder start from nothing, so they learn faster
 WARM_UP = 0.06  # the share of the steps over which the rates rise; then they fall to 0
+# From the numbers of a step's lessons, that of the step and how many there are, to the parts of its loss.
+Losses = Callable[[Sequence[int], int, int], Iterable[torch.Tensor]]
 
 
 def train(
@@ -29,7 +31,12 @@ def train(
     learning_rate: float,
     seed: int,
     checkpoint: Path | None,
+    losses: Losses | None = None,
 ) -> None:
+    def local(numbers: Sequence[int], *_: int) -> list[torch.Tensor]:
+        batch = [lessons[number] for number in numbers]
+        return [network.attempt(batch).loss(batch) / len(batch)]
+
     weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
     groups = [
         [w for name, w in weights.items() if name.startswith("encoder.model.") == part]
@@ -51,14 +58,15 @@ def train(
             progress = (epoch + (step + 0.5) / len(starts)) / epochs
             for group, rate in zip(optimizer.param_groups, (learning_rate, HEAD_RATE)):
                 group["lr"] = rate * min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
-            loss = network.loss([lessons[each] for each in order[start : start + batch_size]])
-            if not loss.isfinite():
-                raise Error(f"training diverged in epoch {epoch + 1}; lower the learning_rate")
-            loss.backward()
+            numbers = order[start : start + batch_size].tolist()
+            for loss in (losses or local)(numbers, epoch * len(starts) + step, epochs * len(starts)):
+                if not loss.isfinite():
+                    raise Error(f"training diverged in epoch {epoch + 1}; lower the learning_rate")
+                loss.backward()
+                total += loss.item() / len(starts)
             torch.nn.utils.clip_grad_norm_(weights.values(), 5.0)
             optimizer.step()
             optimizer.zero_grad()
-            total += loss.item() / len(starts)
         if epoch + 1 == epochs:
             optimizer.state.clear()  # two thirds of a checkpoint
         if checkpoint:
