@@ -4,7 +4,7 @@ import logging
 import tempfile
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -69,14 +69,26 @@ class Component(Pipe):
                 if prediction is None:
                     logging.getLogger("cclm").warning(f"{sentence.text!r:.60}: the rules allow no answer")
                 placed.append((sentence.extra.get("offset", 0), prediction or sentence))
-            whole = concatenate("", placed)
-            # A sentence that was cut for its length has the model's tokens, not the Doc's.
-            spans: list[Any] = [
-                doc.char_span(s.start, s.end, s.label, alignment_mode="expand") for s in whole.spans
-            ]
-            attrs = {"scores": [span.extra.get("score") for span in whole.spans], "linked": True}
-            doc.spans[self.spans_key] = SpanGroup(doc, name=self.spans_key, spans=spans, attrs=attrs)
-            doc._.relations = [each.to_dict() for each in whole.relations]
+            self._put(doc, concatenate("", placed))
+
+    def _put(self, doc: Doc, whole: "Sentence") -> None:
+        # A sentence that was cut for its length has the model's tokens, not the Doc's.
+        spans: list[Any] = [
+            doc.char_span(s.start, s.end, s.label, alignment_mode="expand") for s in whole.spans
+        ]
+        scores = [span.extra.get("score") for span in whole.spans]
+        if earlier := doc.spans.get(self.spans_key):  # such as a span categoriser's
+            sets = self.trained.spec_.checked.sets.values()
+            own = {*(span.label for span in whole.spans), *(z for each in sets for z in each.symbols or ())}
+            for span, score in zip(earlier, chain(earlier.attrs.get("scores", ()), repeat(None))):
+                if span.label_ not in own:
+                    spans.append(span)
+                    scores.append(None if score is None else float(score))
+        for group in doc.spans.values():
+            group.attrs.pop("linked", None)  # it marks the one group that `doc._.relations` counts in
+        doc._.relations = [each.to_dict() for each in whole.relations]
+        attrs = {"scores": scores, "relations": doc._.relations, "linked": True}
+        doc.spans[self.spans_key] = SpanGroup(doc, name=self.spans_key, spans=spans, attrs=attrs)
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         self.trained.save(path)

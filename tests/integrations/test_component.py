@@ -1,10 +1,12 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import spacy
-from spacy.tokens import Doc, DocBin
+from spacy.tokens import Doc, DocBin, Span
 
 import cclm
 from cclm.corpora import read_corpus
@@ -92,6 +94,34 @@ def test_another_key_leaves_other_spans_alone_and_docbin_keeps_the_links(folder,
     assert [(back.text_of(head), label, back.text_of(child)) for head, label, child in back.links()] == [
         link[:3] for link in links(doc, "opinions")
     ]
+
+
+def test_a_span_categorisers_spans_stay_and_a_second_run_adds_nothing(folder, sentences):
+    nlp = pipeline(folder)
+    alone, doc = nlp(parsed(nlp, sentences)), parsed(nlp, sentences)
+    doc.spans["sc"] = [Span(doc, 0, 1, "opinion"), Span(doc, 1, 3, "ORG", kb_id="Q1")]
+    doc.spans["sc"].attrs["scores"] = np.array([0.25, 0.5], "float32")
+    group = nlp(nlp(doc)).spans["sc"]
+    expected = [*((s.start, s.end, s.label_, "") for s in alone.spans["sc"]), (1, 3, "ORG", "Q1")]
+    assert [(s.start, s.end, s.label_, s.kb_id_) for s in group] == expected
+    assert (group.attrs["scores"], links(doc)) == ([*alone.spans["sc"].attrs["scores"], 0.5], links(alone))
+
+
+def test_two_components_keep_their_own_links(folder, sentences):
+    nlp = pipeline(folder)
+    nlp.add_pipe("cclm", "second", config={"model": str(folder), "spans_key": "more"})
+    nlp.get_pipe("second").trained.predict = lambda examples: [replace(e, spans=()) for e in examples]
+    doc, first = nlp(parsed(nlp, sentences)), nlp.get_pipe("cclm")(parsed(nlp, sentences))
+    assert doc.spans["sc"].attrs["relations"] == first._.relations != doc._.relations == []
+    assert [key for key, group in doc.spans.items() if "linked" in group.attrs] == ["more"]
+
+
+def test_predictions_do_not_take_the_keys_of_the_spans_that_they_replace(folder, sentences, tmp_path):
+    nlp = pipeline(folder)
+    doc = nlp(parsed(nlp, sentences))
+    doc.user_data["cclm"] = {"spans": [{"polarity": "positive"}] * len(doc.spans["sc"])}
+    DocBin(docs=[doc], store_user_data=True).to_disk(tmp_path / "a.spacy")
+    assert {span.extra.get("polarity") for span in read_corpus(tmp_path / "a.spacy")[0].spans} == {None}
 
 
 @pytest.mark.parametrize("has_parser", [True, False])

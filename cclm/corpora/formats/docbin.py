@@ -52,7 +52,8 @@ def _record(doc: Doc, skipped: Skipped) -> dict[str, Any]:
     # Relations count from the first group: the one that cclm's component filled, or else the usual one.
     groups = sorted(doc.spans, key=lambda key: ("linked" not in doc.spans[key].attrs, key != SPANS_KEY))
     found = [(span, {} if key == groups[0] else {"group": key}) for key in groups for span in doc.spans[key]]
-    if len(extras := own.pop("spans", [])) == (len(doc.spans[groups[0]]) if groups else 0):
+    predicted = any("linked" in group.attrs for group in doc.spans.values())  # since the file was written
+    if len(extras := own.pop("spans", [])) == (len(doc.spans[groups[0]]) if groups else 0) and not predicted:
         found[: len(extras)] = [(span, extra) for (span, _), extra in zip(found, extras)]
     else:
         skipped.keys_of("spans", (key for extra in extras for key in extra))
