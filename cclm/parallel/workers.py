@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from cclm.errors import Error
+from cclm.support.dependencies import is_installed
 
 # A function that turns a packed item into a future, and one that counts the workers.
 Workers = tuple[Callable[[bytes], Any], Callable[[], int]]
@@ -50,9 +51,11 @@ def local_workers(function: Callable[[Any], Any], count: int) -> Iterator[Worker
     # loky neither forks nor imports the main script again, so it needs no `__main__` guard.
     import loky
 
-    inherited = (count, os.getpid(), Path.cwd(), tuple(sys.path), tuple(os.environ.items()))
+    modules = _users_modules()
+    versions = tuple((path, _modified(path), id(spec)) for path, spec in modules.items())
+    inherited = (count, os.getpid(), Path.cwd(), tuple(sys.path), tuple(os.environ.items()), versions)
     threads = str(max(1, loky.cpu_count() // count))
-    pool = _idle.pop(inherited, None) or loky.ProcessPoolExecutor(
+    pool = _idle.pop(inherited, [None])[0] or loky.ProcessPoolExecutor(
         count,
         timeout=IDLE_SECONDS,
         initializer=_follow,
@@ -70,7 +73,25 @@ def local_workers(function: Callable[[Any], Any], count: int) -> Iterator[Worker
                 raise Error("a worker process died, perhaps for lack of memory; try fewer jobs") from error
             raise
     _idle.clear()
-    _idle[inherited] = pool
+    _idle[inherited] = pool, modules  # while the specs live, no others get their ids
+
+
+def _users_modules() -> dict[str, object]:
+    """The spec of each, by its file. Reloading a module gives it a new one, and may read its data anew."""
+    names = (getattr(module, "__dict__", {}) for module in sys.modules.copy().values())
+    return {
+        path: each.get("__spec__")
+        for each in names
+        if isinstance(path := each.get("__file__"), str) and not is_installed(path)
+    }
+
+
+def _modified(path: str) -> int | None:
+    """A notebook may patch an edited module in place, with no reload."""
+    try:
+        return Path(path).stat().st_mtime_ns
+    except OSError:
+        return None
 
 
 def _follow(parent: int) -> None:

@@ -1,5 +1,6 @@
 """One contract for the three places where work can run, then what is particular to each."""
 
+import importlib
 import itertools
 import os
 import signal
@@ -136,6 +137,22 @@ def test_warm_workers_follow_a_change_of_folder(tmp_path, monkeypatch):
     list(ordered_map(abs, [1], 2))
     monkeypatch.chdir(tmp_path)
     assert list(ordered_map(os.path.abspath, ["."], 2)) == [str(tmp_path.resolve())]
+
+
+def test_warm_workers_stay_until_a_module_is_reloaded(tmp_path, monkeypatch):
+    lexicon = tmp_path / "lexicon.txt"
+    lexicon.write_text("old")
+    (tmp_path / "reloaded.py").write_text(
+        f"import os, pathlib\nWORD = pathlib.Path({str(lexicon)!r}).read_text()\n"
+        "def word(_): return WORD, os.getpid()\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("reloaded")
+    found = {each for _ in range(3) for each in ordered_map(module.word, range(8), 2)}
+    assert len(found) <= 2 and {word for word, _ in found} == {"old"}
+    lexicon.write_text("new")
+    importlib.reload(module)
+    assert {word for word, _ in ordered_map(module.word, range(8), 2)} == {"new"}
 
 
 def test_a_dead_process_is_an_error_and_the_next_call_works():
