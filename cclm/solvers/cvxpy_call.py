@@ -45,6 +45,8 @@ OPTIONS: dict[str, Callable[[float], dict[str, Any]]] = {
     "MOSEK": lambda seconds: {
         "mosek_params": {"MSK_DPAR_MIO_TOL_REL_GAP": 0.0, "MSK_DPAR_OPTIMIZER_MAX_TIME": seconds}
     },
+    "KNITRO": lambda seconds: {"mip_opt_gap_rel": 0.0, "mip_opt_gap_abs": GAP, "maxtime": max(seconds, 1e-3)},
+    "CUOPT": lambda seconds: {"mip_relative_gap": 0.0, "mip_absolute_gap": GAP, "time_limit": seconds},
 }
 _WITHOUT_PRESOLVE: dict[str, dict[str, Any]] = {
     "HIGHS": {"presolve": "off"},
@@ -74,7 +76,7 @@ if hasattr(os, "register_at_fork"):
 def call(name: str, mip: Mip, seconds: float, integer: bool = True) -> Result:
     """Solve the program or, unless `integer`, its LP relaxation."""
     seconds = min(max(seconds, 0.0), _NO_LIMIT)
-    options = OPTIONS.get(name, lambda _: {})(seconds)
+    options = OPTIONS[name](seconds)
     if not mip.presolve:
         options.get("scipy_options", options.get("scip_params", options)).update(
             _WITHOUT_PRESOLVE.get(name, {})

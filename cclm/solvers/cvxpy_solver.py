@@ -1,4 +1,4 @@
-"""Any MIP solver that cvxpy has: all the LP relaxations in one call, then each component that is left."""
+"""A MIP solver of cvxpy's: all the LP relaxations in one call, then each component that is left."""
 
 import time
 
@@ -25,10 +25,13 @@ class CvxpySolver:
             hint = did_you_mean(self.name, INSTALLED_MI_SOLVERS)
             installed = ", ".join(INSTALLED_MI_SOLVERS)
             raise Error(f"cvxpy has no integer solver called {name} here (it has {installed}){hint}")
+        if self.name not in cvxpy_call.OPTIONS:
+            raise Error(
+                f"cclm cannot tell {self.name} to close its gap, so it might call a worse answer optimal; "
+                "choose another solver, or add this one with cclm.solvers.register"
+            )
 
     def __call__(self, components: Components, seconds: Floats) -> Outcome:
-        if self.name not in cvxpy_call.OPTIONS and seconds.min() < np.inf:
-            raise Error(f"a time limit cannot be passed on to {self.name}; leave it out or choose another")
         components = strengthen(components)
         return settle(components, *self._relax(components, seconds), seconds, self._solve_mip)
 
@@ -57,9 +60,8 @@ class CvxpySolver:
     def _solve_mip(self, mip: Mip, seconds: float) -> Result:
         if seconds <= LONGEST_WAIT:
             return cvxpy_call.call(self.name, mip, seconds)
-        deadline, first = time.monotonic() + seconds, Result(UNKNOWN)
-        if self.name in cvxpy_call.OPTIONS:
-            first = cvxpy_call.call(self.name, mip, FIRST_TRY)
+        deadline = time.monotonic() + seconds
+        first = cvxpy_call.call(self.name, mip, FIRST_TRY)
         if first.status in (OPTIMAL, INFEASIBLE):
             return first
         second = cvxpy_call.call_in_child(self.name, mip, deadline - time.monotonic())

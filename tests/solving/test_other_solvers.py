@@ -66,6 +66,12 @@ def test_a_licence_error_is_reported(monkeypatch, time_limit):
         KNAPSACK.solve(planted(10, 2), solver="cvxpy", time_limit=time_limit)
 
 
+def test_a_solver_that_would_keep_its_own_gap_is_refused(monkeypatch):
+    monkeypatch.setattr(cvxpy_solver, "INSTALLED_MI_SOLVERS", ["ECOS_BB"])
+    with pytest.raises(cclm.Error, match="cannot tell ECOS_BB to close its gap"):
+        KNAPSACK.solve(planted(10, 2), solver="cvxpy:ecos_bb")
+
+
 def test_a_long_search_goes_on_in_another_process(monkeypatch):
     monkeypatch.setattr(cvxpy_solver, "FIRST_TRY", 0.0)
     answer, expected = (KNAPSACK.solve(planted(30, 3), solver=name) for name in ("cvxpy", "highs"))
