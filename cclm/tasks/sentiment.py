@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cclm import Error
-from cclm.cases import Case, Task, Values
+from cclm.cases import Case, Values
 from cclm.corpora import Sentence, Span, parts, read_corpus, with_neighbours
 from cclm.counts import Counts, exact
 from cclm.potentials import Beliefs, apart
@@ -15,6 +15,7 @@ from cclm.tasks.opinion import ROLES, Label, OpinionPassage, OpinionTask, check_
 from cclm.text import Bounds, Item, graph_ceiling, graph_counts, overlap, tokenized
 
 GRAPH = "sentiment graph"
+MAX_WORDS = 5000  # the most that a `Transformer` reads
 
 
 @dataclass(eq=False)
@@ -22,8 +23,6 @@ class SentimentTask(OpinionTask):
     headline: Sequence[str] = ()
     report: Sequence[str] = ()  # further metrics: "nested", "neighbours"
     neighbours: bool = False  # whether to read each sentence between its neighbours
-
-    predict_each = Task.predict_each  # nothing is parsed, so no sentence is too long
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -39,6 +38,10 @@ class SentimentTask(OpinionTask):
     def read_new(self, path: str | Path) -> Iterator[Sentence]:
         sentences = super().read_new(path)
         return with_neighbours(sentences) if self.neighbours else sentences
+
+    def fits(self, sentence: Sentence) -> bool:
+        """Nothing is parsed, so only the `Transformer`'s limit holds. A cut would misplace a `focus`."""
+        return "focus" in sentence.extra or len(tokenized(sentence).tokens) <= MAX_WORDS
 
     def passages(self, sentences: Sequence[Sentence]) -> Iterator[OpinionPassage]:
         return map(OpinionPassage, map(tokenized, sentences))

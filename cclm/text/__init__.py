@@ -7,7 +7,7 @@ from cclm.text.hashing import Template, boolean, hashed
 from cclm.text.metrics import Item, overlap
 from cclm.text.parsing import parsed, tokenized
 from cclm.text.passage import Bounds, Passage
-from cclm.text.reading import as_sentence, in_segments, read_sentences, split_long
+from cclm.text.reading import as_sentence, fits_parser, in_segments, read_sentences, split_long
 from cclm.text.token_arrays import Paths, SpanBatch, TokenBatch, span_array
 from cclm.text.vocabulary import COLOUR, EXPRESSION, code, word_class
 
@@ -24,6 +24,7 @@ __all__ = [
     "as_sentence",
     "boolean",
     "code",
+    "fits_parser",
     "graph_ceiling",
     "graph_counts",
     "hashed",

@@ -26,14 +26,27 @@ _HEAD = 20  # the lines that tell columns from prose
 _HELD, _LIST = 100_000, 1500  # characters
 _TRIMMED, _LINE = re.compile(r"\S(.*\S)?", re.DOTALL), re.compile(r"\S([^\r\n]*\S)?")
 
+Fits = Callable[[Sentence], bool]  # whether a model can read it whole
 
-def read_sentences(path: str | Path) -> Iterator[Sentence]:
-    """The sentences of plain text, of a corpus, or of a folder. Each names its input in `record_id`."""
+
+def fits_parser(sentence: Sentence) -> bool:
+    text = sentence.text
+    return (
+        len(text) <= MAX_CHARACTERS
+        and (len(sentence.tokens) or segmentation.count_tokens(text)) <= MAX_TOKENS
+    )
+
+
+def read_sentences(path: str | Path, fits: Fits = fits_parser) -> Iterator[Sentence]:
+    """The sentences of plain text, of a corpus, or of a folder. Each names its input in `record_id`.
+
+    One that the model cannot read whole, as `fits` tells, is cut.
+    """
     if path != "-" and Path(path).is_dir() and (texts := _texts_in(Path(path))):
-        return itertools.chain.from_iterable(map(read_sentences, texts))
+        return (each for text in texts for each in read_sentences(text, fits))
     streamed = path == "-" or (_suffix(Path(path)) in _STREAMED and not Path(path).is_dir())
     sentences = _streamed(path) if streamed else _records(str(path), read_prefixed(path, _MADE_UP))
-    return (each for whole in sentences for each in within_limits(whole) if each.text or each is whole)
+    return (each for whole in sentences for each in within_limits(whole, fits) if each.text or each is whole)
 
 
 def _suffix(file: Path) -> str:
@@ -113,18 +126,15 @@ def _records(name: str, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
 
 
 def split_long(record: Sentence) -> Iterable[Sentence]:
-    """The sentences of a record that is long enough to hold several."""
-    long = len(record.text) > SEVERAL_SENTENCES and "offset" not in record.extra
+    """The sentences of a record that is long enough to hold several, unless cclm has cut or joined it."""
+    long = len(record.text) > SEVERAL_SENTENCES and record.extra.keys().isdisjoint(("offset", "focus"))
     return segmentation.split([record]) if long else [record]
 
 
-def within_limits(sentence: Sentence) -> list[Sentence]:
-    """A sentence that is too long to parse, in segments of so few characters that any tokens will do."""
+def within_limits(sentence: Sentence, fits: Fits) -> list[Sentence]:
+    """A sentence that is too long, in segments of so few characters that any tokens will do."""
     text = sentence.text
-    if len(text) <= MAX_TOKENS or (
-        len(text) <= MAX_CHARACTERS
-        and (len(sentence.tokens) or segmentation.count_tokens(text)) <= MAX_TOKENS
-    ):
+    if len(text) <= MAX_TOKENS or fits(sentence):
         return [sentence]
     cuts = [0]
     while (end := cuts[-1] + MAX_TOKENS) < len(text):
@@ -134,9 +144,11 @@ def within_limits(sentence: Sentence) -> list[Sentence]:
     return list(segmentation.cut(bare, cuts[1:]))
 
 
-def in_segments(predict: Callable[[list[Any]], list[Any]], examples: Sequence[Any]) -> list[Any]:
+def in_segments(
+    predict: Callable[[list[Any]], list[Any]], examples: Sequence[Any], fits: Fits = fits_parser
+) -> list[Any]:
     """One prediction for each example. A `Sentence` that is too long is cut, and put together again."""
-    groups = [within_limits(each) if isinstance(each, Sentence) else [each] for each in examples]
+    groups = [within_limits(each, fits) if isinstance(each, Sentence) else [each] for each in examples]
     predictions = iter(predict([segment for group in groups for segment in group]))
     found = (list(itertools.islice(predictions, len(group))) for group in groups)
     return [some[0] if len(some) == 1 else _rejoined(whole, some) for whole, some in zip(examples, found)]

@@ -14,6 +14,7 @@ from cclm.corpora import Relation, Sentence, Span, read_corpus, segmentation, wr
 from cclm.model import Recipe
 from cclm.potentials import apart
 from cclm.potentials.transformer.beliefs import START, STOP, Pointed
+from cclm.potentials.transformer.potential import MAX_WORDS
 from cclm.tasks.sentiment import SentimentTask
 from cclm.text.graph_metrics import graph_ceiling, graph_score
 from tests.corpora.test_mpqa import FIRST, SECOND, links, write_mpqa
@@ -245,3 +246,21 @@ def test_without_pytorch_the_recipe_says_what_to_install(monkeypatch):
 def test_pytorch_is_not_imported_until_it_is_used():
     code = "import sys, cclm.potentials, cclm.tasks.sentiment; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("words", [1001, MAX_WORDS, MAX_WORDS + 1])
+def test_only_a_sentence_that_a_transformer_refuses_is_cut(tmp_path, words):
+    task, text, seen = SentimentTask(), " ".join(["word"] * words), []
+    write_corpus([Sentence("s", text)], tmp_path / "a.jsonl")
+    read = [each.text for each in task.read_new(tmp_path / "a.jsonl")]
+    (joined,) = task.predict_each(lambda some: seen.extend(some) or some, [text])
+    assert read == [each.text for each in seen]
+    assert (" ".join(read), joined.text, len(read) > 1) == (text, text, words > MAX_WORDS)
+
+
+def test_a_long_record_with_its_neighbours_keeps_its_focus(tmp_path):
+    before = "We came " + "very " * 80 + "late. "
+    record = Sentence("s", before + TEXT, extra={"focus": [len(before), len(before + TEXT)]})
+    write_corpus([record], tmp_path / "a.jsonl")
+    found = SentimentTask(neighbours=True).read_new(tmp_path / "a.jsonl")
+    assert [each.text[slice(*each.extra["focus"])] for each in found] == [TEXT]

@@ -20,7 +20,7 @@ from cclm.tasks.opinion.annotation import (
     items,
 )
 from cclm.tasks.opinion.paper import PaperFeatures
-from cclm.text import as_sentence, in_segments, overlap, parsed, read_sentences, split_long
+from cclm.text import as_sentence, fits_parser, in_segments, overlap, parsed, read_sentences, split_long
 
 
 def has_opinion(passage: OpinionPassage) -> bool:
@@ -49,14 +49,18 @@ class OpinionTask(Task):
         return sentences
 
     def read_new(self, path: str | Path) -> Iterator[Sentence]:
-        return read_sentences(path)
+        return read_sentences(path, self.fits)
+
+    def fits(self, sentence: Sentence) -> bool:
+        """Whether the model can read it whole. If not, it is cut before predicting."""
+        return fits_parser(sentence)
 
     def prepare(self, examples: Sequence[Any]) -> list[OpinionPassage]:
         passages = self.passages([each for each in _sentences(examples) if isinstance(each, Sentence)])
         return [each if isinstance(each, OpinionPassage) else next(passages) for each in examples]
 
     def predict_each(self, predict: Callable[[list[Any]], list[Any]], examples: list[Any]) -> list[Any]:
-        return in_segments(predict, _sentences(examples))
+        return in_segments(predict, _sentences(examples), self.fits)
 
     def passages(self, sentences: Sequence[Sentence]) -> Iterator[OpinionPassage]:
         return map(OpinionPassage, parsed(sentences, self.spacy_model), (each.tokens for each in sentences))
