@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from cclm.corpora.types import Relation, Sentence, Span
@@ -12,11 +13,21 @@ from cclm.corpora.types import Relation, Sentence, Span
 class Skipped(Counter[str]):
     """Counts by what was left out, in the plural."""
 
+    @cached_property
+    def first_places(self) -> dict[str, str]:
+        return {}
+
+    def note(self, place: str, what: str) -> None:
+        """Count something that the user will want to find and mend."""
+        self[what] += 1
+        self.first_places.setdefault(what, place)
+
     def keys_of(self, owners: str, keys: Iterable[str]) -> None:
         self.update(f"values of {key!r} on {owners}" for key in keys)
 
     def report(self, name: object) -> None:
-        if counts := [f"  {count:,} {what}" for what, count in self.most_common() if count]:
+        where = {what: f" (first at {place})" for what, place in self.first_places.items()}
+        if counts := [f"  {n:,} {what}{where.get(what, '')}" for what, n in self.most_common() if n]:
             logging.getLogger("cclm").warning("\n".join([f"{name}: left out", *counts]))
 
 

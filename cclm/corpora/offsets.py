@@ -3,7 +3,6 @@
 A browser counts an emoji as two, and some tools count a CRLF as one, so an export may be shifted.
 """
 
-import reprlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -68,34 +67,35 @@ class Locator:
                 readings.append(counting(widths))
         return readings
 
-    def quoted(self, place: str, parts: list[tuple[int, int]], quote: str | None) -> list[tuple[int, int]]:
-        """Where the parts of a span lie, given the text that the file says they hold."""
+    def quoted(
+        self, place: str, parts: list[tuple[int, int]], quote: str | None, skipped: Skipped
+    ) -> list[tuple[int, int]]:
+        """Where the parts of a span lie, given the text that the file says they hold, or else nothing.
+
+        If no way of counting fits, the quotation is followed, provided that the text holds it once.
+        """
         if not quote:
             return [self.checked(place, *part) for part in parts]
         wanted = "".join(quote.split())
         for mark, reading in product((0, 1), self.readings):  # a tool may have counted the byte-order mark
             found = [(reading(start - mark), reading(end - mark)) for start, end in parts]
-            if "".join("".join(self.text[start:end] for start, end in found).split()) == wanted:
+            inside = all(0 <= start < end <= len(self.text) for start, end in found)
+            if inside and "".join("".join(self.text[start:end] for start, end in found).split()) == wanted:
                 return [self.checked(place, *part) for part in found]
-        actual = " ".join(self.text[start:end] for start, end in parts)
-        raise Error(
-            f"{place}: the offsets mark {reprlib.repr(actual)}, not {reprlib.repr(quote)}; "
-            "was the text edited after it was annotated?"
-        )
+        if len(parts) == 1 and 0 <= (start := self.text.find(quote)) == self.text.rfind(quote):
+            skipped.note(place, "offsets that disagree with their quotation, which is followed")
+            return [self.checked(place, start, start + len(quote))]
+        return []
 
     def reconciled(
         self, place: str, part: tuple[int, int], quote: str | None, skipped: Skipped
     ) -> tuple[int, int]:
-        """As `quoted`, but a misfit is counted, and its quotation followed if the text holds it once."""
-        try:
-            return self.quoted(place, [part], quote)[0]
-        except Error:
-            if quote and 0 <= (start := self.text.find(quote)) == self.text.rfind(quote):
-                skipped["offsets that disagree with their quotation, which is followed"] += 1
-                return self.checked(place, start, start + len(quote))
-            found = self.checked(place, *part)
-            skipped["quotations that disagree with their offsets, which are followed"] += 1
-            return found
+        """As `quoted`, with the offsets as the last resort: in some formats only they count."""
+        if found := self.quoted(place, [part], quote, skipped):
+            return found[0]
+        part = self.checked(place, *part)
+        skipped.note(place, "quotations that disagree with their offsets, which are followed")
+        return part
 
     def checked(self, place: str, start: int, end: int) -> tuple[int, int]:
         """Valid offsets, less the white space that a mouse picks up."""

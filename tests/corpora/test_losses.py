@@ -320,6 +320,25 @@ def test_offsets_that_disagree_with_their_quotation():
     assert total(notice, "quotations") == 1
 
 
+@pytest.mark.parametrize("tool", ["brat", "Label Studio"])
+def test_a_quotation_that_fits_no_counting_costs_only_its_span(tool):
+    spans = [(4, 8, "kiln"), (0, 5, "fires"), (15, 19, "pots"), (0, 1, "i"), (40, 44, "clay")]
+    lines = [f"T{n}\tThing {start} {end}\t{quote}" for n, (start, end, quote) in enumerate(spans)]
+    lines += ["R1\tr Arg1:T0 Arg2:T1", "R2\tr Arg1:T0 Arg2:T2"]
+    results = [
+        {"id": n, "type": "labels", "value": {"start": start, "end": end, "text": quote, "labels": ["Thing"]}}
+        for n, (start, end, quote) in enumerate(spans)
+    ]
+    results += [{"type": "relation", "from_id": 0, "to_id": n, "labels": ["r"]} for n in (1, 2)]
+    task = {"id": 1, "data": {"text": TEXT}, "annotations": [{"result": results}]}
+    contents = {"a.txt": TEXT, "a.ann": "\n".join(lines)} if tool == "brat" else {"a.json": [task]}
+    (sentence,), notice = read(contents)
+    assert [sentence.text_of(span) for span in sentence.spans] == ["kiln", "fires", "clay"]
+    assert linked(sentence) == [("kiln", "r", "fires")]
+    assert [total(notice, each) for each in ("offsets", "spans", "relations")] == [2, 2, 1]
+    assert any(re.search(r"^spans.*first at .*(a\.ann:3|a\.json: record 1)", what) for what in notice)
+
+
 def test_a_folder_reads_packed_files_and_counts_the_rest(tmp_path):
     (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(b'{"text": "a"}'))
     (tmp_path / "b.xml").write_text("<a/>")

@@ -129,8 +129,7 @@ def test_brat(tmp_path, read, mark):
         {"polarity": "positive", "note": "hm"},
     )
     assert read_corpus(tmp_path) == [sentence]
-    with pytest.raises(Error, match=r"a b\.ann:1: the offsets mark 'Zoë', not 'Ann'|not 'Ann'"):
-        read("a b.ann", "T1\tholder 2 5\tAnn")
+    assert read("a b.ann", "T1\tholder 2 5\tAnn")[0].spans == ()
 
 
 @pytest.mark.parametrize(

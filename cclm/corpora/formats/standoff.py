@@ -24,11 +24,14 @@ class Standoff:
         quote: str | None = None,
     ) -> None:
         text = self.locator.text
-        if parts := [(start, end) for start, end in parts if not 0 <= start == end <= len(text)]:
-            found = self.locator.quoted(place, parts, quote)
+        if not (parts := [(start, end) for start, end in parts if not 0 <= start == end <= len(text)]):
+            self.skipped["spans that are empty"] += 1
+        elif found := self.locator.quoted(place, parts, quote, self.skipped):
             self.spans.setdefault(id, []).append(around(text, found, label, extra))
         else:
-            self.skipped["spans that are empty"] += 1
+            self.skipped.note(
+                place, "spans whose quotation is not at their offsets, as if the text was edited"
+            )
 
     def link(self, head: Hashable, label: str | None, child: Hashable, extra: Mapping[str, Any]) -> None:
         pairs = [(one, other) for one in self.spans.get(head, ()) for other in self.spans.get(child, ())]
