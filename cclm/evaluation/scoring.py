@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import logging
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -132,6 +133,10 @@ def score_folds(
             if (scores := cache.get(stored, "scores")) and (baselines := cache.get(stored, "baselines")):
                 done[key] = scores, baselines
                 break
+    if done and recipe.sources.code:  # the user's code may ask a server or a program, which nothing watches
+        logging.getLogger("cclm.progress").info(
+            f"The scores of {len(done)} of {len(folds)} folds come from the cache; --fresh makes them again."
+        )
     if missing := [key for key in folds if key not in done]:
         scorer = partial(_score, recipe, examples, scheduler is None)
         results = ordered_map(scorer, [folds[key] for key in missing], n_jobs, scheduler)

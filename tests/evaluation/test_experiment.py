@@ -212,6 +212,14 @@ def test_only_what_changed_is_scored_again():
     assert work()[0] > 0
 
 
+def test_reused_scores_are_announced():
+    command = "largest.toml", "lists.txt", "--folds", "2", "--setting", "all", "--brief"
+    said = [
+        "2 of 2 folds come from the cache" in run(*command, *more).stderr for more in ([], [], ["--fresh"])
+    ]
+    assert said == [False, True, False]
+
+
 LOOKUPS = {  # how the task comes by the number in side/scale.txt
     "as it scores": "def scale():\n    return float(Path('side', 'scale' + '.txt').read_text())",
     "as it loads": "SCALE = float(Path('side', 'scale' + '.txt').read_text())\nscale = lambda: SCALE",
