@@ -18,8 +18,8 @@ from cclm.inference.shapes import Solutions
 from cclm.inference.tensors import Results
 from cclm.instances.instance import Instance
 from cclm.instances.padded import Array
+from cclm.instances.scalars import MAX_MAGNITUDE
 from cclm.instances.tables import as_array
-from cclm.instances.values import MAX_MAGNITUDE
 from cclm.solvers.circuits.semirings import Weights
 from cclm.solvers.counting.parts import Distribution
 from cclm.solvers.outcome import FEASIBLE, OPTIMAL
