@@ -5,8 +5,10 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -100,14 +102,36 @@ class Data:
         return self.scratch / name
 
 
-def agree(what: str, found: Sequence[float | None], expected: Sequence[float] | np.ndarray) -> None:
+def needs(*modules: str) -> None:
+    """For peers that the `bench` extra leaves out."""
+    if missing := [name for name in modules if not find_spec(name)]:
+        raise Skip(f"it needs {' and '.join(missing)}")
+
+
+def agree(
+    what: str,
+    found: Sequence[float | None] | np.ndarray,
+    expected: Sequence[float] | np.ndarray,
+    tolerance: float = 1e-6,
+) -> None:
     """Stop the run unless two lists of optima are equal."""
     if len(found) != len(expected):
         raise cclm.Error(f"{what}: {len(found)} answers for {len(expected)} instances")
-    for n in np.flatnonzero(~np.isclose(np.array(found, float), expected, rtol=0, atol=1e-6)).tolist():
+    for n in np.flatnonzero(~np.isclose(np.array(found, float), expected, rtol=0, atol=tolerance)).tolist():
         raise cclm.Error(
             f"{what}: the optimum of instance {n} is {found[n]}, but the peer's is {expected[n]}"
         )
+
+
+def cpu_timed(
+    run: Callable[[], Any], repeats: int = 5, clock: Callable[[], float] = time.process_time
+) -> tuple[Any, float]:
+    """The result and the median seconds. Several repeats come after one run that is not timed."""
+    result, seconds = run() if repeats > 1 else None, []
+    for _ in range(repeats):
+        began, result = clock(), run()
+        seconds.append(clock() - began)
+    return result, statistics.median(seconds)
 
 
 def timed(run: Callable[[Any], Any], fresh: Callable[[], Any], repeats: int = 3) -> tuple[Any, float]:

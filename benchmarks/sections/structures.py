@@ -1,11 +1,9 @@
 """Trees, matchings and flows beside their own algorithms, and hard cases beside their time limits."""
 
 import re
-import statistics
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +11,7 @@ from scipy.optimize import LinearConstraint, linear_sum_assignment, milp
 from ufal.chu_liu_edmonds import chu_liu_edmonds
 
 import cclm
-from benchmarks.measuring import ROOT, Data, Row, agree
+from benchmarks.measuring import ROOT, Data, Row, agree, cpu_timed
 from cclm import files
 
 WORDS, SIDE, MENTIONS, TOKENS, TAGS = 300, 500, 200, 200, 37
@@ -56,21 +54,11 @@ def measure(data: Data) -> Iterator[Row | str]:
     yield "Whole calls, on random scores: CPU time beside a peer, and wall time beside a limit."
 
 
-def _timed(
-    run: Callable[[], Any], repeats: int = 5, clock: Callable[[], float] = time.process_time
-) -> tuple[Any, float]:
-    result, seconds = run() if repeats > 1 else None, []
-    for _ in range(repeats):
-        began, result = clock(), run()
-        seconds.append(clock() - began)
-    return result, statistics.median(seconds)
-
-
 def _beside(
     what: str, spec: cclm.Spec, instance: dict, peer: str, run: Callable[[], float], goal: float | None = None
 ) -> Row:
-    answer, ours = _timed(partial(spec.solve, instance))
-    optimum, theirs = _timed(run, 1 if peer == "HiGHS" else 5)
+    answer, ours = cpu_timed(partial(spec.solve, instance))
+    optimum, theirs = cpu_timed(run, 1 if peer == "HiGHS" else 5)
     agree(what, [answer.objective], [optimum])
     return Row(what, ours, peer, theirs, goal=goal, growth=True)
 
@@ -145,10 +133,10 @@ def _limits() -> Iterator[Row]:
     for what, text, instance, limit in _hard_cases():
         spec = cclm.parse(text)
         spec.solve(instance, time_limit=0.1)  # loads the loops
-        answer, seconds = _timed(partial(spec.solve, instance, time_limit=limit), 1, time.monotonic)
+        answer, seconds = cpu_timed(partial(spec.solve, instance, time_limit=limit), 1, time.monotonic)
         if answer.objective is None:
             raise cclm.Error(f"{what}: no answer in {limit} s")
         reached = "optimal" if answer.bound is None else f"{answer.objective:.0f}, bound {answer.bound:.0f}"
         yield Row(f"{what} ({reached})", seconds, "its limit", limit, goal=1.25, growth=True)
-        _, seconds = _timed(partial(spec.explain, instance, time_limit=limit), 1, time.monotonic)
+        _, seconds = cpu_timed(partial(spec.explain, instance, time_limit=limit), 1, time.monotonic)
         yield Row("explaining it", seconds, "its limit", limit, goal=1.25, growth=True)
