@@ -19,8 +19,8 @@ from cclm.inference.tensors import PullBack, Results
 from cclm.instances.answer import MissingVariable
 from cclm.instances.padded import Array, PaddedBatch
 from cclm.instances.scalars import brief
-from cclm.solvers.circuits.semirings import Weights
-from cclm.solvers.counting.parts import Distribution
+from cclm.solvers.circuits.semirings import Gradient, Weights
+from cclm.solvers.counting.parts import Distribution, Marginal, gradient
 from cclm.solvers.optimise import choose_solver
 from cclm.solvers.outcome import STATUS_NAMES, UNKNOWN
 from cclm.support.arrays import Floats, Ints
@@ -28,6 +28,8 @@ from cclm.support.arrays import Floats, Ints
 T = TypeVar("T")
 # The ground statements that conflict with some rows, in words.
 Blame = Callable[[Problem, Rows], str]
+# From the shares of a group's instances in a sum of results, to the sum's gradient by their scores.
+Backward = Callable[[Floats], Gradient]
 
 
 class Variables(Mapping[str, Any]):
@@ -102,20 +104,21 @@ class Batch:
         best = Best(self._plan.shown, lambda name: self._results.give(self._pad(name, answers)))
         totals = self._in_order([each.totals for each in found])
         best.objective = self._results.give(
-            np.where(totals > -np.inf, sign * totals, np.nan), self._pull_back(answers, sign)
+            np.where(totals > -np.inf, sign * totals, np.nan), self._pull_back(self._linear(answers), sign)
         )
         best.status = np.array(STATUS_NAMES)[self._in_order([each.statuses for each in found]).astype(int)]
         return best
 
     def log_partition(self) -> Any:
         """The log of the sum of `exp(objective)` over each instance's answers: -inf if it has none."""
-        totals, flows = self._expectations(self._groups, bool(self._results.learned))
-        return self._results.give(totals, self._pull_back(flows))
+        totals, backwards = self._log_partitions(self._groups)
+        return self._results.give(totals, self._pull_back(backwards))
 
     def marginals(self) -> Variables:
         """The probability that each key is true."""
-        totals, flows = self._expectations(self._groups, True)
-        self._require_answers(totals, self._groups)
+        found = [self._marginal(group).marginals(group.weights) for group in self._groups]
+        self._require_answers(self._in_order([totals for totals, _ in found]), self._groups)
+        flows = [each for _, each in found]
 
         def pull_back(name: str, by_result: Floats, learned: list[str]) -> list[Any]:
             changes = []
@@ -127,7 +130,7 @@ class Batch:
                 )
                 distribution = self._exact(group, "the gradient of marginals needs")
                 changes.append(distribution.covariances(group.weights, directions))
-            return self._pull_back(changes)(np.ones(len(self)), learned)
+            return self._pull_back(self._linear(changes))(np.ones(len(self)), learned)
 
         return Variables(
             self._plan.shown,
@@ -151,14 +154,18 @@ class Batch:
 
     def log_prob(self, gold: Mapping[str, Any]) -> Any:
         """The log of the probability of gold, which is 0 or 1, summed over what it marks -1 or leaves out."""
-        groups, wanted = self._groups, bool(self._results.learned)
+        groups = self._groups
         labelled = list(map(given, groups, read_evidence(self._plan, self._padded, gold, groups)))
-        totals, flows = self._expectations(labelled, wanted)
+        totals, backwards = self._log_partitions(labelled)
         self._require_answers(totals, labelled)
-        partitions, expected = self._expectations(groups, wanted)
-        for own, other in zip(flows, expected):
-            own -= other
-        return self._results.give(totals - partitions, self._pull_back(flows))
+        partitions, subtracted = self._log_partitions(groups)
+
+        def difference(one: Backward, other: Backward) -> Backward:
+            return lambda shares: Gradient(*map(np.subtract, one(shares), other(shares)))
+
+        return self._results.give(
+            totals - partitions, self._pull_back(list(map(difference, backwards, subtracted)))
+        )
 
     def hinge(self, gold: Mapping[str, Any], solver: str = "highs", time_limit: float | None = None) -> Any:
         """The structured hinge loss: the best objective plus Hamming distance from gold, less gold's own.
@@ -177,7 +184,7 @@ class Batch:
             loss, flow = hinge(partial(self._solve, group, settings=settings), group.weights, own, known)
             losses.append(loss)
             flows.append(flow)
-        return self._results.give(self._in_order(losses), self._pull_back(flows))
+        return self._results.give(self._in_order(losses), self._pull_back(self._linear(flows)))
 
     def _settings(self, solver: str = "highs", time_limit: float | None = None) -> Settings:
         return Settings(self._inputs.params, choose_solver(solver, time_limit), time_limit)
@@ -223,17 +230,25 @@ class Batch:
             return distribution
         raise Error(f"instances[{group.instances[0]}]: too tangled for exact probabilities, which {need}")
 
-    def _expectations(self, groups: list[Group], with_marginals: bool) -> tuple[Floats, list[Floats]]:
-        found = []
-        for group in groups:
-            distribution = self._grown(group, group.shape.exact) or (
-                self._grown(group, group.shape.approximation) if self._may_approximate else None
-            )
-            if not distribution:
-                place = f"instances[{group.instances[0]}]"
-                raise too_tangled(place, self._may_approximate, "spec.batch(..., approximate=True)")
-            found.append(distribution.marginals(group.weights, with_marginals))
-        return self._in_order([totals for totals, _ in found]), [flows for _, flows in found]
+    def _marginal(self, group: Group) -> Marginal:
+        if distribution := self._grown(group, group.shape.exact):
+            return distribution
+        if self._may_approximate and (estimate := self._grown(group, group.shape.approximation)):
+            return estimate
+        place = f"instances[{group.instances[0]}]"
+        raise too_tangled(place, self._may_approximate, "spec.batch(..., approximate=True)")
+
+    def _log_partitions(self, groups: list[Group]) -> tuple[Floats, list[Backward]]:
+        if not (learned := self._results.learned):
+            return self._in_order([self._marginal(g).marginals(g.weights, False)[0] for g in groups]), []
+        arrays = self._padded.arrays
+        sharing = any(name not in arrays or arrays[name].shared for name in learned)
+        found = [_with_backward(self._marginal(group), group.weights, sharing) for group in groups]
+        return self._in_order([totals for totals, _ in found]), [backward for _, backward in found]
+
+    def _linear(self, flows: list[np.ndarray]) -> list[Backward]:
+        """For a result whose gradient by each instance's scores is its row of `flows`."""
+        return [partial(Gradient.of, own, group.weights) for group, own in zip(self._groups, flows)]
 
     def _require_answers(self, totals: Floats, groups: list[Group]) -> None:
         for number in (totals == -np.inf).nonzero()[0][:1]:
@@ -254,23 +269,37 @@ class Batch:
         padded = self._results.zeros((*draws, len(self), int(np.prod(shape))))
         for group, own in zip(self._groups, values):
             offsets, columns = group.shape.places(name, shape)
-            padded[..., group.instances[:, None], offsets] = own.take(columns, axis=-1)
+            if np.array_equal(offsets, np.arange(len(offsets))):
+                padded[..., group.instances, : len(offsets)] = own.take(columns, axis=-1)
+            else:
+                padded[..., group.instances[:, None], offsets] = own.take(columns, axis=-1)
         return padded.reshape(*draws, len(self), *shape)
 
-    def _pull_back(self, flows: list[np.ndarray], sign: float = 1.0) -> PullBack:
-        """For a result whose gradient by each instance's scores is its row of `flows`."""
-
+    def _pull_back(self, backwards: list[Backward], sign: float = 1.0) -> PullBack:
         def pull_back(by_result: Floats, learned: list[str]) -> list[Any]:
             tables, params = self._inputs
             into = Inputs(
                 {n: a._replace(values=np.zeros(a.values.shape)) for n, a in tables.items() if n in learned},
                 {name: 0.0 for name in params if name in learned},
             )
-            for group, own in zip(self._groups, flows):
-                shares = sign * by_result[group.instances]
-                group.shape.scoring.pull_back(
-                    self._inputs, group.instances, np.asarray(own, float), shares, into
-                )
+            for group, backward in zip(self._groups, backwards):
+                by_scores = backward(sign * by_result[group.instances].astype(float))
+                group.shape.scoring.pull_back(self._inputs, group.instances, by_scores, into)
             return [into.params[name] if name in params else into.tables[name].values for name in learned]
 
         return pull_back
+
+
+def _with_backward(distribution: Marginal, weights: Weights, sharing: bool) -> tuple[Floats, Backward]:
+    """A loss is mostly a sum or a mean, so the gradient is found at once, for equal shares.
+
+    If a shared table or a param wants one, unequal shares cost a second pass.
+    """
+    totals, equal = gradient(distribution, weights, np.ones(len(weights.own)))
+
+    def backward(shares: Floats) -> Gradient:
+        if sharing and (shares != shares[0]).any():
+            return gradient(distribution, weights, shares)[1]
+        return Gradient(shares[0] * equal.shared, shares[:, None] * equal.own)
+
+    return totals, backward

@@ -1,9 +1,5 @@
 """The distribution of a problem's answers, and the marginals of one instance."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from cclm.errors import Error
@@ -11,10 +7,7 @@ from cclm.inference.problem import Problem
 from cclm.instances.answer import Marginals
 from cclm.solvers.circuits.semirings import Weights
 from cclm.solvers.counting import distributions
-from cclm.solvers.counting.parts import Distribution
-
-if TYPE_CHECKING:
-    from cclm.solvers.counting.beliefs import Beliefs
+from cclm.solvers.counting.parts import Distribution, Marginal
 
 # Bindings of a rule like transitivity, all of which probabilities need at once.
 _EXACT_BINDINGS, _APPROXIMATE_BINDINGS = 200_000, 1_000_000
@@ -25,7 +18,7 @@ def exact(problem: Problem) -> Distribution | None:
     return None if lazy is None else distributions.exact(problem.program, problem.graphs, lazy)
 
 
-def approximation(problem: Problem) -> Beliefs | None:
+def approximation(problem: Problem) -> Marginal | None:
     lazy = problem.all_lazy_rows(_APPROXIMATE_BINDINGS)
     return (
         None if lazy is None else distributions.approximate(problem.program.with_rows(*lazy), problem.graphs)

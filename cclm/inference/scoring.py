@@ -12,7 +12,7 @@ from cclm.ilp.program import TRUE
 from cclm.inference.problem import Problem
 from cclm.instances.padded import Array
 from cclm.instances.scalars import MAX_MAGNITUDE
-from cclm.solvers.circuits.semirings import NO_EVIDENCE, Weights
+from cclm.solvers.circuits.semirings import NO_EVIDENCE, Gradient, Weights
 from cclm.support.arrays import Bools, Floats, Ints, joined, totals
 from cclm.support.jit import compiled
 
@@ -129,19 +129,17 @@ class Scoring:
                 evidence[slice(None) if scores is common else row[forced], columns[forced]] = 1
         return Weights(common[0], self._own, own, evidence)
 
-    def pull_back(self, inputs: Inputs, instances: Ints, flows: Floats, shares: Floats, into: Inputs) -> None:
-        """Add the gradient of the scores times `flows`, summed over the instances by their `shares`."""
+    def pull_back(self, inputs: Inputs, instances: Ints, by_scores: Gradient, into: Inputs) -> None:
+        """Add the gradient by the inputs."""
         for k, terms in enumerate(self._terms):
             wanted = terms.table in into.tables
             if wanted or any(name in into.params for name, _ in terms.params):
                 array, scale = inputs.tables[terms.table], terms.scale(inputs.params)
-                rows, each, own = (instances, shares, flows)
-                if array.shared:
-                    rows, each, own = _FIRST, np.ones(1), (shares @ flows)[None]
+                rows, flows = (_FIRST, by_scores.shared[None]) if array.shared else (instances, by_scores.own)
                 gradient = into.tables[terms.table].flat if wanted else np.empty((0, 0))
                 offsets = self._places(k, array, rows)
                 total = _gather(
-                    array.flat, rows, offsets, terms.columns, terms.weights, scale, own, each, gradient
+                    array.flat, rows, offsets, self._slots[k], terms.weights, scale, flows, gradient
                 )
                 for place, (name, _) in enumerate(terms.params):
                     if name in into.params:
@@ -170,18 +168,17 @@ def _gather(
     table: Floats,
     rows: Ints,
     offsets: Ints,
-    columns: Ints,
+    slots: Ints,
     weights: Floats,
     scale: float,
     flows: Floats,
-    shares: Floats,
     gradient: Floats,
 ) -> float:
     """The transpose of `_scatter`. Returns the derivative by `scale`."""
     total = 0.0
     for row in range(len(rows)):
         for k in range(len(offsets)):
-            value, flow = table[rows[row], offsets[k]], shares[row] * weights[k] * flows[row, columns[k]]
+            value, flow = table[rows[row], offsets[k]], weights[k] * flows[row, slots[k]]
             if -MAX_MAGNITUDE < value <= MAX_MAGNITUDE:
                 total += flow * value
                 if len(gradient):

@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -20,13 +20,10 @@ from cclm.solvers.circuits import semirings
 from cclm.solvers.circuits.compilation import compile_circuit
 from cclm.solvers.circuits.semirings import Circuit, Weights
 from cclm.solvers.counting.distributions import COUNTING_STEPS, STEPS_FOR_EACH_ENTRY
-from cclm.solvers.counting.parts import Distribution
+from cclm.solvers.counting.parts import Distribution, Marginal
 from cclm.solvers.optimise import optimise
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL
 from cclm.support.arrays import Bools, Floats, Ints
-
-if TYPE_CHECKING:
-    from cclm.solvers.counting.beliefs import Beliefs
 
 CACHE_BYTES = 2**30
 _STEPS_FOR_EACH_SOLVE = 20_000  # about what a solve without a circuit costs
@@ -77,7 +74,7 @@ class Shape:
             return self._once(probabilities.exact)
         return self._compiled(COUNTING_STEPS)
 
-    def approximation(self) -> "Beliefs | None":
+    def approximation(self) -> Marginal | None:
         return self._once(probabilities.approximation)
 
     def _once(self, make: Callable[[Problem], Any]) -> Any:

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import pickle
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -98,7 +99,10 @@ class PaddedBatch:
             return np.array(self._extents(name)[0])
         with naming(f"the set {name}"):
             sizes = as_array(given) if is_array(given) else np.array(given, object)
-            if sizes.ndim > 1 or not all(type(n) is not bool and hasattr(n, "__index__") for n in sizes.flat):
+            whole = sizes.dtype.kind in "iu" or all(
+                type(n) is not bool and hasattr(n, "__index__") for n in sizes.flat
+            )
+            if sizes.ndim > 1 or not whole:
                 raise Error(f"expected its size, or one size for each instance, not {brief(given)}")
             if (sizes < 0).any():
                 raise Error("a size is negative")
@@ -138,13 +142,15 @@ class PaddedBatch:
         shared += [self.given[name] for name in self._tables if name not in self.arrays]
         own = [(name, part) for name, part in parts if part is not None and not self.arrays[name].shared]
         common = _digest(shared), tuple(name for name, _ in own)
-        groups: dict[Hashable, list[int]] = {}
+        groups: dict[Hashable, list[int]] = defaultdict(list)
         every_size = np.array([*self.sizes.values()]).reshape(len(self.sizes), self.count).T.tolist()
-        for number, sizes in enumerate(every_size):
-            contents = [part[self.window(self._tables[n], self.arrays[n], number)] for n, part in own]
-            contents += [members[number % len(members)] for members in self._members.values()]
-            groups.setdefault((common, *sizes, _digest(contents) if contents else b""), []).append(number)
-        return {key: np.array(numbers) for key, numbers in groups.items()}
+        for number, sizes in enumerate(map(tuple, every_size)):
+            if own or self._members:
+                contents = [part[self.window(self._tables[n], self.arrays[n], number)] for n, part in own]
+                contents += [members[number % len(members)] for members in self._members.values()]
+                sizes += (_digest(contents),)
+            groups[sizes].append(number)
+        return {(common, key): np.array(numbers) for key, numbers in groups.items()}
 
 
 def _digest(contents: list[Any]) -> bytes:

@@ -39,6 +39,18 @@ class Weights(NamedTuple):
         return cls(np.zeros(width), np.arange(width), *map(np.ascontiguousarray, (scores, evidence)))
 
 
+class Gradient(NamedTuple):
+    """By the two kinds of scores in `Weights`."""
+
+    shared: Floats
+    own: Floats
+
+    @classmethod
+    def of(cls, flows: np.ndarray, weights: Weights, shares: Floats) -> "Gradient":
+        """From each instance's gradient by all its columns."""
+        return cls(shares @ flows, shares[:, None] * flows.take(weights.columns, axis=1))
+
+
 class Circuit(NamedTuple):
     """The answers are those of `root`, each with the columns `forced`. `nodes.py` has the numbering."""
 
@@ -59,22 +71,34 @@ class Circuit(NamedTuple):
         return totals, answers
 
     def marginals(self, weights: Weights, wanted: bool = True) -> tuple[Floats, Floats]:
-        """Each instance's log partition function and, if wanted, its gradient: the columns' probabilities."""
-        totals, found = np.empty(len(weights.own)), np.empty((len(weights.own) * wanted, self.leaves))
-        _expect(self, weights, _space(self), totals, found, _NOTHING, _NOTHING)
+        """Each instance's log partition function and, if wanted, its columns' probabilities."""
+        totals, found, _ = self._expect(weights, np.arange(self.leaves), np.ones(len(weights.own) * wanted))
         return totals, found
+
+    def gradient(self, weights: Weights, shares: Floats) -> tuple[Floats, Gradient]:
+        """The log partition functions, and the gradient of their sum by `shares`."""
+        totals, own, shared = self._expect(weights, weights.columns, shares)
+        shared[weights.columns] = own.sum(axis=0)
+        return totals, Gradient(shared, own)
 
     def covariances(self, weights: Weights, directions: Floats) -> Floats:
         """How each instance's marginals change as its scores move in a direction."""
-        space, found = _space(self), np.empty(directions.shape)
-        changes = np.empty((2, len(space.values)))
-        _expect(self, weights, space, np.empty(len(found)), found, np.ascontiguousarray(directions), changes)
-        return found
+        shares = np.ones(len(directions))
+        return self._expect(weights, np.arange(self.leaves), shares, np.ascontiguousarray(directions))[1]
+
+    def _expect(
+        self, weights: Weights, columns: Ints, shares: Floats, directions: Floats = _NOTHING
+    ) -> tuple[Floats, Floats, Floats]:
+        space, totals, found = _space(self), np.empty(len(weights.own)), np.empty((len(shares), len(columns)))
+        changes, space.flows[:] = np.empty((2, len(space.flows))) if len(directions) else _NOTHING, 0
+        _expect(self, weights, space, columns, shares, totals, found, directions, changes)
+        return totals, found, space.flows[: self.leaves].copy()
 
 
 class _Space(NamedTuple):
     values: Floats  # of each node
     mantissas: Floats
+    agreement: Floats  # of each node: the most true columns of the evidence that it can hold
     shares: Floats  # of each edge in its node's sum
     flows: Floats  # of each node: how likely an answer is to pass through it
     stack: Ints
@@ -86,7 +110,7 @@ class _Space(NamedTuple):
 def _space(circuit: Circuit) -> _Space:
     nodes, edges = circuit.leaves + len(circuit.starts), len(circuit.edges)
     part = places(len(circuit.starts)), places(2 * edges).reshape(edges, 2)
-    return _Space(*np.empty((2, nodes)), np.empty(edges), np.empty(nodes), ints(nodes), *part)
+    return _Space(*np.empty((3, nodes)), np.empty(edges), np.empty(nodes), ints(nodes), *part)
 
 
 def best(circuit: Circuit, weights: Weights) -> tuple[Floats, Bools]:
@@ -106,19 +130,28 @@ def losses(circuit: Circuit, scores: Floats) -> Floats:
 
 
 @inlined
-def _maximise(circuit: Circuit, values: Floats) -> float:
-    """Give each node its value from those of the leaves, and return the whole circuit's."""
-    starts, edges = circuit.starts, circuit.edges
-    for node in range(len(starts) - 1):
-        top = -np.inf
-        for edge in range(starts[node], starts[node + 1]):
-            value = values[edges[edge, 0]] + values[edges[edge, 1]]
-            top = value if value > top else top
-        values[circuit.leaves + node] = top
+def _best_edge(circuit: Circuit, values: Floats, node: int) -> float:
+    top = -np.inf
+    for edge in range(circuit.starts[node], circuit.starts[node + 1]):
+        value = values[circuit.edges[edge, 0]] + values[circuit.edges[edge, 1]]
+        top = value if value > top else top
+    return top
+
+
+@inlined
+def _total(circuit: Circuit, values: Floats) -> float:
     total = values[circuit.root]
     for column in circuit.forced:
         total += values[column]
     return total
+
+
+@inlined
+def _maximise(circuit: Circuit, values: Floats) -> float:
+    """Give each node its value from those of the leaves, and return the whole circuit's."""
+    for node in range(len(circuit.starts) - 1):
+        values[circuit.leaves + node] = _best_edge(circuit, values, node)
+    return _total(circuit, values)
 
 
 @compiled
@@ -141,23 +174,27 @@ def _sum(circuit: Circuit, space: _Space) -> float:
     shares = space.shares
     for node in range(len(starts) - 1):
         first, last, top, bottom, total = starts[node], starts[node + 1], -np.inf, np.inf, 0.0
-        for edge in range(first, last):
-            left, right = edges[edge, 0], edges[edge, 1]
-            value, share = values[left] + values[right], mantissas[left] * mantissas[right]
-            top, bottom = value if value > top else top, value if value < bottom else bottom
-            shares[edge], total = share, total + share
-        if bottom < top:
-            total = 0.0
+        if last - first == 1:
+            left, right, shares[first] = edges[first, 0], edges[first, 1], 1.0
+            top, total = values[left] + values[right], mantissas[left] * mantissas[right]
+        elif last > first:
             for edge in range(first, last):
-                steps = (top - (values[edges[edge, 0]] + values[edges[edge, 1]])) / _STEP
-                shares[edge] *= _SHRINKING[int(min(steps, 3.0))]
-                total += shares[edge]
-        inverse = 1 / total if total else 0.0
-        for edge in range(first, last):
-            shares[edge] *= inverse
+                left, right = edges[edge, 0], edges[edge, 1]
+                value, share = values[left] + values[right], mantissas[left] * mantissas[right]
+                top, bottom = value if value > top else top, value if value < bottom else bottom
+                shares[edge], total = share, total + share
+            if bottom < top:
+                total = 0.0
+                for edge in range(first, last):
+                    steps = (top - (values[edges[edge, 0]] + values[edges[edge, 1]])) / _STEP
+                    shares[edge] *= _SHRINKING[int(min(steps, 3.0))]
+                    total += shares[edge]
+            inverse = 1 / total if total else 0.0
+            for edge in range(first, last):
+                shares[edge] *= inverse
         while total > _MOST_MANTISSA:
             top, total = top + _STEP, total * _SHRINKING[1]
-        while inverse and total < 1 / _MOST_MANTISSA:
+        while 0 < total < 1 / _MOST_MANTISSA:
             top, total = top - _STEP, total / _SHRINKING[1]
         values[circuit.leaves + node], mantissas[circuit.leaves + node] = top, total
     total = values[circuit.root] + math.log(mantissas[circuit.root])
@@ -167,14 +204,32 @@ def _sum(circuit: Circuit, space: _Space) -> float:
 
 
 @inlined
+def _weigh_evidence(circuit: Circuit, evidence: np.ndarray, values: Floats, reached: Ints) -> bool:
+    """Max-plus by the evidence, on what no false column hides. Returns whether an answer agrees with it."""
+    starts, edges, leaves, needed = circuit.starts, circuit.edges, circuit.leaves, 0
+    for column in range(leaves):
+        known = evidence[column]
+        values[column], needed = -np.inf if known < 0 else known, needed + (known > 0)
+    for node in range(leaves, len(reached)):
+        values[node], reached[node] = 0.0, node == circuit.root
+    for node in range(len(starts) - 2, -1, -1):
+        if reached[leaves + node]:
+            for edge in range(starts[node], starts[node + 1]):
+                if values[edges[edge, 0]] + values[edges[edge, 1]] >= 0:
+                    reached[edges[edge, 0]] = reached[edges[edge, 1]] = 1
+    for node in range(len(starts) - 1):
+        if reached[leaves + node]:
+            values[leaves + node] = _best_edge(circuit, values, node)
+    return _total(circuit, values) == needed
+
+
+@inlined
 def _agreeing(circuit: Circuit, evidence: np.ndarray, space: _Space) -> Circuit:
     """The part of a circuit whose answers agree with the evidence: those that score most by it."""
-    values, reached, needed = space.flows, space.stack, 0
-    for column in range(circuit.leaves):
-        values[column], needed = evidence[column], needed + (evidence[column] > 0)
-    agrees = _maximise(circuit, values) == needed
+    values, reached = space.agreement, space.stack
+    agrees = _weigh_evidence(circuit, evidence, values, reached)
     for node in range(circuit.leaves, len(reached)):
-        reached[node] = node == circuit.root
+        reached[node] = agrees and node == circuit.root
     at = space.starts[-1] = len(circuit.edges)
     for node in range(len(circuit.starts) - 2, -1, -1):
         if reached[circuit.leaves + node]:
@@ -192,7 +247,7 @@ def _agreeing(circuit: Circuit, evidence: np.ndarray, space: _Space) -> Circuit:
 def _set_leaf(space: _Space, column: int, score: float, summing: bool) -> None:
     if summing:
         space.values[column] = value = _STEP * np.rint(score / _STEP)
-        space.mantissas[column] = math.exp(score - value) if score > -np.inf else 0.0
+        space.mantissas[column] = 0.0 if score == -np.inf else math.exp(score - value) if score else 1.0
     else:
         space.values[column] = score
 
@@ -208,7 +263,8 @@ def _upward(
         _set_leaf(space, column, weights.shared[column], summing)
     constant = weights.shared[0]
     for k, column in enumerate(weights.columns):
-        _set_leaf(space, column, weights.shared[column] + weights.own[instance, k], summing)
+        if not len(weights.evidence) or weights.evidence[instance, column] >= 0:
+            _set_leaf(space, column, weights.shared[column] + weights.own[instance, k], summing)
         constant += 0.0 if column else weights.own[instance, k]
     space.values[0], space.mantissas[0] = 0.0, 1.0
     return circuit, constant + (_sum(circuit, space) if summing else _maximise(circuit, space.values))
@@ -256,38 +312,41 @@ def _expect(
     whole: Circuit,
     weights: Weights,
     space: _Space,
+    columns: Ints,
+    shares: Floats,
     totals: Floats,
     found: Floats,
     directions: Floats,
     changes: Floats,
 ) -> None:
+    """Each instance's flows into `columns` are `found`. Those into the others add up in `space.flows`."""
     for instance in range(len(totals)):
         circuit, totals[instance] = _upward(whole, weights, space, instance, True)
         if len(found):
-            _downward(circuit, space, 1.0 if totals[instance] > -np.inf else 0.0)
+            _downward(circuit, space, shares[instance] if totals[instance] > -np.inf else 0.0)
             result = space.flows
             if len(directions):
                 _differentiate(circuit, space, directions[instance], changes[0], changes[1])
                 result = changes[1]
-            for column in range(circuit.leaves):
-                found[instance, column] = result[column]
+            for k, column in enumerate(columns):
+                found[instance, k], space.flows[column] = result[column], 0.0
 
 
 @inlined
 def _downward(circuit: Circuit, space: _Space, whole: float) -> None:
-    flows, edges = space.flows, circuit.edges
-    for node in range(len(flows)):
+    flows, edges, constant = space.flows, circuit.edges, space.flows[0]
+    for node in range(circuit.leaves, len(flows)):
         flows[node] = 0.0
-    flows[circuit.root] = whole
+    flows[circuit.root] += whole
     for node in range(len(circuit.starts) - 2, -1, -1):
         flow = flows[circuit.leaves + node]
         if flow:
             for edge in range(circuit.starts[node], circuit.starts[node + 1]):
                 flows[edges[edge, 0]] += flow * space.shares[edge]
                 flows[edges[edge, 1]] += flow * space.shares[edge]
-    flows[0] = whole
+    flows[0] = constant + whole
     for column in circuit.forced:
-        flows[column] = whole
+        flows[column] += whole
 
 
 @inlined

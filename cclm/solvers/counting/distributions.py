@@ -1,7 +1,7 @@
 """From one instance's program to the distribution of its answers: exact within a budget, or approximate."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,8 @@ from cclm.ilp.propagation import forced
 from cclm.solvers.circuits.compilation import compile_circuit
 from cclm.solvers.counting.cycles import cycle_rows
 from cclm.solvers.counting.forests import find_forests
-from cclm.solvers.counting.parts import Distribution, Part, Product
+from cclm.solvers.counting.parts import Distribution, Marginal, Part, Product
 from cclm.support.arrays import Ints, joined
-
-if TYPE_CHECKING:
-    from cclm.solvers.counting.beliefs import Beliefs
 
 COUNTING_STEPS = 60_000_000  # for a circuit that is the only way to probabilities: a second or two
 STEPS_FOR_EACH_ENTRY = 100  # on top, so that a long chain is never too large
@@ -46,7 +43,7 @@ def exact(program: Program, graphs: Sequence[Graph] = (), lazy: Sequence[Rows] =
     return compile_circuit(rows, width, steps) if complete else None
 
 
-def approximate(program: Program, graphs: Sequence[Graph] = ()) -> "Beliefs | None":
+def approximate(program: Program, graphs: Sequence[Graph] = ()) -> Marginal | None:
     """Neighbouring rows go into circuits that are as large as will compile. None if one row will not."""
     from cclm.solvers.counting.beliefs import Beliefs
 

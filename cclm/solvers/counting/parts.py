@@ -5,21 +5,31 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from cclm.solvers.circuits.semirings import Weights
+from cclm.solvers.circuits.semirings import Circuit, Gradient, Weights
 from cclm.support.arrays import Bools, Floats, Ints
 
 
-class Distribution(Protocol):
-    """`Circuit` documents the methods."""
+class Marginal(Protocol):
+    """What an approximation can give too. `Circuit` documents the methods."""
 
     @property
     def bytes(self) -> int: ...
 
     def marginals(self, weights: Weights, wanted: bool = True) -> tuple[Floats, Floats]: ...
 
+
+class Distribution(Marginal, Protocol):
     def sample(self, weights: Weights, count: int, seed: int) -> tuple[Floats, Bools]: ...
 
     def covariances(self, weights: Weights, directions: Floats) -> Floats: ...
+
+
+def gradient(distribution: Marginal, weights: Weights, shares: Floats) -> tuple[Floats, Gradient]:
+    """As `Circuit.gradient`, which needs no room for each instance's marginals."""
+    if isinstance(distribution, Circuit):
+        return distribution.gradient(weights, shares)
+    totals, flows = distribution.marginals(weights)
+    return totals, Gradient.of(flows, weights, shares)
 
 
 class Part(NamedTuple):
