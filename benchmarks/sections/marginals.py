@@ -16,14 +16,15 @@ from benchmarks.formulations import Draft
 from benchmarks.measuring import Data, Row, agree, cpu_timed
 from cclm.inference import probabilities
 
-RELATIONS, OPINIONS = 60, 200
-MOST_SPANS = 8  # past which one sentence can take PySDD minutes
+RELATIONS, OPINIONS = 20, 200
+MOST_SPANS = 6  # past which one sentence takes PySDD many seconds
 
 
 def measure(data: Data) -> Iterator[Row | str]:
     instances = [each for each in data.instances_of("relations") if len(each["Span"]) <= MOST_SPANS]
     yield _beside_pysdd(instances[:: max(1, len(instances) // RELATIONS)][:RELATIONS])
     yield f"CPU time, compiling included, for sentences of up to {MOST_SPANS} spans, evenly spread."
+    yield "PySDD's is the less of those with and without minimisation, from a balanced vtree."
     yield from _opinions(data)
 
 
@@ -33,18 +34,18 @@ def _beside_pysdd(instances: list[dict]) -> Row:
     for instance in instances:
         draft = task_programs.relations(instance)
         found, seconds = cpu_timed(partial(spec.marginals, instance), 1)
-        expected, peers = cpu_timed(partial(_pysdd, draft), 1)
         chances = [found[name][tuple(key)] for name, *key in draft.scores]
-        agree("marginals", [found.log_partition, *chances], expected)
-        ours, theirs = ours + seconds, theirs + peers
+        peers = [cpu_timed(partial(_pysdd, draft, minimise), 1) for minimise in (False, True)]
+        agree("marginals", [found.log_partition, *chances], peers[0][0])
+        ours, theirs = ours + seconds, theirs + min(own for _, own in peers)
     return Row(f"marginals of {len(instances)} `relations` instances", ours, "PySDD", theirs, goal=10)
 
 
-def _pysdd(draft: Draft) -> list[float]:
+def _pysdd(draft: Draft, minimise: bool) -> list[float]:
     """The log partition function and the marginals. Each row is "at most one", or an implication."""
-    from pysdd.sdd import SddManager
+    from pysdd.sdd import SddManager, Vtree
 
-    manager = SddManager(len(draft.scores), auto_gc_and_minimize=True)
+    manager = SddManager(vtree=Vtree(len(draft.scores), vtree_type="balanced"), auto_gc_and_minimize=minimise)
     numbers, formula = {column: k for k, column in enumerate(draft.scores, 1)}, manager.true()
     for terms, _, _ in draft.rows:
         literals = [manager.literal(-int(sign) * numbers[column]) for column, sign in terms]

@@ -269,10 +269,8 @@ class Batch:
         padded = self._results.zeros((*draws, len(self), int(np.prod(shape))))
         for group, own in zip(self._groups, values):
             offsets, columns = group.shape.places(name, shape)
-            if np.array_equal(offsets, np.arange(len(offsets))):
-                padded[..., group.instances, : len(offsets)] = own.take(columns, axis=-1)
-            else:
-                padded[..., group.instances[:, None], offsets] = own.take(columns, axis=-1)
+            rows = group.instances if isinstance(offsets, slice) else group.instances[:, None]
+            padded[..., rows, offsets] = own[..., columns]
         return padded.reshape(*draws, len(self), *shape)
 
     def _pull_back(self, backwards: list[Backward], sign: float = 1.0) -> PullBack:

@@ -40,12 +40,13 @@ def _label(padded: PaddedBatch, table: Table, gold: Array, group: Group, known: 
     name, instances = table.name, group.instances
     offsets, columns = group.shape.places(name, gold.values.shape[1:])
     rows = instances * (not gold.shared)
-    labels = gold.flat[rows].take(offsets, axis=1)
+    labels = gold.flat[rows][:, offsets]
     true, false = labels == 1, labels == 0
-    for row, at in zip(*(~(true | false) & (labels != -1)).nonzero()):
+    if not (valid := true | false | (labels == -1)).all():
+        row, at = np.argwhere(~valid)[0]
         raise Error(f"instances[{instances[row]}]: gold {name} has {labels[row, at]:g}, and not 0, 1 or -1")
     own = gold.values[:, *padded.window(table, gold, instances[0])[1:]]
-    if own[0].size > len(offsets):
+    if own[0].size > labels.shape[1]:
         lacking = (own[rows] == 1).reshape(len(rows), -1).sum(1) > true.sum(1)
         for number in instances[lacking][:1]:
             raise Error(f"instances[{number}]: gold {name} has a 1 at a key that is no candidate")

@@ -13,7 +13,7 @@ from cclm.inference.problem import Problem
 from cclm.instances.padded import Array
 from cclm.instances.scalars import MAX_MAGNITUDE
 from cclm.solvers.circuits.semirings import NO_EVIDENCE, Gradient, Weights
-from cclm.support.arrays import Bools, Floats, Ints, joined, totals
+from cclm.support.arrays import Bools, Floats, Ints, joined, totals, unsigned
 from cclm.support.jit import compiled
 
 ONES = ""  # the table that a term reads if it reads none
@@ -155,9 +155,9 @@ def _scatter(
     for row in range(len(rows)):
         given, own = table[rows[row]], scores[row]
         for k in range(len(offsets)):
-            value = given[offsets[k]]
+            value = given[unsigned(offsets[k])]
             if -MAX_MAGNITUDE < value <= MAX_MAGNITUDE:
-                own[slots[k]] += scale * weights[k] * value
+                own[unsigned(slots[k])] += scale * weights[k] * value
             else:
                 irregular = True
     return irregular
@@ -178,9 +178,10 @@ def _gather(
     total = 0.0
     for row in range(len(rows)):
         for k in range(len(offsets)):
-            value, flow = table[rows[row], offsets[k]], weights[k] * flows[row, slots[k]]
+            at = unsigned(rows[row]), unsigned(offsets[k])
+            value, flow = table[at], weights[k] * flows[row, unsigned(slots[k])]
             if -MAX_MAGNITUDE < value <= MAX_MAGNITUDE:
                 total += flow * value
                 if len(gradient):
-                    gradient[rows[row], offsets[k]] += scale * flow
+                    gradient[at] += scale * flow
     return total

@@ -29,6 +29,8 @@ CACHE_BYTES = 2**30
 _STEPS_FOR_EACH_SOLVE = 20_000  # about what a solve without a circuit costs
 _HUGE = 2.0**30  # a penalty beside which small scores need the care of `ilp.tiers`
 
+Index = Ints | slice
+
 
 class Solutions(NamedTuple):
     totals: Floats  # as numbers to maximise; -inf where there is no answer
@@ -45,7 +47,7 @@ class Shape:
         self.scoring, self.width = Scoring(problem, shared), len(problem.program.scores)
         self._entries = len(problem.program.rows.literals)
         self._variables = {name: _keys_and_columns(problem, name) for name in problem.plan.variables}
-        self._offsets: dict[str, tuple[tuple[int, ...], Ints, Ints]] = {}
+        self._offsets: dict[str, tuple[tuple[int, ...], Index, Index]] = {}
         self._circuit: Circuit | None = None
         self._made: dict[Callable[[Problem], Any], Any] = {}
         self._steps_tried = self._solved = 0
@@ -56,16 +58,13 @@ class Shape:
         made = sum(each.bytes for each in (self._circuit, *self._made.values()) if each)
         return 20_000 + 120 * self.width + made + (100 if self._problem else 16) * self._entries
 
-    def places(self, variable: str, shape: tuple[int, ...]) -> tuple[Ints, Ints]:
+    def places(self, variable: str, shape: tuple[int, ...]) -> tuple[Index, Index]:
         """Where a variable's keys are in a padded array, both ways round if symmetric, and their columns."""
         known = self._offsets.get(variable)
         if known is None or known[0] != shape[1:]:
             keys, columns = self._variables[variable]
-            known = self._offsets[variable] = (
-                shape[1:],
-                np.asarray(np.ravel_multi_index(keys, shape)),
-                columns,
-            )
+            offsets = np.asarray(np.ravel_multi_index(keys, shape))
+            known = self._offsets[variable] = shape[1:], _index(offsets), _index(columns)
         return known[1:]
 
     def exact(self) -> Distribution | None:
@@ -118,6 +117,11 @@ class Group(NamedTuple):
     instances: Ints
     shape: Shape
     weights: Weights
+
+
+def _index(places: Ints) -> Index:
+    """A slice where one will do, as it copies many times faster."""
+    return slice(places[0], places[-1] + 1) if len(places) and (np.diff(places) == 1).all() else places
 
 
 def _keys_and_columns(problem: Problem, variable: str) -> tuple[tuple[Ints, ...], Ints]:

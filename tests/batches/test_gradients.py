@@ -63,3 +63,14 @@ def test_a_table_that_a_rule_reads_can_have_no_gradient():
     assert spec.batch({"p": torch.ones(1, 2)}).best()["x"].tolist() == [[1, 1]]
     with pytest.raises(cclm.Error, match="no gradient can reach p: the constraint floor reads p"):
         spec.batch({"p": torch.ones(1, 2, requires_grad=True)})
+
+
+def test_a_weighted_sum_of_losses_reaches_a_shared_table():
+    def loss(score, transition):
+        gold = torch.eye(3)[torch.tensor([[0, 1, 2], [2, 2, 0]])]
+        batch = chain("products", 3).batch({"score": score, "transition": transition})
+        return batch.log_prob({"tag": gold}), batch.log_partition().mean()
+
+    torch.manual_seed(0)
+    tables = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(2, 3, 3), (3, 3)]]
+    assert torch.autograd.gradcheck(loss, tables)

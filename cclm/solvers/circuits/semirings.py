@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.support.arrays import Bools, Floats, Ints, ints, places
+from cclm.support.arrays import Bools, Floats, Ints, ints, places, unsigned
 from cclm.support.jit import compiled, inlined
 
 NO_EVIDENCE = np.zeros((0, 0), np.int8)
@@ -78,7 +78,7 @@ class Circuit(NamedTuple):
     def gradient(self, weights: Weights, shares: Floats) -> tuple[Floats, Gradient]:
         """The log partition functions, and the gradient of their sum by `shares`."""
         totals, own, shared = self._expect(weights, weights.columns, shares)
-        shared[weights.columns] = own.sum(axis=0)
+        shared[weights.columns] = np.ones(len(own)) @ own
         return totals, Gradient(shared, own)
 
     def covariances(self, weights: Weights, directions: Floats) -> Floats:
@@ -90,7 +90,7 @@ class Circuit(NamedTuple):
         self, weights: Weights, columns: Ints, shares: Floats, directions: Floats = _NOTHING
     ) -> tuple[Floats, Floats, Floats]:
         space, totals, found = _space(self), np.empty(len(weights.own)), np.empty((len(shares), len(columns)))
-        changes, space.flows[:] = np.empty((2, len(space.flows))) if len(directions) else _NOTHING, 0
+        changes = np.empty((2, len(space.flows))) if len(directions) else _NOTHING
         _expect(self, weights, space, columns, shares, totals, found, directions, changes)
         return totals, found, space.flows[: self.leaves].copy()
 
@@ -98,19 +98,21 @@ class Circuit(NamedTuple):
 class _Space(NamedTuple):
     values: Floats  # of each node
     mantissas: Floats
-    agreement: Floats  # of each node: the most true columns of the evidence that it can hold
     shares: Floats  # of each edge in its node's sum
     flows: Floats  # of each node: how likely an answer is to pass through it
     stack: Ints
-    # The part of the circuit that agrees with the evidence.
+    agreement: Floats  # of each node: the most true columns of the evidence that it can hold
+    # The part of the circuit that agrees with the evidence, and each node's number in it.
     starts: Ints
     edges: Ints
+    numbers: Ints
 
 
 def _space(circuit: Circuit) -> _Space:
     nodes, edges = circuit.leaves + len(circuit.starts), len(circuit.edges)
-    part = places(len(circuit.starts)), places(2 * edges).reshape(edges, 2)
-    return _Space(*np.empty((3, nodes)), np.empty(edges), np.empty(nodes), ints(nodes), *part)
+    sums = np.empty(nodes), np.empty(nodes), np.empty(edges), np.zeros(nodes)
+    part = places(len(circuit.starts) + 1), np.empty_like(circuit.edges), np.arange(nodes, dtype=np.uint32)
+    return _Space(*sums, ints(nodes), np.zeros(nodes), *part)
 
 
 def best(circuit: Circuit, weights: Weights) -> tuple[Floats, Bools]:
@@ -150,7 +152,7 @@ def _total(circuit: Circuit, values: Floats) -> float:
 def _maximise(circuit: Circuit, values: Floats) -> float:
     """Give each node its value from those of the leaves, and return the whole circuit's."""
     for node in range(len(circuit.starts) - 1):
-        values[circuit.leaves + node] = _best_edge(circuit, values, node)
+        values[unsigned(circuit.leaves + node)] = _best_edge(circuit, values, node)
     return _total(circuit, values)
 
 
@@ -173,18 +175,19 @@ def _sum(circuit: Circuit, space: _Space) -> float:
     starts, edges, values, mantissas = circuit.starts, circuit.edges, space.values, space.mantissas
     shares = space.shares
     for node in range(len(starts) - 1):
-        first, last, top, bottom, total = starts[node], starts[node + 1], -np.inf, np.inf, 0.0
+        first, last, top, total = starts[node], starts[node + 1], -np.inf, 0.0
         if last - first == 1:
             left, right, shares[first] = edges[first, 0], edges[first, 1], 1.0
             top, total = values[left] + values[right], mantissas[left] * mantissas[right]
         elif last > first:
+            top, level = values[edges[first, 0]] + values[edges[first, 1]], True
             for edge in range(first, last):
                 left, right = edges[edge, 0], edges[edge, 1]
-                value, share = values[left] + values[right], mantissas[left] * mantissas[right]
-                top, bottom = value if value > top else top, value if value < bottom else bottom
-                shares[edge], total = share, total + share
-            if bottom < top:
-                total = 0.0
+                level &= values[left] + values[right] == top
+                shares[edge] = share = mantissas[left] * mantissas[right]
+                total += share
+            if not level:
+                top, total = _best_edge(circuit, values, node), 0.0
                 for edge in range(first, last):
                     steps = (top - (values[edges[edge, 0]] + values[edges[edge, 1]])) / _STEP
                     shares[edge] *= _SHRINKING[int(min(steps, 3.0))]
@@ -196,7 +199,8 @@ def _sum(circuit: Circuit, space: _Space) -> float:
             top, total = top + _STEP, total * _SHRINKING[1]
         while 0 < total < 1 / _MOST_MANTISSA:
             top, total = top - _STEP, total / _SHRINKING[1]
-        values[circuit.leaves + node], mantissas[circuit.leaves + node] = top, total
+        at = unsigned(circuit.leaves + node)
+        values[at], mantissas[at] = top, total
     total = values[circuit.root] + math.log(mantissas[circuit.root])
     for column in circuit.forced:
         total += values[column] + math.log(mantissas[column])
@@ -204,43 +208,51 @@ def _sum(circuit: Circuit, space: _Space) -> float:
 
 
 @inlined
-def _weigh_evidence(circuit: Circuit, evidence: np.ndarray, values: Floats, reached: Ints) -> bool:
-    """Max-plus by the evidence, on what no false column hides. Returns whether an answer agrees with it."""
-    starts, edges, leaves, needed = circuit.starts, circuit.edges, circuit.leaves, 0
-    for column in range(leaves):
-        known = evidence[column]
-        values[column], needed = -np.inf if known < 0 else known, needed + (known > 0)
-    for node in range(leaves, len(reached)):
-        values[node], reached[node] = 0.0, node == circuit.root
+def _look_up(evidence: np.ndarray, values: Floats, node: int) -> float:
+    """Give a leaf its value, on demand as most are hidden."""
+    if node < len(evidence):
+        values[node] = -np.inf if evidence[node] < 0 else evidence[node]
+    return values[node]
+
+
+@inlined
+def _list_visible(circuit: Circuit, evidence: np.ndarray, values: Floats, listed: Ints) -> int:
+    """List the nodes that no false column hides, from the root down. Their values are 0 until reached."""
+    starts, edges, count = circuit.starts, circuit.edges, 0
+    values[circuit.root] = _look_up(evidence, values, circuit.root) + (circuit.root >= circuit.leaves)
     for node in range(len(starts) - 2, -1, -1):
-        if reached[leaves + node]:
+        if values[unsigned(circuit.leaves + node)]:
+            listed[count], count = node, count + 1
             for edge in range(starts[node], starts[node + 1]):
-                if values[edges[edge, 0]] + values[edges[edge, 1]] >= 0:
-                    reached[edges[edge, 0]] = reached[edges[edge, 1]] = 1
-    for node in range(len(starts) - 1):
-        if reached[leaves + node]:
-            values[leaves + node] = _best_edge(circuit, values, node)
-    return _total(circuit, values) == needed
+                left, right = edges[edge, 0], edges[edge, 1]
+                if _look_up(evidence, values, left) + _look_up(evidence, values, right) >= 0:
+                    values[left] += left >= circuit.leaves
+                    values[right] += right >= circuit.leaves
+    return count
 
 
 @inlined
 def _agreeing(circuit: Circuit, evidence: np.ndarray, space: _Space) -> Circuit:
     """The part of a circuit whose answers agree with the evidence: those that score most by it."""
-    values, reached = space.agreement, space.stack
-    agrees = _weigh_evidence(circuit, evidence, values, reached)
-    for node in range(circuit.leaves, len(reached)):
-        reached[node] = agrees and node == circuit.root
-    at = space.starts[-1] = len(circuit.edges)
-    for node in range(len(circuit.starts) - 2, -1, -1):
-        if reached[circuit.leaves + node]:
-            for edge in range(circuit.starts[node], circuit.starts[node + 1]):
-                left, right = circuit.edges[edge, 0], circuit.edges[edge, 1]
-                if values[left] + values[right] == values[circuit.leaves + node]:
-                    at -= 1
-                    space.edges[at, 0], space.edges[at, 1], reached[left], reached[right] = left, right, 1, 1
-        space.starts[node] = at
-    root = circuit.root if agrees else circuit.leaves
-    return Circuit(circuit.leaves, space.starts, space.edges, root, circuit.forced)
+    values, numbers, leaves, needed = space.agreement, space.numbers, circuit.leaves, 0
+    for column in range(leaves):
+        needed += evidence[unsigned(column)] > 0
+    for column in circuit.forced:
+        _look_up(evidence, values, column)
+    count = _list_visible(circuit, evidence, values, space.stack)
+    at = space.starts[0] = space.starts[1] = 0
+    for made in range(1, count + 1):
+        node = space.stack[count - made]
+        values[leaves + node] = top = _best_edge(circuit, values, node)
+        for edge in range(circuit.starts[node], circuit.starts[node + (top >= 0)]):
+            left, right = circuit.edges[edge, 0], circuit.edges[edge, 1]
+            if values[left] + values[right] == top:
+                space.edges[at, 0], space.edges[at, 1], at = numbers[left], numbers[right], at + 1
+        numbers[leaves + node], space.starts[made + 1] = leaves + made, at
+    root = np.int64(numbers[circuit.root]) if _total(circuit, values) == needed else leaves
+    for node in space.stack[:count]:
+        values[leaves + node] = 0.0
+    return Circuit(leaves, space.starts[: count + 2], space.edges, root, circuit.forced)
 
 
 @inlined
@@ -263,8 +275,8 @@ def _upward(
         _set_leaf(space, column, weights.shared[column], summing)
     constant = weights.shared[0]
     for k, column in enumerate(weights.columns):
-        if not len(weights.evidence) or weights.evidence[instance, column] >= 0:
-            _set_leaf(space, column, weights.shared[column] + weights.own[instance, k], summing)
+        if not len(weights.evidence) or weights.evidence[instance, unsigned(column)] >= 0:
+            _set_leaf(space, unsigned(column), weights.shared[column] + weights.own[instance, k], summing)
         constant += 0.0 if column else weights.own[instance, k]
     space.values[0], space.mantissas[0] = 0.0, 1.0
     return circuit, constant + (_sum(circuit, space) if summing else _maximise(circuit, space.values))
@@ -329,21 +341,22 @@ def _expect(
                 _differentiate(circuit, space, directions[instance], changes[0], changes[1])
                 result = changes[1]
             for k, column in enumerate(columns):
-                found[instance, k], space.flows[column] = result[column], 0.0
+                found[instance, k], space.flows[unsigned(column)] = result[unsigned(column)], 0.0
 
 
 @inlined
 def _downward(circuit: Circuit, space: _Space, whole: float) -> None:
     flows, edges, constant = space.flows, circuit.edges, space.flows[0]
-    for node in range(circuit.leaves, len(flows)):
-        flows[node] = 0.0
+    for node in range(len(circuit.starts) - 1):
+        flows[unsigned(circuit.leaves + node)] = 0.0
     flows[circuit.root] += whole
     for node in range(len(circuit.starts) - 2, -1, -1):
-        flow = flows[circuit.leaves + node]
+        flow = flows[unsigned(circuit.leaves + node)]
         if flow:
-            for edge in range(circuit.starts[node], circuit.starts[node + 1]):
-                flows[edges[edge, 0]] += flow * space.shares[edge]
-                flows[edges[edge, 1]] += flow * space.shares[edge]
+            for edge in range(circuit.starts[unsigned(node)], circuit.starts[unsigned(node + 1)]):
+                left, right, part = edges[edge, 0], edges[edge, 1], flow * space.shares[edge]
+                flows[left] += part
+                flows[right] += part
     flows[0] = constant + whole
     for column in circuit.forced:
         flows[column] += whole
