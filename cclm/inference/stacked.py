@@ -20,7 +20,7 @@ from cclm.instances.instance import Instance
 from cclm.instances.padded import Array
 from cclm.instances.scalars import MAX_MAGNITUDE
 from cclm.instances.tables import as_array
-from cclm.solvers.circuits.semirings import Weights
+from cclm.solvers.circuits.semirings import Gradient, Weights
 from cclm.solvers.counting.parts import Distribution
 from cclm.solvers.outcome import FEASIBLE, OPTIMAL
 from cclm.support.arrays import Bools, Floats, Ints, starts_of
@@ -88,7 +88,7 @@ class Stack:
 
         costs = margin * np.where(gold, recall, -1) * (self.gold.known & answered)
         (loss,), flows = hinge(solve, weights, _solutions(weights, gold), costs[None])
-        return loss, self._gradient(entries, flows)
+        return loss, self._gradient(entries, weights, flows)
 
     def negative_log_prob(self, entries: Floats) -> tuple[float, Floats]:
         """With its gradient. An instance that is too tangled for exact probabilities gives its hinge."""
@@ -97,7 +97,7 @@ class Stack:
             evidence = (gold.known * (2 * gold.nearest().values - 1)).astype(np.int8)[None]
             (partition,), expected = self._exact.marginals(weights)
             (total,), flows = self._exact.marginals(weights._replace(evidence=evidence))
-            return partition - total, self._gradient(entries, expected - flows)
+            return partition - total, self._gradient(entries, weights, expected - flows)
         if not self._singles:
             return self.hinge(entries)
         loss, gradient = 0.0, np.zeros(len(entries))
@@ -151,10 +151,10 @@ class Stack:
             _diverged()
         return self._scoring.weights(self._inputs(entries), _ONLY, _diverged)
 
-    def _gradient(self, entries: Floats, flows: np.ndarray) -> Floats:
+    def _gradient(self, entries: Floats, weights: Weights, flows: np.ndarray) -> Floats:
         gradient = np.zeros(len(entries))
         into = Inputs(self._by_table(gradient), {})
-        self._scoring.pull_back(self._inputs(entries), _ONLY, np.asarray(flows, float), np.ones(1), into)
+        self._scoring.pull_back(self._inputs(entries), _ONLY, Gradient.of(flows, weights, np.ones(1)), into)
         return gradient
 
 
