@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import logging
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -264,6 +265,7 @@ class SpanCRF(_Chain):
 
     ranges: ClassVar = {"n_best": (0, 1000)}
     outputs: ClassVar = (Lattice, BestSpans, Proposed)
+    _unlearned = 0  # gold spans, in the last training
 
     def bind(self, name: str, spec: Spec, task: Task) -> Self:
         super().bind(name, spec, task)
@@ -275,6 +277,16 @@ class SpanCRF(_Chain):
         self.tag_count_ = 2 * len(self.labels_) + 1
         return self
 
+    def fit_for_folds(self, cases: Sequence[Case]) -> HeldOut:
+        self._unlearned = 0
+        supply = super().fit_for_folds(cases)
+        if self._unlearned:
+            logging.getLogger("cclm").warning(
+                f"{self.name_}: tags cannot overlap, so it does not learn {self._unlearned:,} gold spans "
+                "that overlap one that is no longer"
+            )
+        return supply
+
     def tags(self, case: Case, tokens: int) -> list[int]:
         """Tags cannot say that spans overlap: of those that do, the shortest is learned."""
         tags = [0] * tokens
@@ -283,7 +295,9 @@ class SpanCRF(_Chain):
         labels: dict[tuple[int, int], str] = {}
         for (start, end), (_, label) in zip(bounds, gold):
             labels.setdefault((start, end), label)
-        for start, end in apart({(start, end): start - end for start, end in labels}):
+        learned = apart({(start, end): start - end for start, end in labels})
+        self._unlearned += len(set(gold)) - len(learned)
+        for start, end in learned:
             begin = 2 * self.labels_.index(labels[start, end]) + 1
             tags[start:end] = [begin] + [begin + 1] * (end - start - 1)
         return tags

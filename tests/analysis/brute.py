@@ -1,9 +1,7 @@
 """Compares explanations with the brute-force oracle."""
 
-import hypothesis
-
 from tests.oracle.expressions import Writer
-from tests.oracle.interpreter import TooPrecise, truth
+from tests.oracle.interpreter import truth
 
 
 def grounds(oracle, statements):
@@ -24,7 +22,4 @@ def assert_minimal_conflict(oracle, statements, given=True):
 def random_formula(random, case, oracle):
     """Its text, and whether it holds in each assignment."""
     formula = Writer(random, case.spec).formula((), random.randrange(3), True)
-    try:
-        return str(formula), oracle.satisfying([truth(oracle.value(formula, {}))])
-    except TooPrecise:
-        hypothesis.reject()
+    return str(formula), oracle.satisfying([truth(oracle.value(formula, {}))])

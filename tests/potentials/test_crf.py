@@ -76,6 +76,13 @@ def test_spans_are_learned_and_gold_is_completed():
     assert (sorted(line["gold"]["label"]), line["missed"]) == ([[0, "none"], [1, "city"]], {"label": 1})
 
 
+def test_gold_spans_that_tags_cannot_hold_are_counted(caplog):
+    city_model().fit(["in New York"], [{"label": [((0, 1), "city"), ((1, 3), "city")]}])
+    assert not caplog.text
+    city_model().fit(["in New York"], [{"label": [((1, 3), "city"), ((2, 3), "city")]}])
+    assert "does not learn 1 gold spans" in caplog.text
+
+
 @pytest.mark.parametrize(("jackknife", "remembered"), [(0, True), (2, False)])
 def test_the_jackknife_hides_an_examples_own_answer(jackknife, remembered):
     model = city_model(jackknife=jackknife, c1=0, candidates=lambda text: [(0, 1)])
