@@ -27,7 +27,7 @@ class Results:
         self._tensors = {name: each for name, each in self._tensors.items() if each.is_floating_point()}
         arrays = [value.dtype for value in inputs.values() if isinstance(value, np.ndarray)]
         self._dtype = np.result_type(np.float32, *([each for each in arrays if each.kind == "f"] or [float]))
-        self._like = next(iter(self._tensors.values()), None)
+        self._like: Any = next(iter(self._tensors.values()), None)
         if self._like is None:
             self._like = next(filter(is_tensor, inputs.values()), None)
         if self._tensors:

@@ -67,7 +67,7 @@ class Circuit(NamedTuple):
     def sample(self, weights: Weights, count: int, seed: int) -> tuple[Floats, Bools]:
         """Each instance's log partition function, and `count` answers. The seed is not 0."""
         totals, answers = np.empty(len(weights.own)), np.zeros((len(weights.own), count, self.leaves), bool)
-        _choose(self, weights, _space(self), totals, answers, seed)
+        _choose(self, weights, _space(self, weights), totals, answers, seed)
         return totals, answers
 
     def marginals(self, weights: Weights, wanted: bool = True) -> tuple[Floats, Floats]:
@@ -89,7 +89,11 @@ class Circuit(NamedTuple):
     def _expect(
         self, weights: Weights, columns: Ints, shares: Floats, directions: Floats = _NOTHING
     ) -> tuple[Floats, Floats, Floats]:
-        space, totals, found = _space(self), np.empty(len(weights.own)), np.empty((len(shares), len(columns)))
+        space, totals, found = (
+            _space(self, weights),
+            np.empty(len(weights.own)),
+            np.empty((len(shares), len(columns))),
+        )
         changes = np.empty((2, len(space.flows))) if len(directions) else _NOTHING
         _expect(self, weights, space, columns, shares, totals, found, directions, changes)
         return totals, found, space.flows[: self.leaves].copy()
@@ -108,17 +112,21 @@ class _Space(NamedTuple):
     numbers: Ints
 
 
-def _space(circuit: Circuit) -> _Space:
+def _space(circuit: Circuit, weights: Weights) -> _Space:
     nodes, edges = circuit.leaves + len(circuit.starts), len(circuit.edges)
-    sums = np.empty(nodes), np.empty(nodes), np.empty(edges), np.zeros(nodes)
-    part = places(len(circuit.starts) + 1), np.empty_like(circuit.edges), np.arange(nodes, dtype=np.uint32)
-    return _Space(*sums, ints(nodes), np.zeros(nodes), *part)
+    sums = np.empty(nodes), np.empty(nodes), np.empty(edges), np.zeros(nodes), ints(nodes)
+    if not len(weights.evidence):
+        return _Space(*sums, sums[0], circuit.starts, circuit.edges, circuit.starts)  # the rest is not used
+    numbers = np.arange(nodes).astype(circuit.starts.dtype)
+    return _Space(
+        *sums, np.zeros(nodes), places(len(circuit.starts) + 1), np.empty_like(circuit.edges), numbers
+    )
 
 
 def best(circuit: Circuit, weights: Weights) -> tuple[Floats, Bools]:
     """Each instance's best score, or -inf, and its columns."""
     totals, answers = np.empty(len(weights.own)), np.zeros((len(weights.own), 1, circuit.leaves), bool)
-    _choose(circuit, weights, _space(circuit), totals, answers, 0)
+    _choose(circuit, weights, _space(circuit, weights), totals, answers, 0)
     return totals, answers[:, 0]
 
 
@@ -249,7 +257,7 @@ def _agreeing(circuit: Circuit, evidence: np.ndarray, space: _Space) -> Circuit:
             if values[left] + values[right] == top:
                 space.edges[at, 0], space.edges[at, 1], at = numbers[left], numbers[right], at + 1
         numbers[leaves + node], space.starts[made + 1] = leaves + made, at
-    root = np.int64(numbers[circuit.root]) if _total(circuit, values) == needed else leaves
+    root = int(np.int64(numbers[circuit.root])) if _total(circuit, values) == needed else leaves
     for node in space.stack[:count]:
         values[leaves + node] = 0.0
     return Circuit(leaves, space.starts[: count + 2], space.edges, root, circuit.forced)
@@ -307,11 +315,11 @@ def _choose(
                 ):
                     if seed:
                         chosen, left = (
-                            np.int64(edge) if space.shares[edge] else chosen,
+                            int(np.int64(edge)) if space.shares[edge] else chosen,
                             left - space.shares[edge],
                         )
                     elif values[circuit.edges[edge, 0]] + values[circuit.edges[edge, 1]] == values[node]:
-                        chosen, left = np.int64(edge), -1.0
+                        chosen, left = int(np.int64(edge)), -1.0
                     if left < 0:
                         break
                 stack[depth], stack[depth + 1] = circuit.edges[chosen, 0], circuit.edges[chosen, 1]

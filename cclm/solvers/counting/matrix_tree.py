@@ -70,7 +70,8 @@ class Arborescences(NamedTuple):
     def _expect(self, scores: np.ndarray, wanted: bool) -> tuple[np.ndarray, np.ndarray]:
         size, like = self.nodes + 1, scores.dtype
         totals, found = np.empty(len(scores), like), np.zeros((len(scores) * wanted, scores.shape[1]), like)
-        space = _Space(*np.empty((2, size, size), like), np.empty(size, like), ints(size))
+        weights, flows = np.empty((2, size, size), like)
+        space = _Space(weights, flows, np.empty(size, like), ints(size))
         _expect(self, np.ascontiguousarray(scores), space, totals, found)
         return totals, found
 
