@@ -45,7 +45,7 @@ def above(case: Case, threshold: float = 0) -> Values:
 
 def record(case: Case, values: Values) -> dict[str, Any]:
     """A sentence as `read` takes it, so that output can be corrected and then trained on."""
-    tags, types = ["O"] * len(case.example.words), dict(sorted(values["entity"]))
+    tags, types = ["O"] * len(case.example.words), dict[Span, str](sorted(values["entity"]))
     for (start, end), label in types.items():
         tags[start:end] = [f"B-{label}", *[f"I-{label}"] * (end - start - 1)]
     numbers = {span: number for number, span in enumerate(types)}

@@ -81,19 +81,16 @@ class Asking(Labeller):
         )
         logits = [np.tile(even, (len(each), 1)) for each in keys]
         unasked = [np.ones(len(each), bool) for each in keys]
-        open_cases = list(range(len(cases)))
-        while open_cases:
-            some, their_keys, known, waiting = (
-                [each[n] for n in open_cases] for each in (cases, keys, logits, unasked)
-            )
-            self.give(some, their_keys, np.concatenate(known))
-            chosen = self._in_doubt(some, waiting, spec, settings)
+        left = list(range(len(cases)))
+        while some := [cases[n] for n in left]:
+            self.give(some, [keys[n] for n in left], np.concatenate([logits[n] for n in left]))
+            chosen = self._in_doubt(some, [unasked[n] for n in left], spec, settings)
             new = self.logits(
-                self.ask(some, [[questions[n][k] for k in now] for n, now in zip(open_cases, chosen)])
+                self.ask(some, [[questions[n][k] for k in now] for n, now in zip(left, chosen)])
             )
-            for n, now, rows in zip(open_cases, chosen, _split(new, chosen)):
+            for n, now, rows in zip(left, chosen, _split(new, chosen)):
                 logits[n][now], unasked[n][now] = rows, False
-            open_cases = [n for n, now in zip(open_cases, chosen) if len(now)]
+            left = [n for n, now in zip(left, chosen) if len(now)]
         self.counts_["skipped"] += sum(int(each.sum()) for each in unasked)
         return self.report()
 

@@ -144,7 +144,7 @@ class SequenceClassifier(_Named):
         return (str(self.text_(case, *candidate)),)
 
     @property
-    def classes_(self) -> np.ndarray:
+    def classes_(self) -> np.ndarray:  # type: ignore[override]
         return np.arange(len(self.labels_) + 1) if self.model_.independent else super().classes_
 
     def logits(self, rows: Sequence[np.ndarray]) -> np.ndarray:

@@ -28,7 +28,7 @@ def in_doubt(
         own = reach[done : (done := done + slopes.shape[1])]
         best = problem.solve()
         rival = problem.solve(problem.program.scores + np.where(best.values, -1, 1) * (slopes @ own))
-        proved = np.isin([best.statuses, rival.statuses], [OPTIMAL, INFEASIBLE]).all(0)
+        proved = np.isin(np.maximum(best.statuses, rival.statuses), [OPTIMAL, INFEASIBLE])
         differs = (best.values != rival.values) | ~proved[problem.program.instance]
         doubts.append((slopes.T @ differs > 0) & (own > 0))
     return np.concatenate(doubts)
