@@ -59,6 +59,19 @@ def compare(model, examples, metric):
     )
 
 
+def controls(recipe, dev, test):
+    """What the rules and the choice of facts give away by themselves. Params are tuned anew for each."""
+
+    def equal(thing):
+        return {(fact,): -2.0 for fact in thing.facts}
+
+    own = {"spec": recipe.spec.without("support"), "tune": {**recipe.tune, "unsupported": [0]}}
+    flat = {"fact_score": equal}
+    for name, settings in ("no model", flat), ("no support", own), ("neither", own | flat):
+        model = recipe.model().set_params(**settings).fit(dev)
+        print(f"{name}: {100 * model.score(test):.1f}, at {model.params_}")
+
+
 def skipping(model, examples):
     began = time.process_time()
     score = 100 * model.score(examples)
@@ -95,26 +108,29 @@ def questions_of(recipe, examples):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["beliefs", "relations", "skipping", "tagger", "speed"])
+    parser.add_argument("part", choices=["beliefs", "controls", "relations", "skipping", "tagger", "speed"])
     parser.add_argument("data", type=Path)
     parser.add_argument("--every", type=int, default=1, help="take every Nth test example, from the first")
     part, data, every = vars(parser.parse_args()).values()
     beliefs = Recipe.load("beliefs")
     relations = Recipe.load("relations-prompt", {"Span.given": part != "tagger"})
     sentences = list(relations.task.read(data / "conll04/test.json"))[::every]
+    dev, test = (
+        list(beliefs.task.read(data / f"beliefbank/{name}_facts.json")) for name in ("calibration", "silver")
+    )
     if part == "beliefs":
-        compare(
-            beliefs.model(), list(beliefs.task.read(data / "beliefbank/silver_facts.json"))[::every], "holds"
-        )
+        compare(beliefs.model(), test[::every], "holds")
+    elif part == "controls":
+        controls(beliefs, dev, test[::every])
     elif part == "relations":
         compare(relations.model(), sentences, "relations")
     elif part in ("skipping", "tagger"):
         skipping(relations.model(), sentences)
     else:
-        facts = questions_of("beliefs", list(beliefs.task.read(data / "beliefbank/calibration_facts.json")))
+        facts = questions_of("beliefs", dev)
         pairs = questions_of("relations-prompt", list(relations.task.read(data / "conll04/dev.json")))
         for name in "google/flan-t5-base", CAUSAL:
-            for questions in facts[:64], pairs[:40]:
+            for questions in facts[:64], pairs[len(pairs) // 2 :][:30]:
                 speed(name, questions, ["yes", "Yes", "no", "No"])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -61,7 +61,7 @@ class Beliefs(Task):
 
     def read(self, path: str | Path) -> Iterator[Thing]:
         """A thing has its facts with their answers, or just a list of facts to ask about."""
-        things = _decoded(path, dict[str, dict[str, Literal["yes", "no"]] | list[str]])
+        things = _decoded(path, dict[str, dict[str, str] | list[str]])
         targets: dict[str, list[tuple[str, str]]] = {}
         for link in _decoded(graph := self.links or Path(path).parent / LINKS, Graph).links:
             if (link.direction, link.weight) not in KINDS:
@@ -78,12 +78,11 @@ class Beliefs(Task):
                 for kind, target in targets.get(source, ()):
                     if target in facts:
                         links[kind][facts[source], facts[target]] = 1
-            true = (
-                [(facts[fact],) for fact in facts if answers[fact] == "yes"]
+            gold = (
+                {"holds": [(facts[f],) for f in facts if _is_yes(f"{path}: {name}: {f}", answers[f])]}
                 if isinstance(answers, dict)
                 else None
             )
-            gold = None if true is None else {"holds": true}
             yield Thing(name, with_article(name), list(facts.values()), **links, gold=gold)
 
     def above(self, case: Case, threshold: float = 0) -> Values:
@@ -93,6 +92,12 @@ class Beliefs(Task):
 
 def with_article(noun: str) -> str:
     return f"{'an' if noun.lower().startswith(tuple('aeiou')) else 'a'} {noun}"
+
+
+def _is_yes(place: str, answer: str) -> bool:
+    if (word := answer.strip().lower()) not in ("yes", "no"):
+        raise Error(f"{place}: expected yes or no, not {answer!r:.40}")
+    return word == "yes"
 
 
 def _decoded(path: str | Path, kind: Any) -> Any:

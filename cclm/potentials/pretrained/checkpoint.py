@@ -97,8 +97,8 @@ class Checkpoint:
         """The rows as one tensor, filled on the right with `value` or the padding token."""
         import torch
 
-        tokenizer, network = self.loaded
-        value, width = (tokenizer.pad_token_id or 0) if value is None else value, max(map(len, rows))
+        network, width = self.loaded[1], max(map(len, rows))
+        value = max(getattr(network.config, "pad_token_id", None) or 0, 0) if value is None else value
         return torch.tensor([[*row, *[value] * (width - len(row))] for row in rows], device=network.device)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -43,7 +43,8 @@ class _Texts(Checkpoint):
     def score(self, questions: Sequence[tuple[str, ...]], answers: Sequence[str]) -> Scores:
         encoded = [self.loaded[0](*map(self.as_text, texts)) for texts in questions]
         self.check_lengths(questions, lengths := [len(each["input_ids"]) for each in encoded])
-        for batch in by_length(lengths):
+        pads = self.config.get("pad_token_id") is not None  # without it, a causal network cannot find the end
+        for batch in by_length(lengths) if pads else ([number] for number in range(len(lengths))):
             yield batch, self.run([encoded[number] for number in batch])
 
     def run(self, encoded: Sequence[Any]) -> np.ndarray:

@@ -70,11 +70,12 @@ class LanguageModel(Checkpoint):
                 mask = self.padded([[1] * len(question) for question in questions], 0)
                 encoded = network.get_encoder()(input_ids=self.padded(questions), attention_mask=mask)
                 given = {"encoder_outputs": encoded, "attention_mask": mask, "use_cache": False}
-                start, forced = (
-                    network.config.decoder_start_token_id,
-                    network.generation_config.forced_bos_token_id,
-                )
-                opening = [start] if forced is None else [start, forced]
+                settings = network.generation_config
+                opening = [
+                    t
+                    for t in (settings.decoder_start_token_id, settings.forced_bos_token_id)
+                    if t is not None
+                ]
             waiting = sorted(range(len(answers)), key=lambda number: -len(answers[number]))
             while waiting:
                 stem = answers[waiting[0]][:-1]
