@@ -111,10 +111,11 @@ def main():
     parser.add_argument("part", choices=["beliefs", "controls", "relations", "skipping", "tagger", "speed"])
     parser.add_argument("data", type=Path)
     parser.add_argument("--every", type=int, default=1, help="take every Nth test example, from the first")
-    part, data, every = vars(parser.parse_args()).values()
+    parser.add_argument("--first", type=int, help="take only so many of those sentences")
+    part, data, every, first = vars(parser.parse_args()).values()
     beliefs = Recipe.load("beliefs")
     relations = Recipe.load("relations-prompt", {"Span.given": part != "tagger"})
-    sentences = list(relations.task.read(data / "conll04/test.json"))[::every]
+    sentences = list(relations.task.read(data / "conll04/test.json"))[::every][:first]
     dev, test = (
         list(beliefs.task.read(data / f"beliefbank/{name}_facts.json")) for name in ("calibration", "silver")
     )
