@@ -195,7 +195,13 @@ def _counts_variables(term: Expr) -> bool:
 def narrowed(loop: Loop, body: Expr, connective: str) -> tuple[Loop, Expr]:
     """Move to the loop the tests that `connective` joins to the body, and solve those like `p == o`."""
     tests = tests_of(loop)
-    if isinstance(body, Operation) and body.operator == "*" and not _reads_scores(body):
+    # A factor of 0 drops a term from `sum` and `any`, but makes `all` false.
+    if (
+        connective == "and"
+        and isinstance(body, Operation)
+        and body.operator == "*"
+        and not _reads_scores(body)
+    ):
         for test, rest in body.operands, body.operands[::-1]:
             if is_formula(test) and not holds_variables(test):
                 return narrowed(loop_of(loop.clauses, [*tests, test]), rest, connective)

@@ -128,6 +128,8 @@ def _once_for_each_pair(loop: Loop, formula: Expr) -> Rule:
         ordered = [operation("<", first, second), operation("<", second, first)]
         tests = [test for test in needed if test not in distinct + ordered]
         apart = [test for test in needed if test in distinct + ordered]
+        if all(test in apart for test in ordered):  # the loop visits nothing
+            continue
         about_u = [option for option in options if v not in free_locals(joined("or", [option]))]
         about_v = [option for option in options if u not in free_locals(joined("or", [option]))]
         separable = len(about_u) + len(about_v) == len(options) and set(about_u).isdisjoint(about_v)

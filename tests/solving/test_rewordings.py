@@ -82,6 +82,10 @@ NEAR_MISSES = [
     ["for i in Item: x[i, a] + x[i, b] != 1", "for i in Item: x[i, c] - y[i, i] == 0"],
     ["for i in Item: -2 * x[i, a] <= -x[i, b] - x[i, c]"],
     ["for i in Item if i > 2: 0.5 * x[i, a] >= 0.5000000001 * x[i, b]"],
+    ["for i in Item, j in Item if i < j and j < i: not (x[i, a] and x[j, a])"],
+    ["for i in Item: x[i, a] -> all((j != i) * j.end for j in Item)"],
+    ["for i in Item: x[i, a] -> any((j > i) * j.end for j in Item)"],
+    ["for i in Item: (i > 0) * i.end"],
 ]
 
 
