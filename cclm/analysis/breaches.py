@@ -6,8 +6,8 @@ import numpy as np
 
 from cclm.analysis.describing import describe, in_file_order
 from cclm.analysis.iis import find_iis, solve_under
-from cclm.compiler.provenance import Provenance, forbidding
-from cclm.ilp.program import Rows, truth_of
+from cclm.compiler.provenance import Provenance
+from cclm.ilp.program import Rows, forbidding, truth_of
 from cclm.inference.gold import GoldColumns
 from cclm.inference.problem import Problem
 from cclm.inference.prover import Prover

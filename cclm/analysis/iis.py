@@ -71,6 +71,7 @@ def solve_under(
     return prover.prove(
         program._replace(scores=scores, rows=rows),
         lambda values: [graph.cuts(truth_of(values), rows) for graph in graphs],
+        graphs,
     )
 
 

@@ -155,7 +155,7 @@ class Grounding:
         if not (self.graphs or self.lazy):
             return []
         truth = truth_of(values)
-        broken = [_broken_part(grounded, values) for grounded in self.ground_lazy(truth)]
+        broken = [_only_broken(grounded, values) for grounded in self.ground_lazy(truth)]
         if record is not None:
             record += broken
         rows = [block.rows for grounded in broken for block in grounded.blocks]
@@ -176,7 +176,7 @@ def _masks(place: Place, root: Frame, builder: Builder) -> Grounded:
     )
 
 
-def _broken_part(grounded: Grounded, values: Bools) -> Grounded:
+def _only_broken(grounded: Grounded, values: Bools) -> Grounded:
     blocks = [
         block._replace(rows=block.rows.select(broken), bindings=block.bindings[broken])
         for block in grounded.blocks

@@ -8,7 +8,7 @@ from cclm.compiler.frames import INSTANCE
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Grounded
 from cclm.ilp.acyclic import Graph
-from cclm.ilp.program import FALSE, Rows, stack, truth_of
+from cclm.ilp.program import FALSE, Rows, forbidding, stack, truth_of
 from cclm.language.typed import Local, Statement
 from cclm.support.arrays import Bools, Ints, joined, starts_of
 
@@ -16,12 +16,6 @@ from cclm.support.arrays import Bools, Ints, joined, starts_of
 def loop_variables(statement: Statement) -> list[Local]:
     clauses = (clause for loop in statement.loops for clause in loop.clauses)
     return [local for clause in clauses for local in clause.locals if local.name != "_"]
-
-
-def forbidding(literals: Ints, instance: Ints) -> Rows:
-    """A row for each literal, which makes it false."""
-    count = len(literals)
-    return Rows(np.arange(count + 1), literals, np.ones(count), np.zeros(count), instance)
 
 
 class Provenance:

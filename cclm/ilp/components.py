@@ -12,7 +12,7 @@ from cclm.support.jit import compiled, inlined
 
 
 class Components(NamedTuple):
-    """Component `p` has the columns `column_starts[p]:column_starts[p + 1]`, and likewise its rows.
+    """Component `c` has the columns `column_starts[c]:column_starts[c + 1]`, and likewise its rows.
 
     Literals count from the component's first column, and no column is special.
     """
@@ -83,11 +83,12 @@ def _largest(column_starts: Ints, row_starts: Ints, starts: Ints) -> tuple[int, 
 
 
 @inlined
-def _root(leader: Ints, column: int) -> int:
-    while leader[column] != column:
-        leader[column] = leader[leader[column]]
-        column = leader[column]
-    return column
+def find_root(leader: Ints, node: int) -> int:
+    """The "find" of union-find, with path halving."""
+    while leader[node] != node:
+        leader[node] = leader[leader[node]]
+        node = leader[node]
+    return node
 
 
 @compiled
@@ -103,7 +104,7 @@ def _find_components(
             if fixed[column] == FREE:
                 if leader[column] < 0:
                     leader[column] = column
-                root = _root(leader, column)
+                root = find_root(leader, column)
                 if anchor >= 0:
                     leader[max(root, anchor)] = root = min(root, anchor)
                 anchor, length = root, length + 1

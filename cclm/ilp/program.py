@@ -105,6 +105,12 @@ class Program(NamedTuple):
         return self._replace(rows=stack([self.rows, *more]))
 
 
+def forbidding(literals: Ints, instance: Ints) -> Rows:
+    """A row for each literal, which makes it false."""
+    count = len(literals)
+    return Rows(np.arange(count + 1), literals, np.ones(count), np.zeros(count), instance)
+
+
 def stack(blocks: Sequence[Rows]) -> Rows:
     starts, entries = [NO_ROWS.starts], 0
     for block in blocks:

@@ -71,7 +71,8 @@ def to_integers(
     for k in range(first, end if scale else first):
         if weights[k] != np.rint(weights[k]):
             weights[k] = np.rint(weights[k] * scale) / scale
-    allowance = tolerance + _ROUNDING * inexact + (_NOISE if scale else 0.0)
+    noise = min(_NOISE, 1e-6 * inexact) if inexact else _NOISE  # a tiny score is not noise on 0
+    allowance = tolerance + _ROUNDING * inexact + (noise if scale else 0.0)
     whole, fraction = add(whole, fraction, -allowance if strict else allowance)
     whole, fraction = _tighten_big_m(literals, weights, first, end, whole, fraction)
     total, slack = 0.0, 0.0

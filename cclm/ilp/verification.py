@@ -4,7 +4,7 @@ import numpy as np
 
 from cclm.ilp.matrix import matrix_of
 from cclm.ilp.program import Rows
-from cclm.support.arrays import Bools, Floats, Ints, starts_of
+from cclm.support.arrays import PLACE, Bools, Floats, Ints, starts_of
 from cclm.support.jit import compiled
 
 
@@ -12,7 +12,7 @@ class Verifier:
     def __init__(self, rows: Rows, columns: int) -> None:
         matrix, order = matrix_of(rows), (rows.literals >> 1).argsort(kind="stable")
         self._starts = starts_of(np.bincount(matrix.columns, minlength=columns))
-        self._rows, self._coefficients = rows.owners()[order].astype(np.uint32), matrix.coefficients[order]
+        self._rows, self._coefficients = rows.owners()[order].astype(PLACE), matrix.coefficients[order]
         self._bounds, self._broken_by_nothing = matrix.bounds, int((matrix.bounds < 0).sum())
 
     def broken(self, answers: Bools) -> Ints:
@@ -35,7 +35,7 @@ def _count(
             for k in range(starts[column], starts[column + 1]):
                 before = slack[rows[k]]
                 slack[rows[k]] = after = before - coefficients[k]
-                change += np.int64(after < 0) - np.int64(before < 0)
+                change += int(np.int64(after < 0) - np.int64(before < 0))
         for column in columns[first : ends[answer]]:
             for k in range(starts[column], starts[column + 1]):
                 slack[rows[k]] += coefficients[k]

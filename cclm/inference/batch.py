@@ -20,7 +20,7 @@ from cclm.instances.answer import MissingVariable
 from cclm.instances.padded import Array, PaddedBatch
 from cclm.instances.scalars import brief
 from cclm.solvers.circuits.semirings import Gradient, Weights
-from cclm.solvers.counting.parts import Distribution, Marginal, gradient
+from cclm.solvers.counting.regions import Distribution, Marginal, gradient
 from cclm.solvers.optimise import choose_solver
 from cclm.solvers.outcome import STATUS_NAMES, UNKNOWN
 from cclm.support.arrays import Floats, Ints

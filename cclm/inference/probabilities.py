@@ -7,7 +7,7 @@ from cclm.inference.problem import Problem
 from cclm.instances.answer import Marginals
 from cclm.solvers.circuits.semirings import Weights
 from cclm.solvers.counting import distributions
-from cclm.solvers.counting.parts import Distribution, Marginal
+from cclm.solvers.counting.regions import Distribution, Marginal
 
 # Bindings of a rule like transitivity, all of which probabilities need at once.
 _EXACT_BINDINGS, _APPROXIMATE_BINDINGS = 200_000, 1_000_000

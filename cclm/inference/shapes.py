@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from cachetools import LRUCache
 
-from cclm.compiler.provenance import forbidding
 from cclm.errors import Error
-from cclm.ilp.program import Program, Rows, stack
+from cclm.ilp.program import Program, Rows, forbidding, stack
 from cclm.ilp.verification import Verifier
 from cclm.inference import probabilities
 from cclm.inference.problem import Problem, Settings
@@ -20,7 +19,7 @@ from cclm.solvers.circuits import semirings
 from cclm.solvers.circuits.compilation import compile_circuit
 from cclm.solvers.circuits.semirings import Circuit, Weights
 from cclm.solvers.counting.distributions import COUNTING_STEPS, STEPS_FOR_EACH_ENTRY
-from cclm.solvers.counting.parts import Distribution, Marginal
+from cclm.solvers.counting.regions import Distribution, Marginal
 from cclm.solvers.optimise import optimise
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL
 from cclm.support.arrays import Bools, Floats, Ints

@@ -21,7 +21,7 @@ from cclm.instances.padded import Array
 from cclm.instances.scalars import MAX_MAGNITUDE
 from cclm.instances.tables import as_array
 from cclm.solvers.circuits.semirings import Gradient, Weights
-from cclm.solvers.counting.parts import Distribution
+from cclm.solvers.counting.regions import Distribution
 from cclm.solvers.outcome import FEASIBLE, OPTIMAL
 from cclm.support.arrays import Bools, Floats, Ints, starts_of
 
@@ -35,7 +35,7 @@ class FlatScoring(Scoring):
     def _places(self, k: int, array: Array, instances: Ints) -> Ints:
         return self._terms[k].entries
 
-    def slopes(self, table: str, entries: int) -> sparse.csr_array:
+    def jacobian(self, table: str, entries: int) -> sparse.csr_array:
         """The derivative of each decision's score by each entry of the table, which is the only source."""
         total = sparse.csr_array(shape := (self._width, entries))
         for terms in (terms for terms in self._terms if terms.table == table):

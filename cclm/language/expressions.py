@@ -78,7 +78,7 @@ class Expressions:
             return scope.read(token)
         names.note_use(token)
         if token.kind == "STRING":
-            if name not in names.symbols and name in names.excused:
+            if name not in names.symbols and name in names.unparsed_words:
                 return None
             return Value(typed.Symbol(name), "symbol" if name in names.symbols else "text", place)
         if name in names.params:

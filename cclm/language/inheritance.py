@@ -27,7 +27,7 @@ class Declarations:
     declarations: dict[Key, Kept] = field(default_factory=dict)
     dropped: dict[str, Place] = field(default_factory=dict)
     # Words of declarations that did not parse: they may be declared there, so their uses are not errors.
-    excused: set[str] = field(default_factory=set)
+    unparsed_words: set[str] = field(default_factory=set)
     _texts: dict[Key, str] = field(default_factory=dict)
 
     @property
@@ -54,7 +54,7 @@ class Declarations:
             self.declarations.pop(key, None)
         if ("name", token.value) in keys:
             self.dropped[token.value] = token.place
-        if not keys and token.value not in self.excused:
+        if not keys and token.value not in self.unparsed_words:
             names = [name for _, name in inherited]
             hint = did_you_mean(token.value, names) if inherited else "; 'drop' goes with 'extends'"
             self.problems.add(token.place, f"no inherited declaration is called '{token.value}'{hint}")

@@ -34,7 +34,7 @@ class Names:
 
     def __init__(self, reader: Declarations) -> None:
         self.problems, self._reader = reader.problems, reader
-        self.excused = reader.excused
+        self.unparsed_words = reader.unparsed_words
         self.params: dict[str, float] = {}
         self.sets: dict[str, Set] = {}
         self.members: dict[str, frozenset[str]] = {}  # of each set of symbols
@@ -67,7 +67,7 @@ class Names:
     def misuse(self, token: Token, wanted: str, candidates: Iterable[str]) -> str | None:
         """Why `token` is not what is `wanted`, or None if that follows from a problem already reported."""
         name = token.value
-        if name in self._faulty or (name in self.excused and name not in self.declared):
+        if name in self._faulty or (name in self.unparsed_words and name not in self.declared):
             return None
         if name in self.declared:
             return f"'{name}' is {self.declared[name][0]}, but {wanted} is needed here"

@@ -61,8 +61,8 @@ class Reader(Declarations):
                     raise self.problems.last(refusal.place, refusal.cause) from None
                 self.problems.add(refusal.place, refusal.cause)
                 if tokens[0].kind not in ("constraint", "maximize", "minimize"):
-                    self.excused.update(token.value for token in tokens)
-                    self.excused.update(first.text.replace(",", " ").split())
+                    self.unparsed_words.update(token.value for token in tokens)
+                    self.unparsed_words.update(first.text.replace(",", " ").split())
                 continue
             margin, end = first.column - 1, tokens[-1].place
             written = [*lines[first.line - 1 : end.line - 1], end.text[: end.column - 1]]

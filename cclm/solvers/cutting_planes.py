@@ -40,18 +40,18 @@ class CuttingPlanes:
         return counts > 0, [rows]
 
     def rounds(
-        self, solve: Callable[[Program], Outcome], waiting: Bools, *given: Rows, most: float = np.inf
+        self, solve: Callable[[Program], Outcome], unsolved: Bools, *given: Rows, most: float = np.inf
     ) -> Iterator[Round]:
-        """Solve the `waiting` instances, with the rows `given` too, for as long as some are refuted."""
+        """Solve the `unsolved` instances, with the rows `given` too, for as long as some are refuted."""
         program, added = self.program, [*self._found, *given]
-        while count := np.count_nonzero(waiting):  # quicker than `any`, which tells on one sentence
+        while count := np.count_nonzero(unsolved):  # quicker than `any`, which tells on one sentence
             if added:
                 program = program.with_rows(*added)
-            if count < len(waiting):
-                program = program._replace(rows=program.rows.select(waiting[program.rows.instance]))
+            if count < len(unsolved):
+                program = program._replace(rows=program.rows.select(unsolved[program.rows.instance]))
             outcome = solve(program)
-            answered = waiting & (outcome.statuses <= FEASIBLE)
+            answered = unsolved & (outcome.statuses <= FEASIBLE)
             if np.count_nonzero(answered[program.rows.instance[program.rows.broken_by(outcome.values)]]):
                 raise Error("the solver returned an answer that breaks the constraints; try another solver")
-            waiting, added = self.refute(outcome.values, answered, most)
-            yield Round(outcome, answered, waiting)
+            unsolved, added = self.refute(outcome.values, answered, most)
+            yield Round(outcome, answered, unsolved)

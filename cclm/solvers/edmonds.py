@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cclm.ilp.components import find_root
 from cclm.support.arrays import Bools, Floats, Ints
 from cclm.support.jit import allocating, inlined
 
@@ -24,21 +25,21 @@ def arborescence(tails: Ints, heads: Ints, costs: Floats, last_resort: Bools, ro
     beaten, winners = np.full(edges, -1), np.full(edges, -1)
     state[root], sets, dropped = _DONE, root + 1, 0
     for start in range(root):
-        node = _find(leader, start)
+        node = find_root(leader, start)
         while state[node] == _NEW:
             entering[node] = best = _take_cheapest(first[node], following, tails, costs, last_resort)
             state[node] = _ON_PATH if best >= 0 else _DONE
-            node = _find(leader, tails[best]) if best >= 0 else root
+            node = find_root(leader, tails[best]) if best >= 0 else root
             if state[node] != _ON_PATH:
                 continue
             member, node, sets, count = node, sets, sets + 1, 0
             while around[member] < 0:
-                around[member], member = node, _find(leader, tails[entering[member]])
+                around[member], member = node, find_root(leader, tails[entering[member]])
             while member != node:
                 # Of the edges from one source, only the cheapest goes on.
                 edge = first[member]
                 while edge >= 0:
-                    source = _find(leader, tails[edge])
+                    source = find_root(leader, tails[edge])
                     if source != node and around[source] != node:
                         rival = cheapest[source]
                         if rival < 0:
@@ -50,13 +51,13 @@ def arborescence(tails: Ints, heads: Ints, costs: Floats, last_resort: Bools, ro
                             dropped += 1
                     edge = following[edge]
                 leader[member] = node
-                member = _find(leader, tails[entering[member]])
+                member = find_root(leader, tails[entering[member]])
             for k in range(count):
                 edge, cheapest[sources[k]] = cheapest[sources[k]], -1
                 following[edge], first[node] = first[node], edge
-        node = _find(leader, start)
+        node = find_root(leader, start)
         while state[node] == _ON_PATH:
-            state[node], node = _DONE, _find(leader, tails[entering[node]])
+            state[node], node = _DONE, find_root(leader, tails[entering[node]])
     for k in range(dropped - 1, -1, -1):
         costs[beaten[k]] += costs[winners[k]]
     for outer in range(sets - 1, root, -1):  # the edge into a set replaces those on the way down to its head
@@ -65,17 +66,9 @@ def arborescence(tails: Ints, heads: Ints, costs: Floats, last_resort: Bools, ro
         while entering[node] != edge:
             entering[node], node = edge, around[node]
     for node in range(root):
-        if entering[_find(leader, node)] < 0:
+        if entering[find_root(leader, node)] < 0:
             entering[node] = -1
     return entering[:root], around[:sets]
-
-
-@inlined
-def _find(leader: Ints, node: int) -> int:
-    while leader[node] != node:
-        leader[node] = leader[leader[node]]
-        node = leader[node]
-    return node
 
 
 @inlined

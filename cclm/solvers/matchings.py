@@ -149,12 +149,12 @@ def _choose_nodes(rows: Rows, order: Ints, ends: Ints, limits: Ints, node_rows: 
 def _two_colour(rows: Rows, node_rows: Ints, ends: Ints, sides: Ints) -> bool:
     """Give each node a side, if the graph is bipartite, and put each column's ends in that order."""
     for start in range(1, len(sides)):
-        waiting = [start]
+        stack = [start]
         if sides[start] >= 0:
             continue
         sides[start] = 0
-        while waiting:
-            node = waiting.pop()
+        while stack:
+            node = stack.pop()
             side = sides[node]
             for k in range(rows.starts[node_rows[node]], rows.starts[node_rows[node] + 1]):
                 column = rows.literals[k] >> 1
@@ -164,7 +164,7 @@ def _two_colour(rows: Rows, node_rows: Ints, ends: Ints, sides: Ints) -> bool:
                     return False
                 if other and sides[other] < 0:
                     sides[other] = 1 - side
-                    waiting.append(other)
+                    stack.append(other)
     return True
 
 

@@ -43,10 +43,10 @@ def optimise(
     """Solve each instance. `cuts` gives the lazy constraints, among them that `graphs` have no cycle."""
     program, ways_back = narrow(program)
     search = _Search(program, cuts, solver, time_limit or np.inf)
-    waiting = np.ones(program.instances, bool)
+    unsolved = np.ones(program.instances, bool)
     if graphs and solver is default.solve and (trees := best_trees(program, graphs)):
-        waiting = search.from_trees(trees, graphs)
-    search.in_rounds(waiting)
+        unsolved = search.from_trees(trees, graphs)
+    search.in_rounds(unsolved)
     if time_limit and overtime:
         search.repair(overtime * time_limit)
     for instance, widen in ways_back.items():
@@ -71,15 +71,15 @@ class _Search:
         kept[program.rows.instance[program.rows.broken_by(trees.values)]] = False
         kept &= ~self._planes.refute(trees.values, kept, self._most_cuts)[0]
         values[:], statuses[kept], statuses[trees.infeasible] = trees.values, OPTIMAL, INFEASIBLE
-        waiting = statuses == UNKNOWN
-        if not waiting.any():
-            return waiting
+        unsolved = statuses == UNKNOWN
+        if not unsolved.any():
+            return unsolved
         self._note_relaxed(trees.values, trees.solved, gaps)
         large = np.bincount(program.instance, minlength=len(kept)) >= core.MIN_COLUMNS
-        for instance in (waiting & trees.solved & large).nonzero()[0].tolist():
+        for instance in (unsolved & trees.solved & large).nonzero()[0].tolist():
             self._solve_near_tree(trees, instance, graphs)
-            waiting[instance] = False
-        return waiting
+            unsolved[instance] = False
+        return unsolved
 
     def _solve_near_tree(self, trees: Trees, instance: int, graphs: Sequence[Graph]) -> None:
         program, (values, statuses, gaps) = self._program, self.outcome
@@ -113,31 +113,31 @@ class _Search:
         self.in_rounds(np.arange(len(statuses)) == instance, *given)
         return core.Found(values[own], statuses[instance], gaps[instance])
 
-    def in_rounds(self, waiting: Bools, *given: Rows) -> None:
+    def in_rounds(self, unsolved: Bools, *given: Rows) -> None:
         """With rows `given`, which rule out some answers, the rounds say nothing of the ceilings."""
         (values, statuses, gaps), seconds, instance = self.outcome, self._seconds, self._program.instance
         solve = partial(solve_reduced, solver=self._solver, seconds=seconds)
-        for latest, answered, refuted in self._planes.rounds(solve, waiting, *given, most=self._most_cuts):
-            everyone = np.count_nonzero(waiting) == len(waiting)
-            np.copyto(values, latest.values, where=everyone or waiting[instance])
-            np.copyto(statuses, latest.statuses, where=waiting)
-            np.copyto(gaps, latest.gaps, where=waiting)
+        for latest, answered, refuted in self._planes.rounds(solve, unsolved, *given, most=self._most_cuts):
+            everyone = np.count_nonzero(unsolved) == len(unsolved)
+            np.copyto(values, latest.values, where=everyone or unsolved[instance])
+            np.copyto(statuses, latest.statuses, where=unsolved)
+            np.copyto(gaps, latest.gaps, where=unsolved)
             if self._limited:
-                self._charge(waiting)
+                self._charge(unsolved)
                 if given:
                     np.copyto(self._relaxed, latest.values, where=answered[instance])
                 else:
                     self._note_relaxed(latest.values, answered, gaps)
                 statuses[refuted] = UNKNOWN
                 refuted &= (seconds > 0) & (latest.statuses == OPTIMAL)
-            waiting = refuted
+            unsolved = refuted
 
-    def _charge(self, waiting: Bools) -> None:
+    def _charge(self, unsolved: Bools) -> None:
         """Share out the time that the solver did not count. The first round loads libraries, and is free."""
         now = time.monotonic()
         if self._looked:
             then, left = self._looked
-            self._seconds[waiting] -= (now - then - (left - self._seconds.sum())) / waiting.sum()
+            self._seconds[unsolved] -= (now - then - (left - self._seconds.sum())) / unsolved.sum()
         self._looked = now, self._seconds.sum()
 
     def _note_relaxed(self, values: Bools, answered: Bools, gaps: Floats) -> None:

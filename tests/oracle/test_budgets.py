@@ -105,6 +105,14 @@ def test_a_soft_comparison_takes_scores_as_they_come(sign, size):
         assert spec.solve(given).objective == pytest.approx(scores.max())
 
 
+@pytest.mark.parametrize("tiny", [1e-13, -1e-13, 1e-200, -1e-200, 0.0])
+@pytest.mark.parametrize("sign", [*SIGNS, *STRICT])
+def test_a_tiny_score_is_not_zero_beside_whole_weights(sign, tiny):
+    spec = cclm.parse(f"{TEXT}constraint fits penalty 5: take[0] {sign} budget[it]")
+    best = max(-taken - 5 * (not (SIGNS | STRICT)[sign](taken, tiny)) for taken in (0, 1))
+    assert spec.solve({"Item": 1, "worth": -np.ones(1), "cost": [], "budget": {"it": tiny}}).objective == best
+
+
 def test_thirds_add_up_to_one():
     spec = cclm.parse(f"{TEXT}constraint whole penalty 9: sum(take[i] / 3 for i in Item) == 1")
     assert spec.solve({"Item": 4, "worth": -np.ones(4), "cost": [], "budget": []}).objective == -3

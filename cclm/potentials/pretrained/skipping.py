@@ -24,11 +24,11 @@ def in_doubt(
     doubts, done = [], 0
     for batch in in_batches(instances, spec.plan.rows_in):
         problem = Problem(spec.plan, batch, settings, sources=[table])
-        slopes = abs(FlatScoring(problem, frozenset()).slopes(table, len(problem.sources[table])))
-        own = reach[done : (done := done + slopes.shape[1])]
+        jacobian = abs(FlatScoring(problem, frozenset()).jacobian(table, len(problem.sources[table])))
+        own = reach[done : (done := done + jacobian.shape[1])]
         best = problem.solve()
-        rival = problem.solve(problem.program.scores + np.where(best.values, -1, 1) * (slopes @ own))
+        rival = problem.solve(problem.program.scores + np.where(best.values, -1, 1) * (jacobian @ own))
         proved = np.isin(np.maximum(best.statuses, rival.statuses), [OPTIMAL, INFEASIBLE])
         differs = (best.values != rival.values) | ~proved[problem.program.instance]
-        doubts.append((slopes.T @ differs > 0) & (own > 0))
+        doubts.append((jacobian.T @ differs > 0) & (own > 0))
     return np.concatenate(doubts)

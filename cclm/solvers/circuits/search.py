@@ -88,11 +88,11 @@ def _assign(search: Search, layout: Layout, state: Propagation, literal: int) ->
     for use in range(state.use_starts[literal & ~1], state.use_starts[(literal | 1) + 1]):
         row = state.use_rows[use]
         if rows[row, _EXCESS] > 0:
-            for part in range(_PLACE):
-                log[logged, part] = rows[row, part]
+            for field in range(_PLACE):
+                log[logged, field] = rows[row, field]
             log[logged, _PLACE], logged = row, logged + 1
             rows[row, _SLACK if (use >= middle) == (literal & 1) else _EXCESS] -= int(state.use_weights[use])
-            change = _hash_of_row(search, np.int64(row)) - rows[row, _HASH]
+            change = _hash_of_row(search, int(np.int64(row))) - rows[row, _HASH]
             rows[row, _HASH], total = rows[row, _HASH] + change, total + change
             search.hashes[rows[row, _PLACE]] += change
     search.counters[WORK] += 1 + logged - search.counters[LOG]
@@ -110,8 +110,8 @@ def _undo(search: Search, layout: Layout, state: Propagation, trail: int, logged
     for k in range(search.counters[LOG] - 1, logged - 1, -1):
         row = log[k, _PLACE]
         search.hashes[rows[row, _PLACE]] += log[k, _HASH] - rows[row, _HASH]
-        for part in range(_PLACE):
-            rows[row, part] = log[k, part]
+        for field in range(_PLACE):
+            rows[row, field] = log[k, field]
     search.counters[TRAIL], search.counters[LOG] = trail, logged
 
 

@@ -5,25 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.compiler.provenance import forbidding
 from cclm.ilp.acyclic import Graph
-from cclm.ilp.program import Program, Rows, stack
+from cclm.ilp.program import Program, Rows, forbidding, stack
 from cclm.ilp.propagation import forced
 from cclm.solvers.circuits.compilation import compile_circuit
 from cclm.solvers.counting.cycles import cycle_rows
 from cclm.solvers.counting.forests import find_forests
-from cclm.solvers.counting.parts import Distribution, Marginal, Part, Product
+from cclm.solvers.counting.regions import Distribution, Marginal, Product, Region
 from cclm.support.arrays import Ints, joined
 
 COUNTING_STEPS = 60_000_000  # for a circuit that is the only way to probabilities: a second or two
 STEPS_FOR_EACH_ENTRY = 100  # on top, so that a long chain is never too large
-_APPROXIMATING_STEPS = 10_000_000  # for all the parts together, which are each evaluated many times
+_APPROXIMATING_STEPS = 10_000_000  # for all the regions together, which are each evaluated many times
 
 
 class _Split(NamedTuple):
     """A program's trees, and the rows that are left, among them those for its other cycles."""
 
-    trees: list[Part]
+    trees: list[Region]
     rows: Rows
     complete: bool  # whether every cycle has its row
 
@@ -34,7 +33,7 @@ def exact(program: Program, graphs: Sequence[Graph] = (), lazy: Sequence[Rows] =
     program = program.with_rows(*lazy) if lazy else program
     trees, rows, complete = _split(program, graphs, with_trees=True)
     if trees:
-        edges = joined(part.columns[1:] for part in trees)
+        edges = joined(region.columns[1:] for region in trees)
         uses = np.bincount(np.append(edges, np.unique(rows.literals >> 1)), minlength=width)
         if complete and uses.max() <= 1:
             rest = _compiled(rows, np.setdiff1d(np.arange(width), edges), steps)
@@ -45,9 +44,9 @@ def exact(program: Program, graphs: Sequence[Graph] = (), lazy: Sequence[Rows] =
 
 def approximate(program: Program, graphs: Sequence[Graph] = ()) -> Marginal | None:
     """Neighbouring rows go into circuits that are as large as will compile. None if one row will not."""
-    from cclm.solvers.counting.beliefs import Beliefs
+    from cclm.solvers.counting.bethe import Bethe
 
-    parts, rows, _ = _split(program, graphs, with_trees=True)
+    regions, rows, _ = _split(program, graphs, with_trees=True)
     owners, columns = rows.owners(), rows.literals >> 1
     lowest, highest = np.full(len(rows.bounds), len(program.scores)), np.zeros(len(rows.bounds), np.int64)
     np.minimum.at(lowest, owners, columns)
@@ -61,12 +60,12 @@ def approximate(program: Program, graphs: Sequence[Graph] = ()) -> Marginal | No
         size = min(size, len(cuts) - 1 - at)
         own = rows.between(cuts[at], cuts[at + size])
         steps = COUNTING_STEPS if size == 1 else steps_each * len(own.literals)
-        if part := _compiled(own, np.union1d([0], own.literals >> 1), steps):
-            parts.append(part)
+        if region := _compiled(own, np.union1d([0], own.literals >> 1), steps):
+            regions.append(region)
             at, size = at + size, size + 1 + size // 4
         elif not (size := size // 2):
             return None
-    return Beliefs(parts, len(program.scores))
+    return Bethe(regions, len(program.scores))
 
 
 def _split(program: Program, graphs: Sequence[Graph], with_trees: bool) -> _Split:
@@ -76,7 +75,7 @@ def _split(program: Program, graphs: Sequence[Graph], with_trees: bool) -> _Spli
     trees, more, kept, complete = [], [], np.ones(len(program.rows.bounds), bool), True
     for graph in (graph for graph in graphs if graph.nodes and not infeasible):
         if with_trees and (forests := find_forests(program, graph)):
-            trees += forests.parts
+            trees += forests.regions
             more.append(forbidding(forests.impossible, np.zeros_like(forests.impossible)))
             kept &= ~forests.implied
         else:
@@ -86,7 +85,7 @@ def _split(program: Program, graphs: Sequence[Graph], with_trees: bool) -> _Spli
     return _Split(trees, stack([program.rows.select(kept), *more]), complete)
 
 
-def _compiled(rows: Rows, columns: Ints, steps: int) -> Part | None:
+def _compiled(rows: Rows, columns: Ints, steps: int) -> Region | None:
     literals = 2 * columns.searchsorted(rows.literals >> 1) + (rows.literals & 1)
     circuit = compile_circuit(rows._replace(literals=literals), len(columns), steps)
-    return circuit and Part(columns, circuit)
+    return circuit and Region(columns, circuit)

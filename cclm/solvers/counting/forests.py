@@ -7,7 +7,7 @@ import numpy as np
 from cclm.ilp.acyclic import Graph
 from cclm.ilp.program import Program, Rows
 from cclm.solvers.counting.matrix_tree import Arborescences
-from cclm.solvers.counting.parts import Part
+from cclm.solvers.counting.regions import Region
 from cclm.solvers.trees import Trees, best_trees
 from cclm.support.arrays import Bools, Floats, Ints, totals
 
@@ -16,7 +16,7 @@ _PROOF_ENTRIES = 20_000_000  # the rows that need a search to be proven, times t
 
 
 class Forests(NamedTuple):
-    parts: list[Part]  # one for each binding of the statement
+    regions: list[Region]  # one for each binding of the statement
     impossible: Ints  # the literals of the other edges
     implied: Bools  # of each row
 
@@ -32,7 +32,7 @@ def find_forests(program: Program, graph: Graph) -> Forests | None:
         binding[each.heads] = binding[each.tails] = each.bindings
         if np.bincount(binding).max() <= MOST_NODES + 1:
             impossible = np.setdiff1d(each.literals, trees.forest.literals)
-            return Forests(_parts(trees, binding), impossible, _implied(program, each, trees))
+            return Forests(_regions(trees, binding), impossible, _implied(program, each, trees))
     return None
 
 
@@ -60,7 +60,7 @@ def _with_roots(program: Program, graph: Graph, children: Ints) -> Graph | None:
     return Graph(*edges, np.zeros_like(edges[0]))
 
 
-def _parts(trees: Trees, binding: Ints) -> list[Part]:
+def _regions(trees: Trees, binding: Ints) -> list[Region]:
     """The nodes of a binding are numbered together."""
     forest = trees.forest
     (optional,) = (~forest.needs_parent & ~forest.lone_root).nonzero()
@@ -68,7 +68,7 @@ def _parts(trees: Trees, binding: Ints) -> list[Part]:
     order = children.argsort(kind="stable")
     parents = np.append(forest.parents, np.full(len(optional), -1))[order]
     children, columns = children[order], np.append(forest.literals >> 1, np.zeros_like(optional))[order]
-    parts = []
+    regions = []
     for own in np.split(np.arange(len(order)), np.diff(binding[children]).nonzero()[0] + 1):
         nodes, numbers = np.unique(children[own], return_inverse=True)
         from_root = (parents[own] < 0) | forest.lone_root[parents[own]]
@@ -80,8 +80,8 @@ def _parts(trees: Trees, binding: Ints) -> list[Part]:
             len(nodes),
             bool((from_root & (parents[own] >= 0)).any()),
         )
-        parts += [Part(used, distribution)] * bool(len(own))
-    return parts
+        regions += [Region(used, distribution)] * bool(len(own))
+    return regions
 
 
 def _implied(program: Program, graph: Graph, trees: Trees) -> Bools:

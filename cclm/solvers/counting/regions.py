@@ -1,4 +1,4 @@
-"""Distributions over the answers of a program, and how one is made from parts."""
+"""Distributions over the answers of a program, and how one is made from regions."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -32,7 +32,7 @@ def gradient(distribution: Marginal, weights: Weights, shares: Floats) -> tuple[
     return totals, Gradient.of(flows, weights, shares)
 
 
-class Part(NamedTuple):
+class Region(NamedTuple):
     """A distribution over some of the columns, in order. The first is column 0."""
 
     columns: Ints
@@ -45,35 +45,35 @@ class Part(NamedTuple):
 
 
 class Product:
-    """Of parts that hold each column once."""
+    """Of regions that hold each column once."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
-        self._parts = parts
-        self.bytes = sum(part.columns.nbytes + part.distribution.bytes for part in parts)
+    def __init__(self, regions: Sequence[Region]) -> None:
+        self._regions = regions
+        self.bytes = sum(region.columns.nbytes + region.distribution.bytes for region in regions)
 
-    def _split(self, weights: Weights) -> tuple[Floats, list[tuple[Part, Weights]]]:
+    def _split(self, weights: Weights) -> tuple[Floats, list[tuple[Region, Weights]]]:
         scores, evidence = weights.dense(), weights.evidence
-        return scores[:, 0].copy(), [(p, p.weights(scores[:, p.columns], evidence)) for p in self._parts]
+        return scores[:, 0].copy(), [(r, r.weights(scores[:, r.columns], evidence)) for r in self._regions]
 
     def marginals(self, weights: Weights, wanted: bool = True) -> tuple[Floats, Floats]:
-        totals, parts = self._split(weights)
+        totals, regions = self._split(weights)
         found = np.empty((len(totals) * wanted, len(weights.shared)))
-        for part, own in parts:
-            total, found[:, part.columns] = part.distribution.marginals(own, wanted)
+        for region, own in regions:
+            total, found[:, region.columns] = region.distribution.marginals(own, wanted)
             totals += total
         return totals, found * (totals[: len(found), None] > -np.inf)
 
     def sample(self, weights: Weights, count: int, seed: int) -> tuple[Floats, Bools]:
-        totals, parts = self._split(weights)
+        totals, regions = self._split(weights)
         answers = np.empty((len(totals), count, len(weights.shared)), bool)
-        seeds = np.random.default_rng(seed).integers(1, 2**32, len(parts)).tolist()
-        for (part, own), own_seed in zip(parts, seeds):
-            total, answers[..., part.columns] = part.distribution.sample(own, count, own_seed)
+        seeds = np.random.default_rng(seed).integers(1, 2**32, len(regions)).tolist()
+        for (region, own), own_seed in zip(regions, seeds):
+            total, answers[..., region.columns] = region.distribution.sample(own, count, own_seed)
             totals += total
         return totals, answers
 
     def covariances(self, weights: Weights, directions: Floats) -> Floats:
         found = np.empty(directions.shape)
-        for part, own in self._split(weights)[1]:
-            found[:, part.columns] = part.distribution.covariances(own, directions[:, part.columns])
+        for region, own in self._split(weights)[1]:
+            found[:, region.columns] = region.distribution.covariances(own, directions[:, region.columns])
         return found
