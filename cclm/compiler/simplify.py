@@ -17,6 +17,7 @@ from cclm.compiler.normal_form import (
     loop_of,
     narrowed,
     normal,
+    opposite,
     over_sets,
     shape,
     substituted,
@@ -136,7 +137,7 @@ def _once_for_each_pair(loop: Loop, formula: Expr) -> Rule:
         separable &= len(options) == 2 and not any({u, v} <= free_locals(test) for test in tests)
         if apart and separable and is_symmetric(tests, (u, v)):
             inner = loop_of([Clause((u,), u.set)], [test for test in tests if u in free_locals(test)])
-            count = Aggregate("sum", inner, negate(joined("or", about_u)))
+            count = Aggregate("sum", inner, opposite(joined("or", about_u)))
             clauses = [clause for clause in plain.clauses if clause.locals[0] not in (u, v)]
             outer = loop_of(clauses, [test for test in tests if free_locals(test).isdisjoint((u, v))])
             return outer, operation("<=", count, typed.Number(1.0))

@@ -98,6 +98,13 @@ def test_rules_that_are_nearly_a_known_form_keep_their_meaning(statements):
     )
 
 
+def test_a_number_in_a_rule_about_pairs_counts_as_true_once():
+    spec = cclm.parse(HEAD + "    for i in Item, j in Item if i != j: not i.start or not j.start\n")
+    one, two = ([{"start": start, "end": 9} for start in starts] for starts in ([0, 5], [1, 5]))
+    answers = spec.solve_many([{"Item": items, "p": [], "q": []} for items in (one, two)])
+    assert [answer.status for answer in answers] == ["optimal", "infeasible"]
+
+
 def test_a_key_that_no_rule_needs_gets_no_row_if_its_score_is_negative():
     spec = cclm.parse(HEAD + "    for (i, j) in y: y[i, j] -> x[i, a]\n")
     items = [{"start": 0, "end": 1}] * 2
