@@ -33,7 +33,7 @@ def gradient(distribution: Marginal, weights: Weights, shares: Floats) -> tuple[
 
 
 class Region(NamedTuple):
-    """A distribution over some of the columns, in order. The first is column 0."""
+    """As in belief propagation: a distribution over some of the columns, in order. The first is column 0."""
 
     columns: Ints
     distribution: Distribution
