@@ -15,6 +15,8 @@ from cclm.potentials.structured import best_answers, blank, in_stacks, report, u
 from cclm.support.arrays import Ints, ranges, starts_of
 from cclm.support.progress import track
 
+LABELLED_FIRST = 0.5  # the share of the steps before the network labels the unlabelled examples
+
 
 class Table:
     """The `Network` for one table, with each case's candidates and all their features."""
@@ -58,19 +60,23 @@ def train(step: Any, module: torch.nn.Module, tables: Sequence[Table], cases: Se
     random = np.random.default_rng(step.seed)
     batches = _batches(step, tables, cases, labelled, random)
     order = [index for _ in range(step.epochs) for index in random.permutation(len(batches))]
+    first, answered = int(LABELLED_FIRST * len(order)), dict[int, Case]()
     optimizer = torch.optim.AdamW(module.train().parameters(), step.learning_rate)
     with torch.random.fork_rng():
         torch.manual_seed(step.seed)
         for at, index in enumerate(track(order, step.name_)):
+            if at == first:  # once: labelling anew lets mistakes feed themselves
+                for start in range(0, len(pool), step.batch_size):
+                    answered |= _answered(step, module, tables, cases, pool[start : start + step.batch_size])
             numbers, stack, places = batches[index]
             optimizer.zero_grad()
             entries = torch.cat([table.scores(numbers).ravel() for table in tables])[places]
             (stack.loss(entries) / len(numbers)).backward()
-            others = unlabelled_at(at, len(order), len(pool), step.batch_size, step.seed)
+            others = unlabelled_at(at - first, len(order) - first, len(pool), step.batch_size, step.seed)
             for some in others:
-                answered, numbers = _answered(step, module, tables, cases, pool[some])
-                loss = sum(table.local_loss(answered, numbers) for table in tables if answered)
-                if isinstance(loss, Tensor):
+                numbers = np.array([number for number in pool[some] if number in answered], int)
+                own = [answered[number] for number in numbers]
+                if isinstance(loss := sum(table.local_loss(own, numbers) for table in tables if own), Tensor):
                     (loss / sum(map(len, others))).backward()
             optimizer.step()
     unreachable = sorted(number for numbers, stack, _ in batches for number in numbers[stack.unreachable])
@@ -99,8 +105,8 @@ def _batches(
 @torch.no_grad()
 def _answered(
     step: Any, module: torch.nn.Module, tables: Sequence[Table], cases: Sequence[Case], numbers: Ints
-) -> tuple[list[Case], Ints]:
-    """Copies of the cases whose gold is the best answer under the rules, and their numbers."""
+) -> dict[int, Case]:
+    """By number, copies of the cases whose gold is the best answer under the rules."""
     scored = [blank(cases[number]) for number in numbers]
     module.eval()
     for table in tables:
@@ -108,5 +114,4 @@ def _answered(
     module.train()
     for case, answer in zip(scored, best_answers(step, scored)):
         case.gold = answer
-    kept = [case.gold is not None for case in scored]
-    return [case for case in scored if case.gold is not None], numbers[kept]
+    return {number: case for number, case in zip(numbers.tolist(), scored) if case.gold is not None}

@@ -13,8 +13,6 @@ from cclm.errors import Error, naming
 from cclm.inference.stacked import LOSSES, Stack
 from cclm.support.arrays import Ints
 
-LABELLED_FIRST = 0.25  # the share of the steps before a network's own answers are worth learning from
-
 
 def check_loss(loss: str | None, output: str, logarithmic: Sequence[str]) -> None:
     if loss is not None and loss not in LOSSES:
@@ -82,12 +80,11 @@ def best_answers(step: Potential, cases: Sequence[Case]) -> list[dict[str, list[
 
 def unlabelled_at(step: int, steps: int, pool: int, batch_size: int, seed: int) -> list[Ints]:
     """The batches of unlabelled examples for one step: one, or as many as it takes to see them all."""
-    first = int(LABELLED_FIRST * steps)
-    if step < first or not pool:
+    if step < 0 or not pool:
         return []
-    count = max(min(batch_size, pool), math.ceil(pool / (steps - first)))
+    count = max(min(batch_size, pool), math.ceil(pool / steps))
     order = np.random.default_rng(seed).permutation(pool)
-    chosen = order.take(np.arange(count) + count * (step - first), mode="wrap")
+    chosen = order.take(np.arange(count) + count * step, mode="wrap")
     return np.array_split(chosen, math.ceil(count / batch_size))
 
 

@@ -93,7 +93,7 @@ def test_the_loss_sees_the_scores_that_prediction_gives(encoder, recipe, spec, m
     ]
     model = model_of(encoder, recipe, epochs=8)
     (model.set_params(spec=cclm.parse(spec), params={}) if spec else model).fit(sentences)
-    assert len(sizes) == 6
+    assert len(sizes) == 3
     assert max(sizes) > 30
 
 
@@ -110,7 +110,7 @@ def test_a_checkpoint_resumes_to_the_same_weights_and_only_for_the_same_data(enc
 
     def stopping(path, weights, optimizer, done, save=training._save):
         save(path, weights, optimizer, done)
-        if done == 2:
+        if len(list(tmp_path.iterdir())) == 2:  # in the first epoch under the rules
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -118,7 +118,7 @@ def test_a_checkpoint_resumes_to_the_same_weights_and_only_for_the_same_data(enc
         weights(checkpoints=str(tmp_path))
     assert np.array_equal(weights(checkpoints=str(tmp_path)), weights())
     weights(EXAMPLES[4:], checkpoints=str(tmp_path))
-    assert len(list(tmp_path.iterdir())) == 2
+    assert len(list(tmp_path.iterdir())) == 3
 
 
 def test_the_command_trains_once_with_unlabelled_data(encoder, tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import importlib.util
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 MAX_WORDS = 5000
 WORDS_AT_ONCE = 512
+UNDER_RULES = 0.3  # with a loss, the epochs that follow, for each local one
 _TRAINING = ("encoder", "epochs", "learning_rate", "batch_size", "dropout", "frozen", "seed")
 
 
@@ -64,7 +66,7 @@ class Transformer(Potential):
     ensemble: Sequence[Mapping[str, Any]] = ()  # several networks, each with its changes to the settings
     checkpoints: str | None = None  # a folder
     device: str | None = None  # such as "cpu", "cuda:1" or "mps"; by default, PyTorch's accelerator
-    loss: str | None = None  # "log_prob" or "hinge": also train all the tables under the specification
+    loss: str | None = None  # "log_prob" or "hinge": go on to train all the tables under the specification
 
     ranges: ClassVar = {
         **dict.fromkeys(("threshold", "learning_rate", "dropout", "frozen"), (0, 1)),
@@ -130,13 +132,15 @@ class Transformer(Potential):
             for number, (each, network) in enumerate(zip(members, self.networks_), 1):
                 if self.members_:
                     logging.getLogger("cclm").info(f"network {number} of {len(members)}")
-                settings = each.epochs, each.batch_size, each.learning_rate, each.seed
-                rules = None
+                settings = each.batch_size, each.learning_rate, each.seed
+                train(network, lessons, each.epochs, *settings, each._checkpoint(lessons, ""))
                 if self.loss:
                     parts = self._lesson, self._give, each.batch_size, each.seed
                     rules = UnderRules(self, network, cases, pool, *parts)
-                checkpoint = each._checkpoint(lessons, rules.description if rules else "")
-                train(network, lessons, *settings, checkpoint, rules)
+                    checkpoint = each._checkpoint(lessons, rules.description) if self.checkpoints else None
+                    train(
+                        network, lessons, math.ceil(UNDER_RULES * each.epochs), *settings, checkpoint, rules
+                    )
 
     def supply(self, cases: Sequence[Case]) -> None:
         from cclm.potentials.transformer.inference import believe
@@ -150,7 +154,7 @@ class Transformer(Potential):
                 some, believe(self.networks_, [texts[each] for each in some], self.heads_, self.floor)
             )
         for number, case in enumerate(cases):
-            self._give(case, beliefs.get(number) or Beliefs(Pointed(np.zeros((0, 0, 1, 3))), {}))
+            self._give(case, beliefs.get(number) or Beliefs(Pointed(np.zeros((0, 0, 1, 3))), {}), self.floor)
 
     def state(self) -> State:
         import safetensors.torch
@@ -268,16 +272,16 @@ class Transformer(Potential):
             {span: self.traits_.index(z) for span, z in self._gold(case, self.trait)},
         )
 
-    def _give(self, case: Case, beliefs: Beliefs) -> None:
+    def _give(self, case: Case, beliefs: Beliefs, floor: float) -> None:
         heads, margin = beliefs.heads, self.output == "margin"
         neutral = self.threshold if self.output == "difference" else 0
         links = {
             (span, self.roles_[role], child): head.children.probabilities(child)[role]
             for span, head in (heads.items() if self.links else ())
-            for child, role in head.children.above(self.floor / head.probability)
+            for child, role in head.children.above(floor / head.probability)
             if not overlaps(span, child)
         }
-        others = (span for span, label in beliefs.spans.above(self.floor) if label not in self.heads_)
+        others = (span for span, label in beliefs.spans.above(floor) if label not in self.heads_)
         spans = sorted({*heads, *others, *(child for _, _, child in links)})
         case.give(self.set_, spans)
         labels = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,17 @@ from torch.nn.functional import logsigmoid
 
 from cclm.cases.case import Case
 from cclm.cases.supplier import each_case
-from cclm.potentials.structured import LABELLED_FIRST, best_answers, blank, report, stack_of, unlabelled_at
+from cclm.potentials.structured import best_answers, blank, report, stack_of, unlabelled_at
 from cclm.potentials.transformer.beliefs import LEAST, START, STOP, Beliefs, Lesson, Span
 from cclm.potentials.transformer.inference import add_heads, believe, likely_heads, of_spans
 from cclm.potentials.transformer.pointer import Attempt, PointerNetwork
+from cclm.support.progress import track
+
+LEAST_FLOOR = 0.02  # less likely rivals add little to a loss, and each head is read again
 
 
 class UnderRules:
-    """The `Losses` for one network of the `Transformer` that is `step`.
+    """The `Losses` for one locally trained network of the `Transformer` that is `step`.
 
     The local loss stays in the sum, because it is what makes gold a candidate.
     """
@@ -32,7 +36,7 @@ class UnderRules:
         cases: Sequence[Case],
         pool: Sequence[Case],
         lesson: Callable[[Case], Lesson],
-        give: Callable[[Case, Beliefs], None],
+        give: Callable[..., None],
         batch_size: int,
         seed: int,
     ) -> None:
@@ -41,6 +45,7 @@ class UnderRules:
         self._tables = [name for name in (step.target_, step.links, step.unlinked, step.trait) if name]
         self._unreachable: list[Case] = []  # in the last epoch
         self._tangled = 0
+        self._answers = self._label_pool()
 
     @property
     def description(self) -> str:
@@ -53,43 +58,45 @@ class UnderRules:
     def __call__(self, numbers: Sequence[int], at: int, steps: int) -> Iterator[Tensor]:
         cases = [self._cases[number] for number in numbers]
         last_epoch = steps - at <= math.ceil(len(self._cases) / self._batch_size)
-        if at < int(LABELLED_FIRST * steps):  # so far it would propose nearly every span, or none
-            lessons = each_case(self._lesson, cases)
-            yield self._network.attempt(lessons).loss(lessons) / len(cases)
-        else:
-            yield self._loss(cases, last_epoch) / len(cases)
+        yield self._loss(cases, last_epoch) / len(cases)
         batches = unlabelled_at(at, steps, len(self._pool), self._batch_size, self._seed)
         for batch in batches:
-            if answered := self._answered([self._pool[number] for number in batch]):
-                yield self._loss(answered, False) / sum(map(len, batches))
+            if lessons := [self._answers[number] for number in batch if number in self._answers]:
+                yield self._network.attempt(lessons).loss(lessons) / sum(map(len, batches))
         if at + 1 == steps:
             report(self._unreachable, self._tangled)
 
-    def _answered(self, cases: Sequence[Case]) -> list[Case]:
-        """Copies whose gold is the best answer under the rules, by the network without dropout."""
-        step, scored = self._step, list(map(blank, cases))
-        texts = [self._lesson(case).text for case in cases]
-        each_case(self._give, scored, believe([self._network], texts, step.heads_, step.floor))
-        self._network.train()
-        answered = list(map(blank, cases))
-        for case, answer in zip(answered, best_answers(step, scored)):
-            case.gold = answer
-        return [case for case in answered if case.gold is not None]
+    def _label_pool(self) -> dict[int, Lesson]:
+        """The best answers under the rules. They stay fixed: labelling anew lets mistakes feed themselves."""
+        step, pool, lessons = self._step, self._pool, {}
+        order = sorted(range(len(pool)), key=lambda number: len(pool[number].tokens or ()))
+        for start in track(range(0, len(order), self._batch_size), "labelling"):
+            numbers = order[start : start + self._batch_size]
+            scored = [blank(pool[number]) for number in numbers]
+            texts = [self._lesson(case).text for case in scored]
+            beliefs = believe([self._network], texts, step.heads_, step.floor)
+            each_case(partial(self._give, floor=step.floor), scored, beliefs)
+            for number, case, answer in zip(numbers, scored, best_answers(step, scored)):
+                if answer is not None:
+                    case.gold = answer
+                    lessons[number] = self._lesson(case)
+        return lessons
 
     def _loss(self, cases: Sequence[Case], counted: bool) -> Tensor:
         step, lessons = self._step, each_case(self._lesson, cases)
+        floor = max(step.floor, LEAST_FLOOR)
         texts, beliefs = [lesson.text for lesson in lessons], list[Beliefs]()
 
         def more_heads(logits: Tensor) -> list[tuple[int, Span]]:
             beliefs.extend(of_spans([logits], texts))
-            return likely_heads(beliefs, texts, step.heads_, step.floor)
+            return likely_heads(beliefs, texts, step.heads_, floor)
 
         attempt = self._network.attempt(lessons, more_heads)
         if attempt.heads:
             with np.errstate(all="ignore"):  # a right head may have no probability at all
                 add_heads(beliefs, texts, attempt.heads, step.heads_, [attempt.children], [attempt.traits])
         scored = list(map(blank, cases))
-        each_case(self._give, scored, beliefs)
+        each_case(partial(self._give, floor=floor), scored, beliefs)
         stack = stack_of(step, scored, self._tables, step.loss)
         loss = stack.loss(torch.cat([self._entries(attempt, scored, table) for table in self._tables]))
         if counted:

@@ -43,7 +43,8 @@ def train(
         for part in (True, False)
     ]
     optimizer = torch.optim.AdamW([{"params": group} for group in groups], betas=(0.9, 0.98), fused=True)
-    network.standardise([lesson.text for lesson in lessons[:: len(lessons) // 64 + 1]])
+    if losses is None:  # others go on from local training
+        network.standardise([lesson.text for lesson in lessons[:: len(lessons) // 64 + 1]])
     done = _resume(checkpoint, weights, optimizer) if checkpoint and checkpoint.exists() else 0
     lengths = np.array([len(network.encoder.split(lesson.text.words)) for lesson in lessons])
     network.train()
