@@ -18,6 +18,7 @@ from cclm.compiler.provenance import Provenance
 from cclm.errors import Error, naming
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.prover import OutOfTime, Prover
+from cclm.inference.solving import with_usual_ties
 from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance
 from cclm.language import check_formula, typed
@@ -94,6 +95,8 @@ def _solve(
         outcome = optimise(
             problem.program, cuts, settings.solver, prover.seconds(share), graphs=problem.graphs
         )
+        if _ASKED not in checked.constraints:
+            outcome = with_usual_ties(problem, outcome)
         (answer,) = problem.answers(outcome)
         if answer.status == "unknown":
             wanted = "an answer in which the formula holds" if _ASKED in checked.constraints else "an answer"

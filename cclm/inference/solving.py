@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from cclm.compiler.plan import Plan
+from cclm.compiler.provenance import Provenance
 from cclm.inference.problem import Problem, Settings
 from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance
+from cclm.solvers.outcome import OPTIMAL, Outcome
 from cclm.support.joins import TooLarge
 
 BATCH_ROWS = 42_000
@@ -38,6 +42,17 @@ def answer_batch(plan: Plan, batch: Sequence[Instance], settings: Settings) -> l
 
     solved = on_problem(answer, plan.simplified, batch, settings, pruned=True)
     return [answer for answers in solved for answer in answers]
+
+
+def with_usual_ties(problem: Problem, outcome: Outcome) -> Outcome:
+    """Of equally good answers, the ones that `solve` gives, as it takes the simplified rules."""
+    if problem.settings.time_limit or not (outcome.statuses == OPTIMAL).any():
+        return outcome
+    usual = Problem(problem.plan.simplified, problem.database.instances, problem.settings, pruned=True)
+    chosen, values = usual.solve().values, np.zeros_like(outcome.values)
+    for name in problem.plan.variables:
+        values[problem.columns_of(name)] = chosen[usual.columns_of(name)]
+    return outcome._replace(values=Provenance(problem, []).completed(values))
 
 
 def on_problem(

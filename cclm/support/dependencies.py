@@ -5,7 +5,7 @@ the files and environment variables that the user's modules name count too. Noth
 because a module may keep what it has read.
 """
 
-# Paths stay strings here: each check looks at some thousands, and pathlib is several times slower.
+# Paths stay strings here: each check looks at hundreds, and pathlib is several times slower.
 # ruff: noqa: PTH100, PTH111, PTH116, PTH118, PTH120, PTH208
 
 import ast
@@ -144,7 +144,7 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
         elif event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
             _written.add(path)
         # Imports list every folder on the path, where any new file would then count as a change.
-        elif _EVENTS[event] == "file" or not _by_import():
+        elif not _by_import() or (_EVENTS[event] == "file" and not is_installed(path)):
             _note(_EVENTS[event], path)
 
 
@@ -183,11 +183,14 @@ def _note(kind: str, path: str) -> None:
 
 
 def _note_modules() -> None:
-    """Every imported module but the main script, and whatever the user's own modules name."""
+    """The libraries, the user's own modules but the main script, and whatever those name."""
     with _unwatched():
         for name, module in sys.modules.copy().items():
             file = getattr(module, "__dict__", {}).get("__file__")
             if not isinstance(file, str) or name in ("__main__", "__mp_main__"):
+                continue
+            # An upgrade rewrites a library's top module too, and a library has thousands more.
+            if is_installed(file) and getattr(sys.modules.get(name.rpartition(".")[0]), "__file__", None):
                 continue
             if ("file", path := os.path.abspath(file)) not in _read:
                 _note("file", path)
