@@ -17,7 +17,7 @@ from cclm.inference.batch import Batch
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.shapes import ShapeCache
 from cclm.inference.solving import BATCH_ROWS, answer_all, answer_batch, in_batches
-from cclm.inference.tensors import Results, is_tensor
+from cclm.inference.tensors import Results, as_scalar
 from cclm.instances.answer import Answer, Marginals
 from cclm.instances.instance import Instance, InstanceReader
 from cclm.instances.padded import PaddedBatch
@@ -97,7 +97,7 @@ class Spec:
                 hint = did_you_mean(name, params) or f" (there are: {', '.join(params) or 'none'})"
                 raise Error(f"no param is called '{name}'{hint}")
             with naming(f"param {name}"):
-                params[name] = number(value.item() if is_tensor(value) and value.numel() == 1 else value)
+                params[name] = number(as_scalar(value))
         return params
 
     def settings(

@@ -125,9 +125,8 @@ class Batch:
             for group in self._groups:
                 offsets, columns = group.shape.places(name, by_result.shape[1:])
                 directions = np.zeros((len(group.instances), group.shape.width))
-                np.add.at(
-                    directions.T, columns, by_result.reshape(len(self), -1)[group.instances][:, offsets].T
-                )
+                by_keys = by_result.reshape(len(self), -1)[group.instances][:, offsets]
+                np.add.at(directions.T, np.arange(group.shape.width)[columns], by_keys.T)
                 distribution = self._exact(group, "the gradient of marginals needs")
                 changes.append(distribution.covariances(group.weights, directions))
             return self._pull_back(self._linear(changes))(np.ones(len(self)), learned)

@@ -154,8 +154,8 @@ def _search(problem: Problem, weights: Weights, settings: Settings) -> Solutions
     scores = np.where(given > -np.inf, given, 0)
     constants, scores[:, 0] = given[:, 0], 0
     programs = [
-        problem.program._replace(scores=own).with_rows(evidence_rows(*each))
-        for own, *each in zip(scores, given, evidence)
+        problem.program._replace(scores=own).with_rows(evidence_rows(masked, known))
+        for own, masked, known in zip(scores, given, evidence)
     ]
     if problem.lazy or problem.graphs:
         outcomes, problem = [], copy.copy(problem)

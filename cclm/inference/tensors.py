@@ -21,6 +21,10 @@ def is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
+def as_scalar(value: Any) -> Any:
+    return value.item() if is_tensor(value) and value.numel() == 1 else value
+
+
 class Results:
     def __init__(self, inputs: Mapping[str, Any]) -> None:
         self._tensors = {name: value for name, value in inputs.items() if is_tensor(value)}

@@ -136,7 +136,7 @@ class PaddedBatch:
 
     def by_shape(self, scores: Collection[str]) -> dict[Hashable, Ints]:
         """The instances that are alike in everything but the values of the tables `scores`."""
-        parts = [(name, array.absent) for name, array in self.arrays.items()]
+        parts: list[tuple[str, Any]] = [(name, array.absent) for name, array in self.arrays.items()]
         parts += [(name, array.values) for name, array in self.arrays.items() if name not in scores]
         shared = [part for name, part in parts if self.arrays[name].shared]
         shared += [self.given[name] for name in self._tables if name not in self.arrays]

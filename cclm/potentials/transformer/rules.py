@@ -108,7 +108,7 @@ class UnderRules:
         """The values that the cases' instances have in a table, with their gradients."""
         step, axes = self._step, self._step.spec_.checked.tables[table].axes
         own = [(n, case.instance.tables[table].keys) for n, case in enumerate(cases)]
-        keys = [(n, *key) for n, positions in own for key in cases[n].to_members(axes, positions)]
+        keys: list[Any] = [(n, *key) for n, at in own for key in cases[n].to_members(axes, at)]
         lengths, rows = torch.tensor(attempt.lengths), {head: row for row, head in enumerate(attempt.heads)}
         if not keys:
             return attempt.spans.new_zeros(0)
