@@ -39,6 +39,8 @@ def run_console(text):
 
 
 def run_python(text, page, namespace):
+    if re.search(r"^(>>> )?import torch$", text, re.MULTILINE):
+        pytest.importorskip("torch")
     if ">>>" not in text:
         exec(compile(text, page.name, "exec"), namespace)
         return

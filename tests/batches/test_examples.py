@@ -32,6 +32,7 @@ CLOSED = [
     if all(has[c] <= has[p] for c, p, _ in [*TREE, (3, 4, 1)])
 ]
 PATHS = [(1, 1, 0, 1, 0, 0), (1, 0, 1, 0, 0, 0), (0, 0, 0, 0, 1, 1)]
+PATHS += [(1, 0, 0, 0, 0, 0), (1, 1, 0, 0, 0, 0), (0, 0, 0, 0, 1, 0)]
 
 
 @pytest.mark.parametrize(
