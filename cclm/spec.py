@@ -230,9 +230,7 @@ class Spec:
         """Why there is no answer, why it is this one, or why the formula `why_not` does not hold in it."""
         from cclm.analysis.explain import explain
 
-        return explain(
-            self.checked, self.instance(instance), self.settings(params, solver, time_limit), why_not
-        )
+        return explain(self.plan, self.instance(instance), self.settings(params, solver, time_limit), why_not)
 
     def check(self, instances: Iterable[Given], params: Params = None) -> Survey:
         """What each constraint grounds to on these instances, and how often their `gold` breaks it."""

@@ -36,14 +36,13 @@ class _Solved(NamedTuple):
     answer: Answer
 
 
-def explain(
-    checked: typed.Checked, instance: Instance, settings: Settings, why_not: str | None
-) -> Explanation:
+def explain(plan: Plan, instance: Instance, settings: Settings, why_not: str | None) -> Explanation:
+    checked = plan.checked
     if not isinstance(why_not, str | None):
         raise Error(f"why_not must be a formula in a string, such as 'link[1, holder, 0]', not {why_not!r}")
     formula = None if why_not is None else check_formula(checked, why_not, "<why-not>")
     prover = Prover(settings)
-    best = _solve(checked, instance, settings, prover, _SOLVING / (2 if formula else 1))
+    best = _solve(checked, instance, settings, prover, _SOLVING / (2 if formula else 1), ties_as=plan)
     if best.answer.objective is None:
         conflict, minimal = _conflict(best.provenance, prover)
         return Conflict(best.answer, conflict, complete=minimal)
@@ -86,7 +85,12 @@ def explain(
 
 
 def _solve(
-    checked: typed.Checked, instance: Instance, settings: Settings, prover: Prover, share: float
+    checked: typed.Checked,
+    instance: Instance,
+    settings: Settings,
+    prover: Prover,
+    share: float,
+    ties_as: Plan | None = None,
 ) -> _Solved:
     # Planning a formula or a term adds to the plan, so the one that threads share is not used.
     problem, lazy = Problem(Plan(checked), [instance], settings), list[Grounded]()
@@ -95,8 +99,8 @@ def _solve(
         outcome = optimise(
             problem.program, cuts, settings.solver, prover.seconds(share), graphs=problem.graphs
         )
-        if _ASKED not in checked.constraints:
-            outcome = with_usual_ties(problem, outcome)
+        if ties_as:
+            outcome = with_usual_ties(ties_as, problem, outcome)
         (answer,) = problem.answers(outcome)
         if answer.status == "unknown":
             wanted = "an answer in which the formula holds" if _ASKED in checked.constraints else "an answer"

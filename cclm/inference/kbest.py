@@ -53,7 +53,7 @@ def rank_all(
 
 def _rank(problem: Problem, want: Wanted) -> list[list[Answer]]:
     prover, count = Prover(problem.settings), want.top or 1
-    outcome = with_usual_ties(problem, problem.solve())
+    outcome = with_usual_ties(problem.plan, problem, problem.solve())
     ranked = [[answer] for answer in problem.answers(outcome)]
     searches = _search(problem, outcome, count, prover) if count > 1 or want.confidence else []
     if want.confidence:

@@ -44,11 +44,11 @@ def answer_batch(plan: Plan, batch: Sequence[Instance], settings: Settings) -> l
     return [answer for answers in solved for answer in answers]
 
 
-def with_usual_ties(problem: Problem, outcome: Outcome) -> Outcome:
+def with_usual_ties(plan: Plan, problem: Problem, outcome: Outcome) -> Outcome:
     """Of equally good answers, the ones that `solve` gives, as it takes the simplified rules."""
     if problem.settings.time_limit or not (outcome.statuses == OPTIMAL).any():
         return outcome
-    usual = Problem(problem.plan.simplified, problem.database.instances, problem.settings, pruned=True)
+    usual = Problem(plan.simplified, problem.database.instances, problem.settings, pruned=True)
     chosen, values = usual.solve().values, np.zeros_like(outcome.values)
     for name in problem.plan.variables:
         values[problem.columns_of(name)] = chosen[usual.columns_of(name)]

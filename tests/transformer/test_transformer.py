@@ -139,7 +139,7 @@ def test_the_end_of_a_long_text_is_read_and_a_longer_one_is_refused(model):
     (found,) = model.predict([text])
     assert "loves" in [found.text_of(span) for span in found.spans if span.label == "opinion"]
     with pytest.raises(cclm.Error, match="example 1: it has 5,001 words, over the limit"):
-        model.predict(["a " * 5001])
+        model.cases(["a " * 5001])  # `predict` would cut it
 
 
 def test_windows_cover_every_piece_once_with_context():
