@@ -1,6 +1,6 @@
 """Budgets with large or long numbers, against enumeration in Python's exact integers.
 
-CCLM_FUZZ=50 runs 22,500 budgets on the default solver and 2,250 through cvxpy.
+CCLM_FUZZ=50 runs 22,500 budgets on the default solver and 2,400 through cvxpy.
 """
 
 import operator
