@@ -1,11 +1,16 @@
 """A made-up document in MPQA's layout, with the faults that the real ones have."""
 
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from cclm import Error
 from cclm.corpora import read_corpus
+from tests.corpora.test_losses import noticed, quickly, total
 
 FIRST, SECOND = "Café owner Renée is glad because Bo loves tea.", "Ann and Bo agree."
 TEXT = f"\t\n{FIRST} {SECOND}\n"
@@ -26,7 +31,7 @@ MARKS = [
 ]
 
 
-def write_mpqa(root, doc="news/1", measure=lambda text: len(text.encode()), text=TEXT, shift=0):
+def write_mpqa(root, doc="news/1", measure=lambda text: len(text.encode()), text=TEXT, shift=0, marks=MARKS):
     def lines(marks):
         for words, kind, attributes in marks:
             start = measure(text[: text.index(words)]) + shift
@@ -37,7 +42,7 @@ def write_mpqa(root, doc="news/1", measure=lambda text: len(text.encode()), text
         "doclist.attitudeSubset": f"{doc}\nula/other\n",
         "doclist.ula-luSubset": "ula/other\n",
         f"docs/{doc}": text,
-        f"man_anns/{doc}/gateman.mpqa.lre.2.0": "# a note\n" + "".join(lines(MARKS)),
+        f"man_anns/{doc}/gateman.mpqa.lre.2.0": "# a note\n" + "".join(lines(marks)),
         f"man_anns/{doc}/gatesentences.mpqa.2.0": "".join(lines(sentences)),
     }
     for name, content in contents.items():
@@ -92,3 +97,14 @@ def test_a_missing_file_is_named(tmp_path):
     (tmp_path / "database/docs/news/1").unlink()
     with pytest.raises(Error, match="database/docs/news/1 is missing"):
         read_corpus(tmp_path)
+
+
+@quickly
+@given(st.lists(st.sampled_from([*MARKS, ("Afterword", "direct-subjective", "")]), max_size=20))
+def test_each_expression_is_read_or_counted(marks):
+    with tempfile.TemporaryDirectory() as folder:
+        write_mpqa(Path(folder), text=f"{TEXT}Afterword", marks=marks)
+        sentences, notice = noticed(read_corpus, folder)
+    found = sum(span.label == "opinion" for sentence in sentences for span in sentence.spans)
+    written = sum(kind == "direct-subjective" for _, kind, _ in marks)
+    assert written == found + total(notice, "expressions", "implicit or empty expressions")
