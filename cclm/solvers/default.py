@@ -9,7 +9,7 @@ from cclm.ilp.products import link_products
 from cclm.ilp.program import truth_of
 from cclm.solvers import highs, matchings
 from cclm.solvers.branch_and_bound import search
-from cclm.solvers.circuits.specialist import settle_hard, too_large_for_the_simplex
+from cclm.solvers.circuits.specialist import settle_hard
 from cclm.solvers.mip import settle
 from cclm.solvers.outcome import OPTIMAL, UNKNOWN, Outcome
 from cclm.solvers.side_constraints import as_circuit, as_matching, solve_around
@@ -20,12 +20,10 @@ def solve(components: Components, seconds: Floats) -> Outcome:
     count = len(components.row_starts) - 1
     values, statuses = np.zeros(len(components.scores), bool), np.full(count, UNKNOWN)
     gaps = np.zeros(count)
-    like_matchings = matchings.candidates(components)
-    for large in sorted({*like_matchings, *too_large_for_the_simplex(components)}):
+    for large in matchings.candidates(components):  # a circuit needs more columns still
         span, rows = components.span(large), components.rows_of(large)
         scores, own_seconds = components.scores[span], seconds[rows.instance[0] :][:1]
-        structure = as_matching(rows, len(scores)) if large in like_matchings else None
-        structure = structure or as_circuit(rows, len(scores), own_seconds)
+        structure = as_matching(rows, len(scores)) or as_circuit(rows, len(scores), own_seconds)
         if structure and (found := solve_around(structure, scores, rows, own_seconds, _solve_any)):
             values[span], statuses[large], gaps[large] = found
     left = statuses == UNKNOWN

@@ -1,7 +1,6 @@
 """Solvers by name. Others join through `register`, or the entry-point group `cclm.solvers`."""
 
 from functools import partial
-from importlib.metadata import entry_points
 
 import numpy as np
 
@@ -31,6 +30,8 @@ def find_solver(name: str) -> Solver:
         from cclm.solvers.cvxpy_solver import CvxpySolver
 
         return CvxpySolver(backend or "HIGHS")
+    from importlib.metadata import entry_points
+
     installed = {entry.name.lower(): entry for entry in entry_points(group="cclm.solvers")}
     if family in installed and not backend:
         return partial(_each_component, installed[family].load())

@@ -18,12 +18,6 @@ _SET_UP_STEPS = 2  # for each entry
 _STEPS_A_SECOND = 4e7
 
 
-def too_large_for_the_simplex(components: Components) -> list[int]:
-    if len(components.scores) <= _LARGE:
-        return []
-    return (np.diff(components.column_starts) > _LARGE).nonzero()[0].tolist()
-
-
 def circuit_of_local_rows(rows: Rows, columns: int, seconds: Floats) -> Circuit | None:
     """A large component's circuit, less the rows that reach across it, as a count does across a chain."""
     if columns <= _LARGE:
