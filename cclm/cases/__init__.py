@@ -2,8 +2,20 @@
 
 from cclm.cases.case import Case, Values
 from cclm.cases.outputs import Scored, Shifted
+from cclm.cases.sentences import SentenceTask
 from cclm.cases.state import State, nested, within
 from cclm.cases.task import Task
 from cclm.instances.tables import Entries
 
-__all__ = ["Case", "Entries", "Scored", "Shifted", "State", "Task", "Values", "nested", "within"]
+__all__ = [
+    "Case",
+    "Entries",
+    "Scored",
+    "SentenceTask",
+    "Shifted",
+    "State",
+    "Task",
+    "Values",
+    "nested",
+    "within",
+]

@@ -16,6 +16,8 @@ from cclm.corpora.types import Relation, Sentence, Span, Token
 from cclm.errors import Error
 
 MAX_GAP = 2**24  # characters of a text that no segment covers
+# Full stops of Chinese, Japanese, Indic, Arabic and Ethiopic scripts, with any closing marks.
+_OTHER_ENDS = re.compile(r"[\u3002\uff01\uff1f\u0964\u061f\u06d4\u1362]+[\u201d\u2019\u300d\u300f\uff09]*\s*")
 
 
 @cache
@@ -75,8 +77,9 @@ def cut(whole: Sentence, cuts: list[int]) -> Iterator[Sentence]:
 def _cuts(whole: Sentence) -> list[int]:
     text = whole.text
     starts = {match.end() for match in re.finditer(r"\n[^\S\n]*\n\s*", text)}
-    if re.search(r"[.!?][^\s.!?]*\s+\S|[\u3002\uff01\uff1f].", text):
+    if re.search(r"[.!?][^\s.!?]*\s+\S", text):
         starts |= {each.start_char for each in _sentencizer()(text).sents}
+    starts |= {match.end() for match in _OTHER_ENDS.finditer(text)}
     # The sentencizer leaves an opening quotation mark with the sentence before.
     starts = {at - (at > 1 and text[at - 2].isspace() and text[at - 1] in "\"'([\u201c") for at in starts}
     uncut = [(span.start, span.end) for span in whole.spans] + [token[:2] for token in whole.tokens]

@@ -27,6 +27,7 @@ _HELD, _LIST = 100_000, 1500  # characters
 _TRIMMED, _LINE = re.compile(r"\S(.*\S)?", re.DOTALL), re.compile(r"\S([^\r\n]*\S)?")
 
 Fits = Callable[[Sentence], bool]  # whether a model can read it whole
+Split = Callable[[Sentence], Iterable[Sentence]]
 
 
 def fits_parser(sentence: Sentence) -> bool:
@@ -37,15 +38,18 @@ def fits_parser(sentence: Sentence) -> bool:
     )
 
 
-def read_sentences(path: str | Path, fits: Fits = fits_parser) -> Iterator[Sentence]:
+def read_sentences(
+    path: str | Path, fits: Fits = fits_parser, split: Split | None = None
+) -> Iterator[Sentence]:
     """The sentences of plain text, of a corpus, or of a folder. Each names its input in `record_id`.
 
-    One that the model cannot read whole, as `fits` tells, is cut.
+    Records are cut by `split`, by default `split_long`, and then whatever `fits` says is too long.
     """
     if path != "-" and Path(path).is_dir() and (texts := _texts_in(Path(path))):
-        return (each for text in texts for each in read_sentences(text, fits))
+        return (each for text in texts for each in read_sentences(text, fits, split))
     streamed = path == "-" or (_suffix(Path(path)) in _STREAMED and not Path(path).is_dir())
     sentences = _streamed(path) if streamed else _records(str(path), read_prefixed(path, _MADE_UP))
+    sentences = itertools.chain.from_iterable(map(split or split_long, sentences))
     return (each for whole in sentences for each in within_limits(whole, fits) if each.text or each is whole)
 
 
@@ -122,7 +126,7 @@ def _records(name: str, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
             each = replace(each, id=each.id.removeprefix(_MADE_UP))
             record_id = f"{name}:{each.id}"
         doc = each.doc and each.doc.removeprefix(_MADE_UP)
-        yield from split_long(replace(each, doc=doc, extra={"record_id": record_id, **each.extra}))
+        yield replace(each, doc=doc, extra={"record_id": record_id, **each.extra})
 
 
 def split_long(record: Sentence) -> Iterable[Sentence]:

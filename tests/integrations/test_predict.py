@@ -17,8 +17,8 @@ from click.testing import CliRunner
 from cclm.cli import main
 from cclm.corpora import Sentence, Span, read_corpus
 from cclm.model import Model, Recipe
-from cclm.tasks.opinion.view import marked
 from cclm.text.reading import read_sentences
+from cclm.text.view import marked
 
 TEXT = (
     "\r\n \U0001f600 The cafe\u0301 opened.\r\n\r\n"

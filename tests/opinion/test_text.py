@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import cclm
 from cclm.corpora import Relation, Sentence, Span
 from cclm.tasks.opinion import OpinionTask
-from cclm.tasks.opinion.view import marked
 from cclm.text import reading
+from cclm.text.view import marked
 
 BITS = ["Yes", "no", ".", "! ", " ", "\n", "\r\n", "\r\n\r\n", "\t", "\U0001f600", '"', "\u2028", "\xa0"]
 

@@ -94,13 +94,13 @@ def orl(place: str, record: Record, default_id: str, skipped: Skipped) -> Senten
 
 
 def is_spert(record: Record) -> bool:
-    return "text" not in record and "tokens" in record and ("entities" in record or "tags" in record)
+    return "tokens" in record and "text" not in record and "spans" not in record
 
 
 def spert(place: str, record: Record, default_id: str, skipped: Skipped) -> Sentence:
     """Entities by their words, end exclusive, or as a tag for each word; relations by their entities."""
     words = _Words(place, take(place, record, "tokens", list), skipped)
-    key = "entities" if "entities" in record else "tags"
+    key = "tags" if "tags" in record and "entities" not in record else "entities"
     spans, links = [], []
     if key == "tags":
         if len(tags := take(place, record, key, list)) != words.count:

@@ -1,13 +1,12 @@
 """Opinion extraction as a `Task`: corpora and plain text in, annotated sentences out."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from cclm import Error
-from cclm.cases import Case, Shifted, Task, Values
-from cclm.corpora import Relation, Sentence, Span, read_corpus, write_corpus
+from cclm.cases import Case, SentenceTask, Shifted, Values
+from cclm.corpora import Relation, Sentence, Span, read_corpus
 from cclm.counts import Counts, Score, exact
 from cclm.tasks.opinion.annotation import (
     LABELS,
@@ -20,7 +19,7 @@ from cclm.tasks.opinion.annotation import (
     items,
 )
 from cclm.tasks.opinion.paper import PaperFeatures
-from cclm.text import as_sentence, fits_parser, in_segments, overlap, parsed, read_sentences, split_long
+from cclm.text import overlap, parsed, split_long
 
 
 def has_opinion(passage: OpinionPassage) -> bool:
@@ -28,9 +27,7 @@ def has_opinion(passage: OpinionPassage) -> bool:
 
 
 @dataclass(eq=False)
-class OpinionTask(Task):
-    """An example is a `Sentence`, a line of a corpus as a dict, or the text of one sentence."""
-
+class OpinionTask(SentenceTask):
     spacy_model: str = "en_core_web_sm"
     lexicon: str | None = None  # the path of the Subjectivity Lexicon, for the paper's features
 
@@ -48,25 +45,8 @@ class OpinionTask(Task):
             raise Error(f"{path}: no span is labelled 'opinion'{hint if labels else ''}")
         return sentences
 
-    def read_new(self, path: str | Path) -> Iterator[Sentence]:
-        return read_sentences(path, self.fits)
-
-    def fits(self, sentence: Sentence) -> bool:
-        """Whether the model can read it whole. If not, it is cut before predicting."""
-        return fits_parser(sentence)
-
-    def prepare(self, examples: Sequence[Any]) -> list[OpinionPassage]:
-        passages = self.passages([each for each in _sentences(examples) if isinstance(each, Sentence)])
-        return [each if isinstance(each, OpinionPassage) else next(passages) for each in examples]
-
-    def predict_each(self, predict: Callable[[list[Any]], list[Any]], examples: list[Any]) -> list[Any]:
-        return in_segments(predict, _sentences(examples), self.fits)
-
     def passages(self, sentences: Sequence[Sentence]) -> Iterator[OpinionPassage]:
         return map(OpinionPassage, parsed(sentences, self.spacy_model), (each.tokens for each in sentences))
-
-    def from_sentence(self, sentence: Sentence) -> Sentence:
-        return sentence
 
     def gold(self, example: OpinionPassage) -> Values:
         return dict(zip(("label", "link"), example.gold))
@@ -77,9 +57,6 @@ class OpinionTask(Task):
         check_labels("span", labels, LABELS, needed=["opinion"])
         relations = (relation.label for each in sentences for relation in each.relations)
         check_labels("relation", relations, ROLES, needed=[role for role in ROLES if role in labels])
-
-    def tokens(self, example: OpinionPassage) -> Sequence[str]:
-        return example.words
 
     def decode(self, case: Case, values: Values) -> Sentence:
         """The sentence with the predicted spans and relations, each with its `score`, in place of its own."""
@@ -92,18 +69,6 @@ class OpinionTask(Task):
             for o, role, a in links
         ]
         return replace(passage.sentence, spans=tuple(spans), relations=tuple(relations))
-
-    def record(self, case: Case, values: Values) -> Sentence:
-        """It has tokens only if the example brought them."""
-        return replace(self.decode(case, values), tokens=case.example.own_tokens)
-
-    def write(self, records: Iterable[Sentence], path: str | Path | None) -> None:
-        write_corpus(records, path)
-
-    def show(self, case: Case, values: Values) -> Any:
-        from cclm.tasks.opinion.view import marked
-
-        return marked(self.decode(case, values))
 
     def counts(self, case: Case, values: Values) -> Counts:
         """In characters, against the corpus's own spans, as `cclm evaluate` counts."""
@@ -123,13 +88,6 @@ _METRICS = [
     for match in (overlap, exact)
     for kind in (*LABELS, *RELATIONS.values())
 ]
-
-
-def _sentences(examples: Sequence[Any]) -> list[Sentence | OpinionPassage]:
-    return [
-        each if isinstance(each, OpinionPassage) else as_sentence(each, n)
-        for n, each in enumerate(examples, 1)
-    ]
 
 
 def _found(values: Values) -> tuple[list[Label], list[Link]]:

@@ -1,28 +1,30 @@
-"""A sentence with its opinions, for a terminal."""
+"""A sentence with its spans and relations, for a terminal."""
 
 import re
+import zlib
 
 from rich.text import Text
 
 from cclm.corpora import Relation, Sentence, Span
-from cclm.text import printable
+from cclm.support.terminal import printable
 
 _STYLES = {"opinion": "bold magenta", "holder": "cyan", "target": "green"}
+_OTHER_STYLES = ("blue", "magenta", "cyan", "green", "yellow", "red")
 
 
 def marked(sentence: Sentence) -> Text:
-    """The sentence with its spans in brackets, then each opinion with its polarity, arguments and scores."""
+    """The sentence with its spans in brackets, then each span with its polarity, relations and scores."""
     view, at = Text(), 0
     edges = [(span.start, 1, -span.end, span.label) for span in sentence.spans]
     edges += [(span.end, 0, -span.start, span.label) for span in sentence.spans]
     inside: list[str] = []
     for offset, opens, _, label in sorted(edges):
-        view.append(_shown(sentence.text[at:offset]), _STYLES[inside[-1]] if inside else None)
-        view.append("[" if opens else "]", _STYLES[label])
+        view.append(_shown(sentence.text[at:offset]), _style(inside[-1]) if inside else None)
+        view.append("[" if opens else "]", _style(label))
         (inside.append if opens else inside.remove)(label)
         at = offset
     view.append(_shown(sentence.text[at:]), None if sentence.spans else "dim")
-    linked = {relation.child for relation in sentence.relations}
+    linked = {each.child for each in sentence.relations} - {each.head for each in sentence.relations}
     for position, span in enumerate(sentence.spans):
         if position not in linked:
             view += _line("  ", sentence, span)
@@ -36,12 +38,17 @@ def _line(indent: str, sentence: Sentence, span: Span, link: Relation | None = N
     extras = {"": span.extra, "link ": link.extra if link else {}}
     scores = ", ".join(f"{name}{extra['score']:.2f}" for name, extra in extras.items() if "score" in extra)
     polarity = span.extra.get("polarity")
+    label = f"{link.label} -> {span.label}" if link and link.label != span.label else span.label
     return Text.assemble(
-        f"\n{indent}{span.label:<{12 - len(indent)}}",
-        (_shown(sentence.text_of(span)), _STYLES[span.label]),
+        f"\n{indent}{_shown(label):<{11 - len(indent)}} ",
+        (_shown(sentence.text_of(span)), _style(span.label)),
         f"  {_shown(str(polarity))}" if polarity else "",
         (f"  ({scores})" if scores else "", "dim"),
     )
+
+
+def _style(label: str) -> str:
+    return _STYLES.get(label) or _OTHER_STYLES[zlib.crc32(label.encode()) % len(_OTHER_STYLES)]
 
 
 def _shown(text: str) -> str:
