@@ -11,6 +11,7 @@ import numpy as np
 
 from cclm.counts import mean_f1, total
 from cclm.model import Recipe
+from cclm.potentials.pretrained.checkpoint import load
 from cclm.potentials.pretrained.language_model import LanguageModel
 
 THRESHOLDS = np.arange(-4, 4, 0.05)
@@ -84,13 +85,15 @@ def skipping(model, examples):
 def speed(name, questions, answers):
     model = LanguageModel(name)
     list(model.score(questions[:1], answers))
+    tokenizer, network = load(name, model.head)  # the peer's copy, as transformers runs it
+    one_at_a_time(tokenizer, network.float(), questions[:1], answers)
     began, scores = time.process_time(), np.zeros((len(questions), len(answers)))
     for numbers, rows in model.score(questions, answers):
         scores[numbers] = rows
-    middle, expected = time.process_time(), one_at_a_time(*model.loaded, questions, answers)
+    middle, expected = time.process_time(), one_at_a_time(tokenizer, network, questions, answers)
     ratio = (time.process_time() - middle) / (middle - began)
     print(
-        f"{name}, {len(questions)} questions: {ratio:.1f} times as fast, "
+        f"{name}, {len(questions)} questions: {ratio:.2f} times as fast, "
         f"within {abs(scores - expected).max():.0e}"
     )
 

@@ -11,6 +11,7 @@ import cclm
 from benchmarks.prompts import one_at_a_time
 from cclm.potentials import Field, Prompt
 from cclm.potentials.pretrained import cache, checkpoint, language_model
+from cclm.potentials.pretrained.checkpoint import load
 from cclm.potentials.pretrained.language_model import LanguageModel
 
 PASSAGE = "Ada works for Tessel in Vienna."
@@ -41,7 +42,7 @@ def test_scores_are_those_of_one_call_each(tiny, kind, room, monkeypatch):
     monkeypatch.setattr(checkpoint, "TOKENS_AT_ONCE", room)
     monkeypatch.setattr(language_model, "TREE_NODES", room)
     model = LanguageModel(tiny(kind))
-    expected = one_at_a_time(*model.loaded, QUESTIONS, ANSWERS)
+    expected = one_at_a_time(*load(model.name, model.head), QUESTIONS, ANSWERS)
     assert np.ptp(expected, axis=0).min() > 0.05
     np.testing.assert_allclose(cache.ask(model, QUESTIONS, ANSWERS)[0], expected, atol=1e-3, rtol=0)
 

@@ -14,6 +14,7 @@ from typing import Any
 from cclm.errors import Error
 from cclm.potentials import devices
 from cclm.potentials.pretrained.cache import BadQuestion
+from cclm.potentials.pretrained.shortcuts import shortened
 
 TOKENS_AT_ONCE = 1024
 # These settings can name code for transformers to fetch and run, or weights in a pickle.
@@ -67,7 +68,7 @@ class Checkpoint:
             tokenizer, network = load(self.name, self.head, commit)
         device = devices.usable(self.device, training=False) or "cpu"
         # In half precision a score would depend on the other questions in its batch.
-        return tokenizer, network.float().to(device).eval()
+        return tokenizer, shortened(network.float().to(device).eval())
 
     @property
     def limit(self) -> int:
