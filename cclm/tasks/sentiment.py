@@ -1,26 +1,24 @@
 """Opinions for a `Transformer`: no parser, any language, and polarity, nesting and neighbours if wanted."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise, product
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from cclm import Error
 from cclm.cases import Case, Values
-from cclm.corpora import Sentence, Span, parts, read_corpus, with_neighbours
+from cclm.corpora import Sentence, read_corpus, with_neighbours
 from cclm.counts import Counts, exact
 from cclm.potentials import Beliefs, apart
-from cclm.tasks.opinion import ROLES, Label, OpinionPassage, OpinionTask, check_labels
-from cclm.text import Bounds, Item, graph_ceiling, graph_counts, overlap, tokenized
+from cclm.tasks.opinion import ROLES, OpinionPassage, OpinionTask, continuous
+from cclm.text import Bounds, Item, overlap, tokenized
 
-GRAPH = "sentiment graph"
 MAX_WORDS = 5000  # the most that a `Transformer` reads
 
 
 @dataclass(eq=False)
 class SentimentTask(OpinionTask):
-    headline: Sequence[str] = ()
     report: Sequence[str] = ()  # further metrics: "nested", "neighbours"
     neighbours: bool = False  # whether to read each sentence between its neighbours
 
@@ -47,39 +45,11 @@ class SentimentTask(OpinionTask):
         return map(OpinionPassage, map(tokenized, sentences))
 
     def gold(self, example: OpinionPassage) -> Values:
-        return super().gold(OpinionPassage(_continuous(example.sentence)))
-
-    def cases(self, spec: Any, examples: Iterable[Any], gold: Any = None, first: int = 1) -> list[Case]:
-        cases = super().cases(spec, examples, gold, first)
-        for case in cases if gold is None and "polarity" in spec.checked.tables else ():
-            known = spec.checked.tables["polarity"].axes[1].symbols
-            case.gold = {**(case.gold or {}), "polarity": list(_polarities(case.example, known))}
-        return cases
-
-    def check_training(self, cases: Sequence[Case]) -> None:
-        super().check_training(cases)
-        if table := cases[0].spec.checked.tables.get("polarity"):
-            said = (span.extra.get("polarity") for case in cases for span in case.example.sentence.spans)
-            check_labels(
-                "polarity", (str(each).lower() for each in said if each), table.axes[1].symbols or ()
-            )
-
-    def decode(self, case: Case, values: Values) -> Sentence:
-        sentence = super().decode(case, values)
-        said = {(*case.example.in_characters(s), "opinion"): z for s, z in values.get("polarity", ())}
-        spans = [
-            replace(s, extra={"polarity": said[key], **s.extra})
-            if (key := (s.start, s.end, s.label)) in said
-            else s
-            for s in sentence.spans
-        ]
-        return replace(sentence, spans=tuple(spans))
+        return super().gold(OpinionPassage(continuous(example.sentence)))
 
     def counts(self, case: Case, values: Values) -> Counts:
         counts = dict(super().counts(case, values))
         gold = case.example.sentence
-        if "polarity" in case.spec.checked.tables:
-            counts[GRAPH] = graph_counts(gold, self.decode(case, values))
         for name in self.report:
             truth, guess = _links(gold), _links(self.decode(case, values))
             wanted, predicted = (_REPORTS[name](gold, each) for each in (truth, guess))
@@ -88,13 +58,6 @@ class SentimentTask(OpinionTask):
                 found = sum(match(wanted[role], guess[role]).found for role in ROLES)
                 sizes = [sum(map(len, each.values())) for each in (predicted, wanted)]
                 counts[f"{match.__name__} {name}"] = right, sizes[0], found, sizes[1]
-        return counts
-
-    def count_candidates(self, case: Case) -> Counts:
-        """An opinion has one polarity and may lack arguments, so all candidates at once are no ceiling."""
-        counts = dict(super().count_candidates(case))
-        if GRAPH in counts:
-            counts[GRAPH] = graph_ceiling(case.example.sentence, self.decode(case, case.candidates()))
         return counts
 
 
@@ -124,28 +87,6 @@ def greedy(case: Case, threshold: float, step: str | None = None) -> Values:
     if "sentiment" in case.tables:
         values["polarity"] = [(o, case["Polarity"][heads[o].traits.argmax()]) for o in opinions]
     return values
-
-
-def _continuous(sentence: Sentence) -> Sentence:
-    """A span is learned with its gaps filled. If another lies in one, only its longest part is."""
-
-    def learned(span: Span) -> Span:
-        own = parts(sentence, span)
-        gaps = [(before[1], after[0]) for before, after in pairwise(own)]
-        if not any(a <= other.start and other.end <= b for a, b in gaps for other in sentence.spans):
-            return span
-        start, end = max(own, key=lambda part: part[1] - part[0])
-        return replace(span, start=start, end=end)
-
-    return replace(sentence, spans=tuple(map(learned, sentence.spans)))
-
-
-def _polarities(passage: OpinionPassage, known: Sequence[str]) -> Iterator[Label]:
-    """A polarity that the specification lacks, such as MPQA's "both", counts as unknown."""
-    for span in _continuous(passage.sentence).spans:
-        polarity, words = str(span.extra.get("polarity")).lower(), passage.in_tokens((span.start, span.end))
-        if span.label == "opinion" and polarity in known and words:
-            yield words, polarity
 
 
 _Links = dict[str, set[Item]]  # by role

@@ -9,11 +9,13 @@ from cclm.text.parsing import parsed, tokenized
 from cclm.text.passage import Bounds, Passage
 from cclm.text.reading import as_sentence, fits_parser, in_segments, read_sentences, split_long
 from cclm.text.token_arrays import Paths, SpanBatch, TokenBatch, span_array
-from cclm.text.vocabulary import COLOUR, EXPRESSION, code, word_class
+from cclm.text.vocabulary import COLOUR, EXPRESSION, HOLDER, THING, code, word_class
 
 __all__ = [
     "COLOUR",
     "EXPRESSION",
+    "HOLDER",
+    "THING",
     "Bounds",
     "Item",
     "Passage",

@@ -15,7 +15,10 @@ Bounds = tuple[int, int]  # start and end, exclusive
 class Passage:
     """Everything derived is computed on first use, and kept."""
 
-    def __init__(self, sentence: Sentence, own_tokens: tuple[Token, ...] = ()) -> None:
+    def __init__(
+        self, sentence: Sentence, own_tokens: tuple[Token, ...] = (), more_words: bool = False
+    ) -> None:
+        self.more_words = more_words  # whether its words' classes come from more_words.toml too
         self.own_tokens = own_tokens  # as the corpus had them, before any parsing
         self.sentence, self.id, self.doc = sentence, sentence.id, sentence.doc
 
@@ -60,7 +63,7 @@ class Passage:
     def codes(self) -> np.ndarray:
         """(tokens, `vocabulary.ATTRIBUTES`)"""
         tokens = zip(self.words, self.sentence.tokens)
-        rows = [codes(word, t.lemma, t.tag, t.pos, t.dep) for word, t in tokens]
+        rows = [codes(word, t.lemma, t.tag, t.pos, t.dep, self.more_words) for word, t in tokens]
         return np.frombuffer(b"".join(rows), np.int64).reshape(len(rows), len(ATTRIBUTES))
 
     def head_of(self, span: Bounds) -> int:

@@ -19,7 +19,7 @@ def shortened(network: Any) -> Any:
 def _cross_attention(
     layer: Any, hidden_states: Any, mask: Any = None, key_value_states: Any = None, **_: Any
 ) -> tuple[Any, None, None]:
-    """T5's, with the keys' and values' weights applied to the answer's few tokens, not the question's many."""
+    """T5's, with the key and value weights applied to the answer's few tokens, not the question's many."""
     import torch
 
     keys, values = (each.weight.unflatten(0, (layer.n_heads, -1)) for each in (layer.k, layer.v))

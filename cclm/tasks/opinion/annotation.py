@@ -3,10 +3,13 @@
 import logging
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 from cclm import Error
+from cclm.corpora import Sentence, Span, parts
 from cclm.text import Bounds, Item, Passage
 
 LABELS = ("opinion", "target", "holder")
@@ -62,6 +65,28 @@ def items(labels: Iterable[Label], links: Iterable[Link]) -> dict[str, set[Item]
     for opinion, role, argument in links:
         found[RELATIONS[role]].add(opinion + argument)
     return found
+
+
+def continuous(sentence: Sentence) -> Sentence:
+    """A span is learned with its gaps filled. If another lies in one, only its longest part is."""
+
+    def learned(span: Span) -> Span:
+        own = parts(sentence, span)
+        gaps = [(before[1], after[0]) for before, after in pairwise(own)]
+        if not any(a <= other.start and other.end <= b for a, b in gaps for other in sentence.spans):
+            return span
+        start, end = max(own, key=lambda part: part[1] - part[0])
+        return replace(span, start=start, end=end)
+
+    return replace(sentence, spans=tuple(map(learned, sentence.spans)))
+
+
+def polarities(passage: OpinionPassage, known: Sequence[str]) -> Iterator[Label]:
+    """A polarity that the specification lacks, such as MPQA's "both", counts as unknown."""
+    for span in continuous(passage.sentence).spans:
+        polarity, words = str(span.extra.get("polarity")).lower(), passage.in_tokens((span.start, span.end))
+        if span.label == "opinion" and polarity in known and words:
+            yield words, polarity
 
 
 def _check_spelling(label: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from cclm import Error
 from cclm.cases import Case, SentenceTask, Shifted, Values
@@ -17,9 +18,10 @@ from cclm.tasks.opinion.annotation import (
     OpinionPassage,
     check_labels,
     items,
+    polarities,
 )
 from cclm.tasks.opinion.paper import PaperFeatures
-from cclm.text import overlap, parsed, split_long
+from cclm.text import graph_ceiling, graph_counts, overlap, parsed, split_long
 
 
 def has_opinion(passage: OpinionPassage) -> bool:
@@ -30,6 +32,8 @@ def has_opinion(passage: OpinionPassage) -> bool:
 class OpinionTask(SentenceTask):
     spacy_model: str = "en_core_web_sm"
     lexicon: str | None = None  # the path of the Subjectivity Lexicon, for the paper's features
+    more_words: bool = False  # the wider word classes
+    headline: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self.settings = {"opinion sentences": has_opinion}
@@ -46,10 +50,18 @@ class OpinionTask(SentenceTask):
         return sentences
 
     def passages(self, sentences: Sequence[Sentence]) -> Iterator[OpinionPassage]:
-        return map(OpinionPassage, parsed(sentences, self.spacy_model), (each.tokens for each in sentences))
+        trees = parsed(sentences, self.spacy_model)
+        return (OpinionPassage(tree, own.tokens, self.more_words) for tree, own in zip(trees, sentences))
 
     def gold(self, example: OpinionPassage) -> Values:
         return dict(zip(("label", "link"), example.gold))
+
+    def cases(self, spec: Any, examples: Iterable[Any], gold: Any = None, first: int = 1) -> list[Case]:
+        cases = super().cases(spec, examples, gold, first)
+        for case in cases if gold is None and "polarity" in spec.checked.tables else ():
+            known = spec.checked.tables["polarity"].axes[1].symbols
+            case.gold = {**(case.gold or {}), "polarity": list(polarities(case.example, known))}
+        return cases
 
     def check_training(self, cases: Sequence[Case]) -> None:
         sentences = [case.example.sentence for case in cases]
@@ -57,13 +69,20 @@ class OpinionTask(SentenceTask):
         check_labels("span", labels, LABELS, needed=["opinion"])
         relations = (relation.label for each in sentences for relation in each.relations)
         check_labels("relation", relations, ROLES, needed=[role for role in ROLES if role in labels])
+        if table := cases[0].spec.checked.tables.get("polarity"):
+            said = (span.extra.get("polarity") for each in sentences for span in each.spans)
+            known = table.axes[1].symbols or ()
+            check_labels("polarity", (str(each).lower() for each in said if each), known)
 
     def decode(self, case: Case, values: Values) -> Sentence:
         """The sentence with the predicted spans and relations, each with its `score`, in place of its own."""
         passage, (labels, links) = case.example, _found(values)
         position = {label: index for index, label in enumerate(labels)}
-        places = [passage.in_characters(span) for span, _ in labels]
-        spans = [Span(a, b, key[1], _score(case, "entity", key)) for (a, b), key in zip(places, labels)]
+        said = {(span, "opinion"): {"polarity": z} for span, z in values.get("polarity", ())}
+        spans = [
+            Span(*passage.in_characters(key[0]), key[1], said.get(key, {}) | _score(case, "entity", key))
+            for key in labels
+        ]
         relations = [
             Relation(position[o, "opinion"], position[a, role], role, _score(case, "relation", (o, role, a)))
             for o, role, a in links
@@ -76,12 +95,23 @@ class OpinionTask(SentenceTask):
         place = passage.in_characters
         found = items([(place(s), z) for s, z in labels], [(place(o), r, place(a)) for o, r, a in links])
         gold = passage.gold_items
-        return {
+        counts = {
             metric: match(gold[kind], found[kind]) if gold[kind] or found[kind] else _NOTHING
             for metric, match, kind in _METRICS
         }
+        if "polarity" in case.spec.checked.tables:
+            counts[GRAPH] = graph_counts(passage.sentence, self.decode(case, values))
+        return counts
+
+    def count_candidates(self, case: Case) -> Counts:
+        """An opinion has one polarity and may lack arguments, so all candidates at once are no ceiling."""
+        counts = dict(super().count_candidates(case))
+        if GRAPH in counts:
+            counts[GRAPH] = graph_ceiling(case.example.sentence, self.decode(case, case.candidates()))
+        return counts
 
 
+GRAPH = "sentiment graph"
 _NOTHING = Score()
 _METRICS = [
     (f"{match.__name__} {kind}", match, kind)
