@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from cclm.cases import Task as Task
     from cclm.instances.answer import Answer as Answer
     from cclm.instances.answer import Marginals as Marginals
+    from cclm.instances.clusters import clusters as clusters
     from cclm.instances.instance import Instance as Instance
     from cclm.instances.instance import read_instances as read_instances
     from cclm.instances.tables import Columns as Columns
@@ -26,6 +27,7 @@ _HOMES = {
     "Model": "cclm.model",
     "Spec": "cclm.spec",
     "Task": "cclm.cases",
+    "clusters": "cclm.instances.clusters",
     "load": "cclm.spec",
     "parse": "cclm.spec",
     "read_instances": "cclm.instances.instance",

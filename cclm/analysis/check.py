@@ -8,6 +8,7 @@ from cclm.analysis.breaches import Breaches, breaches
 from cclm.analysis.counting import plan_count
 from cclm.analysis.describing import describe
 from cclm.analysis.survey import EXAMPLES, Example, Rule, Survey, Tally
+from cclm.analysis.traps import ZeroRows
 from cclm.compiler.plan import Plan, StatementPlan
 from cclm.compiler.provenance import Provenance
 from cclm.inference.problem import Problem, Settings
@@ -19,9 +20,12 @@ from cclm.support.joins import TooLarge
 
 
 def survey(checked: Checked, instances: Iterable[Instance], settings: Settings) -> Survey:
-    surveyor = _Surveyor(checked)
+    surveyor, zero_rows = _Surveyor(checked), ZeroRows(checked)
     for batch in in_batches(instances, surveyor.plan.rows_in):
         on_problem(surveyor.add, surveyor.plan, batch, settings)
+        for instance in batch:
+            zero_rows.add(instance)
+    surveyor.found.traps = zero_rows.warnings
     return surveyor.found
 
 

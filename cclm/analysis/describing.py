@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from cclm.compiler.frames import slot
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.provenance import Provenance, loop_variables
 from cclm.inference.problem import Problem
-from cclm.instances.answer import Key
+from cclm.instances.answer import Key, shown
 from cclm.instances.instance import Instance
 from cclm.language.typed import Set
 from cclm.support.arrays import Bools, Ints
@@ -35,7 +36,7 @@ class GroundStatement:
     file: str
     line: int
     text: str
-    bindings: Mapping[str, int | str]
+    bindings: Mapping[str, Any]
     words: Mapping[str, str]
 
     @property
@@ -81,17 +82,21 @@ def describe(provenance: Provenance, statements: Ints) -> list[GroundStatement]:
 
 def in_file_order(grounding: Grounding, statements: list[GroundStatement]) -> list[GroundStatement]:
     order = {name: number for number, name in enumerate(grounding.plan.checked.constraints)}
-    return sorted(
-        statements, key=lambda one: (order.get(one.constraint, -1), one.line, *one.bindings.values())
-    )
+
+    def place(one: GroundStatement) -> tuple[Any, ...]:
+        members = ((0, each) if isinstance(each, int) else (1, str(each)) for each in one.bindings.values())
+        return order.get(one.constraint, -1), one.line, *members
+
+    return sorted(statements, key=place)
 
 
-def words_of(instance: Instance, within: Set, member: int | str) -> str | None:
-    """A member's own text, or else the `tokens` between its `start` and `end`."""
-    if isinstance(member, str):
+def words_of(instance: Instance, within: Set, member: Any) -> str | None:
+    """For a member that has no name: its own text, or else the `tokens` between its `start` and `end`."""
+    members = instance.members(within)
+    if members.named:
         return None
-    if texts := (instance.texts or {}).get(within.name):
-        return texts[member]
+    if members.words:
+        return members.words[member]
     tokens = instance.extra.get("tokens")
     if isinstance(tokens, list | tuple) and within.fields.get("start") == within.fields.get("end") == "int":
         start, end = (int(instance.fields[within.name, field][member]) for field in ("start", "end"))
@@ -100,13 +105,13 @@ def words_of(instance: Instance, within: Set, member: int | str) -> str | None:
     return None
 
 
-def with_words(member: int | str, words: str | None) -> str:
+def with_words(member: Any, words: str | None) -> str:
     if words is None:
-        return str(member)
+        return shown(member)
     if len(words) > MAX_CHARACTERS:
         words = f"{words[: MAX_CHARACTERS // 2]}...{words[3 - MAX_CHARACTERS // 2 :]}"
     return f'{member} "{words}"'
 
 
-def spell_key(variable: str, key: Sequence[int | str], words: Sequence[str | None]) -> str:
+def spell_key(variable: str, key: Sequence[Any], words: Sequence[str | None]) -> str:
     return f"{variable}[{', '.join(map(with_words, key, words))}]"

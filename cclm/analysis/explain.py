@@ -12,6 +12,7 @@ from cclm.analysis.explanation import Conflict, Explanation, Reasons, WhyNot
 from cclm.analysis.iis import find_iis
 from cclm.analysis.overrulings import MAX_LISTED, overrulings_of
 from cclm.analysis.shares import shares_of
+from cclm.analysis.traps import ZeroRows
 from cclm.compiler.frames import Frame
 from cclm.compiler.plan import Grounded, Plan
 from cclm.compiler.provenance import Provenance
@@ -37,10 +38,16 @@ class _Solved(NamedTuple):
 
 
 def explain(plan: Plan, instance: Instance, settings: Settings, why_not: str | None) -> Explanation:
+    explanation = _explained(plan, instance, settings, why_not)
+    explanation.warnings.extend(ZeroRows(plan.checked).add(instance).warnings)
+    return explanation
+
+
+def _explained(plan: Plan, instance: Instance, settings: Settings, why_not: str | None) -> Explanation:
     checked = plan.checked
     if not isinstance(why_not, str | None):
         raise Error(f"why_not must be a formula in a string, such as 'link[1, holder, 0]', not {why_not!r}")
-    formula = None if why_not is None else check_formula(checked, why_not, "<why-not>")
+    formula = None if why_not is None else _formula(checked, instance, why_not)
     prover = Prover(settings)
     best = _solve(checked, instance, settings, prover, _SOLVING / (2 if formula else 1), ties_as=plan)
     if best.answer.objective is None:
@@ -82,6 +89,19 @@ def explain(plan: Plan, instance: Instance, settings: Settings, why_not: str | N
         absent=absent,
         complete=best.answer.status == other.answer.status == "optimal",
     )
+
+
+def _formula(checked: typed.Checked, instance: Instance, text: str) -> typed.Expr:
+    def find(within: typed.Set, written: str) -> int | None:
+        members = instance.members(within)
+        if not members.named:
+            return None
+        if written in members.as_text:
+            return members.as_text[written]
+        raise members.unknown(written)
+
+    names = {name: None for one in instance.listed.values() if one.named for name in one.as_text}
+    return check_formula(checked, text, "<why-not>", find, names)
 
 
 def _solve(
@@ -137,10 +157,10 @@ def _absent(problem: Problem, formula: typed.Expr) -> list[str]:
             continue
         key = [part for index in node.key if (part := _constant(index)) is not None]
         if len(key) == len(node.key) and problem.plan.inputs.rows(node)(Frame(problem.database))[0] < 0:
-            words = [
-                words_of(instance, axis, part) if part in range(instance.sizes.get(axis.name, 0)) else None
-                for axis, part in zip(node.table.axes, key)
-            ]
+            words: list[str | None] = [None] * len(key)
+            for k, (axis, part) in enumerate(zip(node.table.axes, key)):
+                if isinstance(part, int) and 0 <= part < instance.sizes[axis.name]:
+                    key[k], words[k] = instance.members(axis).names[part], words_of(instance, axis, part)
             found.append(spell_key(node.table.name, key, words))
     return list(dict.fromkeys(found))
 

@@ -29,6 +29,7 @@ class Conflict(Report):
     formula: str | None = None
     absent: list[str] = field(default_factory=list)  # keys in the formula that are not candidates
     complete: bool = True
+    warnings: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         asked = {} if self.formula is None else {"why_not": self.formula, "absent": self.absent}
@@ -39,6 +40,7 @@ class Conflict(Report):
             **asked,
             "conflict": conflict,
             "complete": self.complete,
+            "warnings": self.warnings,
         }
 
     def blocks(self) -> Iterator[Block]:
@@ -58,6 +60,7 @@ class Conflict(Report):
         if not self.complete:
             yield "The time limit passed, so a smaller conflict may lie among these."
         yield from _absent(self.absent)
+        yield from self.warnings
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class WhyNot(Report):
     shares: list[Share]
     absent: list[str]
     complete: bool = True  # whether both answers were proven best in time
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def values(self) -> Any:
@@ -88,6 +92,7 @@ class WhyNot(Report):
             "removed": list(map(asdict, self.removed)),
             "shares": list(map(asdict, self.shares)),
             "complete": self.complete,
+            "warnings": self.warnings,
         }
 
     def blocks(self) -> Iterator[Block]:
@@ -107,6 +112,7 @@ class WhyNot(Report):
         if not self.complete:
             yield "The time limit passed, so these are the best answers found, and better ones may exist."
         yield from _absent(self.absent)
+        yield from self.warnings
 
 
 @dataclass(frozen=True)
@@ -123,12 +129,14 @@ class Reasons(Report):
     overruled: list[Overruling]
     overrulings: int
     complete: bool = True
+    warnings: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         return {
             **self.answer.to_dict(),
             "shares": list(map(asdict, self.shares)),
             "complete": self.complete,
+            "warnings": self.warnings,
             "penalised": list(map(asdict, self.penalised)),
             "overruled": list(map(asdict, self.overruled)),
             "overrulings": self.overrulings,
@@ -158,6 +166,7 @@ class Reasons(Report):
             unproven = self.answer.status != "optimal"
             lack = "a better answer may exist" if unproven else "this list is cut short"
             yield f"The time limit passed, so {lack}."
+        yield from self.warnings
 
 
 Explanation = Conflict | WhyNot | Reasons

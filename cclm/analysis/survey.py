@@ -52,6 +52,7 @@ class Survey(Report):
     unreachable: int = 0  # instances whose gold breaks a hard constraint
     incomplete: int = 0  # instances with right keys that are not candidates
     ignored: dict[str, str] = field(default_factory=dict)  # names in gold that are not variables, and where
+    traps: list[str] = field(default_factory=list)  # the warnings of rows worth 0
 
     @property
     def warnings(self) -> list[str]:
@@ -67,11 +68,15 @@ class Survey(Report):
             for name, rule in self.rules.items()
             if rule.fallible == 0
         ]
-        return idle + [
-            f"{place}: warning: gold names '{name}', which is not a variable"
-            + did_you_mean(name, self.variables)
-            for name, place in self.ignored.items()
-        ]
+        return (
+            self.traps
+            + idle
+            + [
+                f"{place}: warning: gold names '{name}', which is not a variable"
+                + did_you_mean(name, self.variables)
+                for name, place in self.ignored.items()
+            ]
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "warnings": self.warnings}

@@ -13,7 +13,8 @@ from cclm.cases.outputs import Outputs
 from cclm.errors import Error, did_you_mean
 from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance
-from cclm.instances.tables import Entries, TableReader, every_key, masks_of, spell
+from cclm.instances.members import Members, spell
+from cclm.instances.tables import Entries, TableReader, every_key, masks_of
 from cclm.language.typed import Set, Table
 from cclm.spec import Spec
 
@@ -40,7 +41,7 @@ class Case:
         self.tokens: Sequence[str] | None = None
         self.outputs = Outputs()
         self.notes: dict[Hashable, Any] = {}  # for the user's own functions
-        self._positions: dict[str, dict[Hashable, int]] = {}
+        self._listed: dict[str, Members] = {}
         self._scores: dict[str, dict[Key, float]] = {}
         self.gold = None if gold is None else self._checked_gold(gold)
 
@@ -106,9 +107,11 @@ class Case:
             self._give_set(self.spec.checked.sets[name], content)
             return
         declared = self.spec.checked.tables[name]
-        names = {axis.name: self._lookup(axis) for axis in declared.axes if axis.given}
-        reader = TableReader(declared, masks_of(declared, self.spec.checked), names)
-        self.tables[name] = reader.read(content, {axis: len(names[axis]) for axis in names}, sort=False)
+        listed = {axis.name: self._members(axis) for axis in declared.axes}
+        reader = TableReader(declared, masks_of(declared, self.spec.checked), listed)
+        self.tables[name] = reader.read(
+            content, {axis: len(listed[axis].names) for axis in listed}, sort=False
+        )
         self._scores.pop(name, None)
 
     def to_positions(self, axes: Sequence[Set], keys: Iterable[Any]) -> np.ndarray:
@@ -137,7 +140,7 @@ class Case:
         return keys[keys[:, pair[0]] <= keys[:, pair[1]]] if len(pair) == 2 else keys
 
     def to_members(self, axes: Sequence[Set], positions: np.ndarray) -> list[Key]:
-        return spell(map(self.members, axes), positions)
+        return spell(map(self._members, axes), positions)
 
     def values(self, answer: Answer) -> dict[str, list[Key]]:
         """The answer's true keys, in members. A variable that the answer lacks has none."""
@@ -173,7 +176,11 @@ class Case:
 
     @cached_property
     def instance(self) -> Instance:
-        return self.spec.instance({**self._without_tables(), **self.tables})
+        line, sets = self._without_tables(), self.spec.checked.sets
+        for name in self.sets:  # answers stay in positions, as a member may be any object
+            if isinstance(line[name], list) and not sets[name].fields:
+                line[name] = Members(sets[name], range(len(line[name])), line[name])
+        return self.spec.instance(line | self.tables)
 
     def to_dict(self) -> dict[str, Any]:
         """The instance as a line of a file holds it."""
@@ -186,10 +193,13 @@ class Case:
     def _axes(self, table: str) -> tuple[Set, ...]:
         return self.spec.checked.tables[table].axes
 
+    def _members(self, axis: Set) -> Members:
+        if axis.name not in self._listed:
+            self._listed[axis.name] = Members(axis, self.members(axis))
+        return self._listed[axis.name]
+
     def _lookup(self, axis: Set) -> dict[Hashable, int]:
-        if axis.name not in self._positions:
-            self._positions[axis.name] = {member: i for i, member in enumerate(self.members(axis))}
-        return self._positions[axis.name]
+        return self._members(axis).positions
 
     def _checked_gold(self, gold: Values) -> dict[str, list[Key]]:
         tables = self.spec.checked.tables
@@ -212,18 +222,17 @@ class Case:
     def _give_set(self, declared: Set, content: Any) -> None:
         if any(declared in self._axes(name) for name in self.tables):
             raise Error(f"the set '{declared.name}' cannot change once a table has keys in it")
-        self._positions.pop(declared.name, None)
+        self._listed.pop(declared.name, None)
         try:
             members = range(content) if isinstance(content, int | np.integer) else list(content)
             self.sets[declared.name] = members
-            distinct = self._lookup(declared)
+            repeated = self._members(declared).repeated()
         except TypeError:
             raise Error(
                 f"expected a size or a list of hashable members, such as tuples, not {content!r:.60}"
             ) from None
-        if len(distinct) < len(members):
-            twice = next(member for i, member in enumerate(members) if distinct[member] != i)
-            raise Error(f"the member {twice!r:.60} is there twice; add its position to tell them apart")
+        if repeated:
+            raise Error(f"{repeated}; add its position to tell them apart")
 
     def _why_not_a_key(self, axes: Sequence[Set], key: Any) -> str:
         parts = key if isinstance(key, tuple | list) else (key,)
@@ -246,10 +255,11 @@ class Case:
 
     def _rows(self, table: str, keys: np.ndarray) -> list[list[Any]]:
         """Keys as a file spells them: in positions and symbols."""
-        members = (
-            range(len(self.members(axis))) if axis.given else self.members(axis) for axis in self._axes(table)
+        axes = (
+            Members(a, range(len(self.members(a)))) if a.given else self._members(a)
+            for a in self._axes(table)
         )
-        return list(map(list, spell(members, keys)))
+        return list(map(list, spell(axes, keys)))
 
     def _without_tables(self) -> dict[str, Any]:
         line: dict[str, Any] = {"id": self.id} | (

@@ -114,6 +114,7 @@ class Database:
         self.sizes: dict[str, Ints] = {}
         self.starts: dict[str, Ints] = {}
         self.positions: dict[str, Ints] = {}  # of each member within its own instance
+        self.names: dict[str, list[Any]] = {}  # of each member, in the sets that some instance names
         self.fields: dict[tuple[str, str], np.ndarray] = {}
         self.memo: dict[Hashable, Any] = {}
         self.truth: Bools | None = None  # by literal: when set, loops look only for statements that it breaks
@@ -159,6 +160,8 @@ class Database:
         keys = np.array([np.arange(starts[-1]), self.numbers.repeat(sizes)])
         self.relations[name] = Relation(keys)
         self.positions[name] = keys[0] - starts[keys[1]]
+        if any(one.listed and name in one.listed and one.listed[name].named for one in self.instances):
+            self.names[name] = [each for one in self.instances for each in one.members(members).names]
         for field, kind in members.fields.items():
             values = np.concatenate([instance.fields[name, field] for instance in self.instances])
             if kind == "str":
@@ -190,7 +193,7 @@ class Database:
 
     def spell(self, values: Ints, within: Set) -> list[Any]:
         """Members or symbols as the user writes them."""
-        if within.given:
+        names = self.names.get(within.name) if within.given else self.facts.symbols
+        if names is None:
             return self.positions[within.name][values].tolist()
-        symbols = self.facts.symbols
-        return [symbols[code] for code in values.tolist()]
+        return [names[at] for at in values.tolist()]

@@ -12,7 +12,7 @@ from cclm.counts import Counts, exact
 from cclm.errors import naming
 from cclm.evaluation.folds import Fold
 from cclm.evaluation.tagging import tagging_of
-from cclm.instances.gold import scoring_gold
+from cclm.instances.gold import by_position, scoring_gold
 from cclm.spec import Spec
 
 
@@ -47,11 +47,14 @@ class GivenTask(Task):
         record = files.json_object(line.place, line.content.encode())
         instance = self.spec.instance(record, line.place)
         scoring_gold(instance, self.spec.checked)
+        instance = by_position(instance, self.spec.checked)
         with naming(instance.place):
             case = Case(self.spec, line, line.id, instance.gold)
             case.sets = {name: range(size) for name, size in instance.sizes.items()}
             case.tables = dict(instance.tables)
-        case.instance = instance if variant is self.spec else variant.instance(record, line.place)
+        if variant is not self.spec:
+            instance = by_position(variant.instance(record, line.place), variant.checked)
+        case.instance = instance
         return case
 
     def counts(self, case: Case, values: Values) -> Counts:

@@ -49,6 +49,11 @@ class Problem(Grounding):
         super().__init__(plan, instances, settings.params, eager, sources, pruned)
         self.settings = settings
 
+    @property
+    def axes(self) -> dict[str, list[str]]:
+        """The names of the sets of each variable that answers show."""
+        return {name: [axis.name for axis in self.plan.checked.tables[name].axes] for name in self.plan.shown}
+
     def solve(self, scores: Floats | None = None) -> Outcome:
         """The best values of the columns, under the problem's own scores or others."""
         program = self.program if scores is None else self.program._replace(scores=scores)
@@ -70,16 +75,26 @@ class Problem(Grounding):
 
     def answers(self, outcome: Outcome) -> list[Answer]:
         objectives = self.objectives(outcome.values)
-        bounds = objectives + self.plan.sign * outcome.gaps
+        bounds, axes = objectives + self.plan.sign * outcome.gaps, self.axes
         return [
-            Answer(one.id, STATUS_NAMES[status], objective, values, bound if status == FEASIBLE else None)
+            Answer(
+                one.id,
+                STATUS_NAMES[status],
+                objective,
+                values,
+                bound if status == FEASIBLE else None,
+                None,
+                None,
+                scores,
+                axes,
+            )
             if status <= FEASIBLE
             else Answer(one.id, STATUS_NAMES[status], None, {})
-            for one, status, objective, values, bound in zip(
+            for one, status, objective, values, scores, bound in zip(
                 self.database.instances,
                 outcome.statuses.tolist(),
                 objectives.tolist(),
-                self._true_keys(outcome.values),
+                *self._true_keys(outcome.values),
                 bounds.tolist(),
             )
         ]
@@ -106,7 +121,7 @@ class Problem(Grounding):
             true = values[columns].nonzero()[0]
             keys, columns = keys.take(true, axis=1), columns[true]
         axes, database = self.plan.checked.tables[variable].axes, self.database
-        if len(columns) > _MANY_KEYS:
+        if len(columns) > _MANY_KEYS and not database.names:
             symbols = database.facts.symbols
             members = [range(database.sizes[axis.name].max()) if axis.given else symbols for axis in axes]
             if (possible := math.prod(map(len, members))) < len(columns):
@@ -118,12 +133,23 @@ class Problem(Grounding):
         order = np.lexsort((*keys[-2::-1], keys[-1]))
         return list(zip(*map(database.spell, keys.take(order, axis=1), axes))), columns[order]
 
-    def _true_keys(self, values: Bools) -> list[dict[str, list[Key]]]:
-        """For each instance, the true keys of each variable that answers show."""
+    def _true_keys(self, values: Bools) -> tuple[list[dict[str, list[Key]]], list[dict[str, list[float]]]]:
+        """For each instance, the true keys of each variable that answers show, and their scores."""
         answers: list[dict[str, list[Key]]] = [{} for _ in self.database.instances]
+        scored: list[dict[str, list[float]]] = [{} for _ in answers]
         for name in self.plan.shown:
             keys, columns = self.keys_and_columns(name, values)
+            scores = self._given_scores(name, columns).tolist()
             start, ends = 0, self.program.instance[columns].searchsorted(self.database.numbers, "right")
-            for answer, end in zip(answers, ends.tolist()):
-                answer[name], start = keys[start:end], end
-        return answers
+            for answer, own, end in zip(answers, scored, ends.tolist()):
+                answer[name], own[name], start = keys[start:end], scores[start:end], end
+        return answers, scored
+
+    def _given_scores(self, variable: str, columns: Ints) -> Floats:
+        """These columns' numbers in the potential that their variable is over, or else in the objective."""
+        tables = self.plan.checked.tables
+        if (over := tables[variable].over) is None or tables[over].kind != "potential":
+            return self.plan.sign * self.program.scores[columns] + 0.0
+        scores = np.empty(len(self.program.scores))
+        scores[self.columns_of(variable)] = self.database.values[over][:-1]
+        return scores[columns]

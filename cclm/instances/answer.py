@@ -1,13 +1,16 @@
 """The answer to one instance."""
 
+import json
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from cclm.errors import Error, did_you_mean
+from cclm.instances.data_frames import frame_of
 
-Key = tuple[int | str, ...]
+Key = tuple[Any, ...]  # of symbols, and of members by name or by position
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 
 
@@ -25,6 +28,7 @@ class Marginals:
     log_partition: float
     values: Mapping[str, dict[Key, float]]
     approximate: bool = False
+    axes: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False, repr=False)
 
     def __getitem__(self, variable: str) -> dict[Key, float]:
         if self.log_partition == -math.inf:
@@ -32,6 +36,11 @@ class Marginals:
         if variable not in self.values:
             raise MissingVariable(f"no variable is called '{variable}'{did_you_mean(variable, self.values)}")
         return self.values[variable]
+
+    def to_frame(self, variable: str, library: str | None = None) -> Any:
+        """A data frame like `Answer.to_frame`'s, of every key of a variable and its `probability`."""
+        own = self[variable]
+        return frame_of(self.axes[variable], list(own), {"probability": list(own.values())}, library)
 
     def to_dict(self) -> dict[str, Any]:
         """What `cclm solve --marginals` adds to an answer."""
@@ -50,8 +59,15 @@ class Marginals:
         return "\n".join(lines)
 
 
+def shown(member: Any) -> str:
+    """A member or a symbol, in quotes where it could be taken for more or less than one."""
+    text = str(member)
+    is_clear = text and text.isprintable() and not re.search(r"""[ ,"\[\]]""", text)
+    return text if is_clear else json.dumps(text, ensure_ascii=False)
+
+
 def _spelled(key: Key) -> str:
-    return f"[{', '.join(map(str, key))}]"
+    return f"[{', '.join(map(shown, key))}]"
 
 
 @dataclass(frozen=True)
@@ -69,6 +85,9 @@ class Answer:
     bound: float | None = None
     rank: int | None = None
     confidence: Mapping[str, Mapping[Key, float]] | None = None
+    # For each variable: the scores of its true keys, and the names of its sets.
+    scores: Mapping[str, list[float]] = field(default_factory=dict, compare=False, repr=False)
+    axes: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False, repr=False)
 
     def __getitem__(self, variable: str) -> list[Key]:
         if self.objective is None:
@@ -76,6 +95,17 @@ class Answer:
         if variable not in self.values:
             raise MissingVariable(f"no variable is called '{variable}'{did_you_mean(variable, self.values)}")
         return self.values[variable]
+
+    def to_frame(self, variable: str, library: str | None = None) -> Any:
+        """A variable's true keys, with a column for each set, then `score` and any `confidence`.
+
+        The score is the key's number in the potential that the variable is over, or else its weight in the
+        objective. `library` is "pandas" or "polars", and by default the first of them that is installed.
+        """
+        keys, more = self[variable], {"score": self.scores[variable]}
+        if self.confidence is not None:
+            more["confidence"] = list(self.confidence[variable].values())
+        return frame_of(self.axes[variable], keys, more, library)
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as `cclm solve` writes it."""

@@ -1,12 +1,15 @@
 """Checks the right answer that an instance gives in `gold` and `missed`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cclm.errors import Error, did_you_mean, naming
+from cclm.instances import data_frames
 from cclm.instances.answer import Key
 from cclm.instances.instance import Instance
-from cclm.instances.scalars import brief, position
+from cclm.instances.members import Members
+from cclm.instances.scalars import brief
 from cclm.language.names import shape
 from cclm.language.typed import Checked, Table
 
@@ -57,18 +60,37 @@ def _missed(missed: Any, gold: Mapping[str, Any]) -> Mapping[str, int]:
 
 
 def _keys(instance: Instance, variable: Table) -> set[Key]:
-    listed, axes, keys = instance.gold[variable.name], variable.axes, set()
+    listed, axes, keys = instance.gold[variable.name], list(map(instance.members, variable.axes)), set()
+    if data_frames.is_frame(
+        listed
+    ):  # later columns, such as the scores in an answer's frame, are no part of a key
+        listed = list(zip(*data_frames.long_columns(listed, 0)[: len(axes)]))
     if not isinstance(listed, list | tuple | set):
         raise Error(f"gold {variable.name}: expected a list of its true keys, not {brief(listed)}")
     for count, given in enumerate(listed, 1):
         key = given if isinstance(given, list | tuple) else [given]
         try:
             if len(key) != len(axes):
-                raise Error(f"expected a key of {shape(variable.name, axes)}")
-            places = [position(part, axis, instance.sizes.get(axis.name, 0)) for part, axis in zip(key, axes)]
+                raise Error(f"expected a key of {shape(variable.name, variable.axes)}")
+            places = tuple(map(Members.position, axes, key))
         except Error as error:
             raise Error(f"gold {variable.name}: key {count} {brief(given)}: {error}") from None
-        keys.add(
-            variable.stored(tuple(axis.symbols[at] if axis.symbols else at for at, axis in zip(places, axes)))
-        )
+        if variable.symmetric:
+            places = min(places, variable.mirrored(places))
+        keys.add(tuple([axis.names[at] for axis, at in zip(axes, places)]))
     return keys
+
+
+def by_position(instance: Instance, checked: Checked) -> Instance:
+    """The same instance, with gold and answers in positions, and its names as words."""
+    if not any(members.named for members in instance.listed.values()):
+        return instance
+    gold = {}
+    for name, keys in read_gold(instance, checked).keys.items():
+        axes = list(map(instance.members, checked.tables[name].axes))
+        gold[name] = sorted(
+            [a.position(z) if a.within.given else z for a, z in zip(axes, key)] for key in keys
+        )
+    return replace(
+        instance, gold=gold, listed={name: one.by_position() for name, one in instance.listed.items()}
+    )

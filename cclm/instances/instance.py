@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -15,12 +15,13 @@ import numpy as np
 
 from cclm import files
 from cclm.errors import Error, did_you_mean
-from cclm.instances.scalars import brief, number, position
+from cclm.instances.listed import only_words
+from cclm.instances.members import Members, members_of, read_set
+from cclm.instances.scalars import brief, number
 from cclm.instances.tables import Entries, TableReader, masks_of
 from cclm.language.directions import Direction, one_way_tables
 from cclm.language.typed import Checked, Set
 
-MAX_MEMBERS = 2_000_000
 _NO_SCORES = ", like every other; if this is a corpus, score it with `cclm predict --instances`"
 
 
@@ -37,7 +38,10 @@ class Instance:
     missed: Any
     extra: Mapping[str, Any]  # the keys that the specification does not declare
     declarations: frozenset[str]  # what it was checked against
-    texts: Mapping[str, Sequence[Any]] | None = None  # by set: what its members are called, for explanations
+    listed: Mapping[str, Members]  # the given sets whose members have names or words
+
+    def members(self, within: Set) -> Members:
+        return members_of(within, self.sizes, self.listed)
 
     @cached_property
     def rows(self) -> int:
@@ -53,7 +57,7 @@ class InstanceReader:
     """Checks instances against what one specification expects them to give."""
 
     def __init__(self, checked: Checked) -> None:
-        self._sets = checked.sets
+        self._checked, self._sets = checked, checked.sets
         self._given = [members for members in checked.sets.values() if members.given]
         tables = [table for table in checked.tables.values() if table.kind != "var" and table.facts is None]
         self._tables = {table.name: TableReader(table, masks_of(table, checked)) for table in tables}
@@ -97,28 +101,41 @@ class InstanceReader:
                 if name not in given:
                     corpus = len(self._required) > 1 and given.keys().isdisjoint(self._required)
                     raise Error(f"is required but missing{_NO_SCORES if corpus else _misspelt(name, extra)}")
-            sizes, fields, tables, texts = {}, {}, {}, {}
-            for members in self._given:
-                name = members.name
-                sizes[name] = _size(given[name], members)
-                if isinstance(given[name], (list, tuple)) and sizes[name] and _text(given[name][0]):
-                    texts[name] = list(map(_text, given[name]))
-            for members in self._given:
-                name = members.name
-                for field in members.fields:
-                    fields[name, field] = self._field(given[name] or (), members, field, sizes)
+            sizes, records, listed, named, fields, tables = {}, {}, {}, {}, {}, {}
+            for within in self._given:
+                name = within.name
+                sizes[name], records[name], members = read_set(given[name], within)
+                if members:
+                    listed[name] = members
+                    if members.named:
+                        named[name] = members
+            if named:  # an iterator would lose the row that is looked at first
+                given = {
+                    key: list(v) if key in self._tables and isinstance(v, Iterator) else v
+                    for key, v in given.items()
+                }
+                for name in only_words(self._checked, given, sizes, records, named):
+                    listed[name] = named.pop(name).by_position()
+                for name in named:
+                    if flaw := named[name].flaw():
+                        raise Error(flaw)
+            for within in self._given:
+                name = within.name
+                for field in within.fields:
+                    fields[name, field] = self._field(records[name], within, field, sizes, named)
             for name, reader in self._tables.items():
-                tables[name] = reader.read(given[name], sizes)
+                tables[name] = (reader.by_name(named) if named else reader).read(given[name], sizes)
             for name, direction in self._one_way.items():
-                self._refuse_unreachable(tables[name], direction)
+                axis = self._tables[name].axes[direction[0]]
+                self._refuse_unreachable(tables[name], direction, named.get(axis.name))
         except Error as error:
             raise Error(f"{place}: {'table' if name in self._tables else 'set'} {name}: {error}") from None
         gold, missed = given.get("gold"), given.get("missed")
         return Instance(
-            identity, place, sizes, fields, tables, gold, missed, extra, self._declarations, texts
+            identity, place, sizes, fields, tables, gold, missed, extra, self._declarations, listed
         )
 
-    def _refuse_unreachable(self, table: Entries, direction: Direction) -> None:
+    def _refuse_unreachable(self, table: Entries, direction: Direction, named: Members | None) -> None:
         """A key that no rule reads is an error, unless it only fills the unused half of a matrix."""
         earlier, later, constraint = direction
         backward = (table.keys[:, earlier] > table.keys[:, later]) & np.isfinite(table.values)
@@ -127,12 +144,20 @@ class InstanceReader:
             pair = key[earlier], key[later]
             key[later], key[earlier] = pair
             if self._sign * value > 0 or tuple(key) not in present:
+                shown = [named.names[at] if named else at for at in sorted(pair, reverse=earlier < later)]
                 raise Error(
-                    f"no rule can reach the pair {sorted(pair, reverse=earlier < later)}, as '{constraint}' "
+                    f"no rule can reach the pair {shown}, as '{constraint}' "
                     "reads pairs only the other way round; turn it round, or declare the table symmetric"
                 )
 
-    def _field(self, members: Any, within: Set, field: str, sizes: Mapping[str, int]) -> np.ndarray:
+    def _field(
+        self,
+        members: Sequence[Any],
+        within: Set,
+        field: str,
+        sizes: Mapping[str, int],
+        named: Mapping[str, Members],
+    ) -> np.ndarray:
         kind = within.fields[field]
         if kind == "int" and countOf(map(type, members), dict) == len(members):
             values = [member.get(field) for member in members]
@@ -141,22 +166,23 @@ class InstanceReader:
                     return np.array(array("i", values), float)
                 except OverflowError:
                     pass  # the loop below allows larger numbers
-        values = []
+        values, among = [], members_of(self._sets[kind], sizes, named) if kind in self._sets else None
         for count, member in enumerate(members):
             try:
-                values.append(self._field_value(member, field, kind, sizes))
+                values.append(self._field_value(member, field, kind, among))
             except Error as error:
-                raise Error(f"member {count}, field {field}: {error}") from None
+                member = members_of(within, sizes, named).names[count]
+                raise Error(f"member {brief(member)}, field {field}: {error}") from None
         return np.array(values, object if kind == "str" else np.int64 if kind in self._sets else float)
 
-    def _field_value(self, member: Any, field: str, kind: str, sizes: Mapping[str, int]) -> Any:
+    def _field_value(self, member: Any, field: str, kind: str, among: Members | None) -> Any:
         if not isinstance(member, Mapping):
             raise Error(f"expected an object that has this field, not {brief(member)}")
         if field not in member:
             raise Error(f"is missing{_misspelt(field, member)}")
         value = member[field]
-        if kind in self._sets:
-            return position(value, self._sets[kind], sizes.get(kind, 0))
+        if among:
+            return among.position(value)
         if kind == "str":
             fits = isinstance(value, str)
         elif kind == "bool":
@@ -168,28 +194,9 @@ class InstanceReader:
         return value
 
 
-def _text(member: Any) -> str | None:
-    text = member.get("text") if isinstance(member, dict) else member
-    return text if isinstance(text, str) else None
-
-
 def _misspelt(name: str, found: Mapping[Any, Any]) -> str:
     close = [key for key in found if did_you_mean(str(key).lower(), [name.lower()])]
     return f"; is {brief(close[0])} meant to be '{name}'?" if close else ""
-
-
-def _size(members: Any, within: Set) -> int:
-    if isinstance(members, (list, tuple)):
-        size = len(members)
-    elif isinstance(members, Integral) and not isinstance(members, bool) and int(members) >= 0:
-        size = int(members)
-        if within.fields and size:
-            raise Error(f"expected a list of members with the fields {', '.join(within.fields)}, not a size")
-    else:
-        raise Error(f"expected {'a list of members' if within.fields else 'its size'}, not {brief(members)}")
-    if size > MAX_MEMBERS:
-        raise Error(f"has more than {MAX_MEMBERS:,} members, which is the limit")
-    return size
 
 
 class Checks(Protocol):

@@ -1,8 +1,8 @@
-"""The one reader of tables: rows, dicts, columns, arrays and tensors in, checked `Entries` out."""
+"""The one reader of tables: rows, dicts, columns, frames, arrays and tensors in, checked `Entries` out."""
 
 import math
 import struct
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import countOf, iconcat, itemgetter, length_hint
 from typing import Any, NamedTuple
@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cclm.errors import Error, naming
+from cclm.instances import data_frames
+from cclm.instances.members import Members, members_of
 from cclm.instances.plain_rows import PlainRows
-from cclm.instances.scalars import MAX_MAGNITUDE, brief, number, position
+from cclm.instances.scalars import MAX_MAGNITUDE, brief, number
 from cclm.language.typed import Checked, Table
 from cclm.support.arrays import Floats, Ints
 from cclm.support.jit import compiled
-
-Positions = Mapping[Hashable, int]  # of a set's members or symbols
 
 _OUTSIDE, _HUGE, _UNSORTED = 1, 2, 4
 _ROUNDING = 1e-6  # by which the two halves of a symmetric matrix may differ, as they do in float32
@@ -43,11 +43,6 @@ def every_key(sizes: Sequence[int]) -> Ints:
     return np.indices(sizes).reshape(len(sizes), math.prod(sizes)).T
 
 
-def spell(members: Iterable[Sequence[Any]], keys: Ints) -> list[tuple[Any, ...]]:
-    """Keys of positions as keys of members, given the members of each axis."""
-    return list(zip(*(map(each.__getitem__, column) for each, column in zip(members, keys.T.tolist()))))
-
-
 def as_array(array: Any) -> np.ndarray:
     """A NumPy array, from a tensor too: on any device, with gradients, or of a type that NumPy lacks."""
     if hasattr(array, "detach"):
@@ -72,20 +67,25 @@ def masks_of(table: Table, checked: Checked) -> tuple[float, ...]:
 
 
 class TableReader:
-    """Reads one declared table. `names` is for the given sets whose members are not spelled as positions."""
+    """Reads one declared table. `listed` is for the given sets whose members are not spelled as positions."""
 
     def __init__(
-        self, table: Table, masks: Sequence[float] = (), names: Mapping[str, Positions] | None = None
+        self, table: Table, masks: Sequence[float] = (), listed: Mapping[str, Members] | None = None
     ) -> None:
-        self.axes, self._symmetric, self._masks = table.axes, table.symmetric, masks
-        self._names: list[Positions | None] = [
-            (names or {}).get(axis.name)
-            if axis.symbols is None
-            else {z: k for k, z in enumerate(axis.symbols)}
-            for axis in self.axes
-        ]
-        is_plain = names is None and not table.symmetric and PlainRows.suits(self.axes)
+        self.table, self.axes, self._symmetric, self._masks = table, table.axes, table.symmetric, masks
+        self._listed = {a.name: Members(a, a.symbols) for a in self.axes if a.symbols is not None}
+        self._listed |= listed or {}
+        self._names = [self._listed[a.name].positions if a.name in self._listed else None for a in self.axes]
+        is_plain = listed is None and not table.symmetric and PlainRows.suits(self.axes)
         self._plain = PlainRows(self.axes) if is_plain else None
+
+    def by_name(self, named: Mapping[str, Members]) -> "TableReader":
+        """The reader for an instance that names these sets' members."""
+        needed = any(axis.name in named for axis in self.axes)
+        return TableReader(self.table, self._masks, named) if needed else self
+
+    def _members(self, shape: list[int]) -> list[Members]:
+        return [members_of(axis, {axis.name: size}, self._listed) for axis, size in zip(self.axes, shape)]
 
     def read(self, table: Any, sizes: Mapping[str, int], sort: bool = True) -> Entries:
         """The entries, sorted by key or else in the order given. `sizes` are those of the given sets."""
@@ -100,9 +100,13 @@ class TableReader:
             if table.keys.shape != (len(table.values), len(shape)) or table.values.ndim != 1:
                 raise Error(f"expected one number for each key of {len(shape)} parts")
             entries = table._replace(values=table.values.astype(float)) if sort else table
-        elif isinstance(table, Columns) or hasattr(table, "columns"):
-            entries = self._columns(table, shape)
-        elif hasattr(table, "ndim"):
+        elif isinstance(table, Columns):
+            entries = self._columns([*table.keys, table.values], shape)
+        elif data_frames.is_frame(table):
+            entries = self._frame(table, shape)
+        elif hasattr(table, "to_numpy") and data_frames.is_keyed_series(table, self._members(shape)):
+            entries = self._columns(data_frames.long_columns(table, len(shape) + 1), shape)
+        elif hasattr(table, "ndim") or hasattr(table, "to_numpy"):
             entries = self._dense(as_array(table), shape)
         elif isinstance(table, Mapping):
             entries = self._rows([(*self.parts(key), value) for key, value in table.items()], shape)
@@ -136,12 +140,17 @@ class TableReader:
                 number(values[row])
         return Entries(keys, values)
 
-    def _columns(self, table: Any, shape: list[int]) -> Entries:
-        given = (
-            [*table.keys, table.values]
-            if isinstance(table, Columns)
-            else map(table.__getitem__, table.columns)
-        )
+    def _frame(self, frame: Any, shape: list[int]) -> Entries:
+        members = self._members(shape)
+        if data_frames.is_wide(frame, members):
+            return Entries(*data_frames.wide_entries(frame, members))
+        columns = data_frames.long_columns(frame, len(shape) + 1)
+        if len(columns) != len(shape) + 1:
+            wide = f", or one for each member of {self.axes[-1].name}" * (len(shape) == 2)
+            raise Error(f"expected the columns {self._layout()}{wide}, not {brief(list(frame.columns))}")
+        return self._columns(columns, shape)
+
+    def _columns(self, given: Iterable[Any], shape: list[int]) -> Entries:
         columns = [as_array(column).tolist() if hasattr(column, "ndim") else column for column in given]
         lengths = [length_hint(column, -1) for column in columns]
         if lengths != lengths[:1] * (len(shape) + 1) or not lengths or -1 in lengths:
@@ -178,12 +187,12 @@ class TableReader:
         return Entries(keys.T, values)
 
     def _row_by_row(self, rows: Iterable[Any], shape: list[int]) -> Entries:
-        keys, values = [], []
+        keys, values, members = [], [], self._members(shape)
         for count, row in enumerate(rows, 1):
             try:
                 if not isinstance(row, list | tuple | np.ndarray) or length_hint(row) != len(shape) + 1:
                     raise Error(f"expected {self._layout()}")
-                keys.append(list(map(position, row, self.axes, shape, self._names)))
+                keys.append(list(map(Members.position, members, row)))
                 values.append(number(row[-1], self._masks))
             except Error as error:
                 raise Error(f"row {count} {brief(row)}: {error}") from None

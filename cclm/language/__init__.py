@@ -8,6 +8,7 @@ from cclm import files
 from cclm.language import layout
 from cclm.language.checker import Checker
 from cclm.language.limits import MAX_BYTES
+from cclm.language.names import FindMember
 from cclm.language.parser import parse
 from cclm.language.problems import Problem, Refusal, SpecError, report
 from cclm.language.reader import Reader
@@ -57,8 +58,17 @@ def without(checked: Checked, constraints: Collection[str]) -> Checked:
     return replace(checked, constraints=kept, source=reader.source)
 
 
-def check_formula(checked: Checked, text: str, name: str = "<formula>") -> Expr:
-    """Check one formula, such as `link[1, holder, 0]`, against the names and definitions of `checked`."""
+def check_formula(
+    checked: Checked,
+    text: str,
+    name: str = "<formula>",
+    find_member: FindMember | None = None,
+    member_names: Collection[str] = (),
+) -> Expr:
+    """Check one formula, such as `link[1, holder, 0]`, against the names and definitions of `checked`.
+
+    `find_member` reads the names of one instance's members. Those in `member_names` need no quotes.
+    """
     reader = Reader()
     lines = layout.logical_lines(Reader(reader.problems).tokens(split_lines(text), name))
     tokens = [token for line in lines for token in line]
@@ -69,4 +79,6 @@ def check_formula(checked: Checked, text: str, name: str = "<formula>") -> Expr:
     except Refusal as refusal:
         raise reader.problems.last(refusal.place, refusal.cause) from None
     reader.read(checked.source, "<specification>", None)
-    return Checker(reader).formula(formula)
+    checker = Checker(reader)
+    checker.names.find_member, checker.names.member_names = find_member, member_names
+    return checker.formula(formula)

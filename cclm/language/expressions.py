@@ -40,6 +40,11 @@ class Expressions:
                 raise self.names.problems.last(scope.origin(node.place), TOO_DEEP)
             form = node.form if isinstance(node, Node) else "leaf"
             value = getattr(self, f"_{form}")(node, scope)
+            if value and self.names.find_member and not scope.calls and self._is_written(node, scope):
+                token = cast(Token, node)
+                value = dataclasses.replace(
+                    value, written=token.text if token.kind == "NUMBER" else token.value
+                )
             if value and (value.size > MAX_TERMS or value.depth > MAX_DEPTH):
                 cause = TOO_DEEP if value.depth > MAX_DEPTH else TOO_MANY_TERMS
                 raise self.names.problems.last(scope.origin(node.place), cause)
@@ -49,6 +54,16 @@ class Expressions:
             return None
         finally:
             scope.depth -= 1
+
+    def _is_written(self, node: Expression, scope: Scope) -> bool:
+        """Whether `node` spells something out, and does not stand for what a name is bound to."""
+        if not isinstance(node, Token):
+            return False
+        return (
+            node.kind != "NAME"
+            or node.value in self.names.symbols
+            or not (node.value in scope.locals or node.value in self.names.declared)
+        )
 
     def _all(self, nodes: Iterable[Expression], scope: Scope) -> list[Value] | None:
         found = [self.check(node, scope) for node in nodes]
@@ -91,7 +106,11 @@ class Expressions:
             return Value(typed.Symbol(name), "symbol", place)
         if name in TRUTHS and name not in names.declared:
             return Value(typed.Number(TRUTHS[name]), "formula", place)
-        return scope.misuse(token, "a value", itertools.chain(scope.locals, names.declared, TRUTHS))
+        if name in names.member_names and name not in names.declared:
+            return Value(typed.Symbol(name), "text", place)
+        return scope.misuse(
+            token, "a value", itertools.chain(scope.locals, names.declared, TRUTHS, names.member_names)
+        )
 
     def _prefix(self, node: Node, scope: Scope) -> Value | None:
         if not (operand := self.check(node.operands[0], scope)):
@@ -178,7 +197,7 @@ class Expressions:
         values.as_input(value, "what 'in' looks for")
         if not source.given:
             return members.among(self.names, value, source, node.place)
-        members.as_index(self.names, source, "what 'in' looks for", value)
+        value = members.as_index(self.names, source, "what 'in' looks for", value)
         keys = typed.Table(source.name, "data", (source,))
         return built(typed.Has(keys, (value.expr,)), "formula", node.place, [value])
 

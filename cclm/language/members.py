@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from cclm.errors import did_you_mean
+from cclm.errors import Error, did_you_mean
 from cclm.language import values
 from cclm.language.limits import MAX_NAME
 from cclm.language.names import FIELD_TYPES, Names, not_in_set
 from cclm.language.problems import Refusal
-from cclm.language.typed import Access, Field, Number, Place, Rank, Set, Symbol, Table
+from cclm.language.typed import Access, Field, Local, Number, Place, Rank, Set, Symbol, Table
 from cclm.language.values import Value, built, described
 
 _WORDS = ("symbol", "text")
@@ -41,7 +41,25 @@ def _ordering(names: Names, left: Value, right: Value, place: Place) -> Set:
     raise Refusal(place, f"no set holds both {described(left)} and {described(right)}, so they have no order")
 
 
+def _as_member(names: Names, value: Value, within: Set) -> Value:
+    """`value`, or the member that it names."""
+    if names.find_member and value.written is not None and within.given:
+        try:
+            at = names.find_member(within, value.written)
+        except Error as error:
+            raise Refusal(value.place, str(error)) from None
+        if at is not None:
+            return values.of_set(Value(Number(float(at)), "number", value.place), within)
+    return value
+
+
 def compared(names: Names, operator: str, left: Value, right: Value, place: Place) -> Value:
+    left, right = (
+        _as_member(names, one, names.sets[min(other.positions)])
+        if other.positions and isinstance(other.expr, Local | Field)
+        else one
+        for one, other in ((left, right), (right, left))
+    )
     if (left.kind in _WORDS) != (right.kind in _WORDS):
         raise Refusal(place, f"{described(left)} cannot be compared with {described(right)}")
     if len(mixed := left.positions | right.positions) > 1:
@@ -96,7 +114,7 @@ def spans(names: Names, function: str, members: Sequence[Value], place: Place) -
 
 
 def as_index(names: Names, axis: Set, role: str, value: Value) -> Value:
-    values.as_input(value, "an index")
+    value = _as_member(names, values.as_input(value, "an index"), axis)
     if axis.given:
         if isinstance(value.expr, Number) and value.expr.value % 1:
             raise Refusal(value.place, f"a position in {axis.name} is a whole number")

@@ -1,7 +1,7 @@
 """The declared names of a specification: its params, sets, symbols, tables and definitions."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 from cclm.errors import did_you_mean
@@ -17,6 +17,9 @@ AGGREGATES = ("sum", "any", "all")
 FUNCTIONS = (*AGGREGATES, "abs", "min", "max", "overlaps", "contains", "acyclic")
 _INSTANCE_KEYS = ("id", "gold", "missed")
 _COMPARED = 2000  # names searched for a near miss, so that errors stay quick among huge sets
+
+# The position that some text names in a set, or None if its members have no names.
+FindMember = Callable[[Set, str], int | None]
 
 
 def _nearest(name: str, known: Iterable[str]) -> str:
@@ -35,6 +38,9 @@ class Names:
     def __init__(self, reader: Declarations) -> None:
         self.problems, self._reader = reader.problems, reader
         self.unparsed_words = reader.unparsed_words
+        # Only a formula about one instance may name its members.
+        self.find_member: FindMember | None = None
+        self.member_names: Collection[str] = ()
         self.params: dict[str, float] = {}
         self.sets: dict[str, Set] = {}
         self.members: dict[str, frozenset[str]] = {}  # of each set of symbols

@@ -25,6 +25,7 @@ class Value:
     symbols: Set | None = None  # where a symbol comes from, unless it is written out
     size: int = 1
     depth: int = 0
+    written: str | None = None  # a word or a number in a formula about one instance, which may name a member
 
 
 def built(expr: Expr, kind: Kind, place: Place, parts: Sequence[Value], levels: int = 1) -> Value:
