@@ -76,7 +76,8 @@ def _parts(statement: typed.Statement) -> tuple[list[Loop], list[Expr]]:
     """Every loop and every expression in a statement."""
     formula, loops = statement.formula, list(statement.loops)
     if isinstance(formula, Acyclic):
-        formula, loops = formula.edge, [*loops, formula.loop]
+        loops.append(formula.loop)
+        formula = formula.edge
     roots = [formula, *(loop.condition for loop in loops if loop.condition)]
     nodes = [node for root in roots for node in typed.walk(root)]
     return loops + [node.loop for node in nodes if isinstance(node, Aggregate)], nodes

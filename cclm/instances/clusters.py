@@ -8,6 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from cclm.errors import Error, naming
+from cclm.instances.data_frames import is_frame, key_rows
 from cclm.instances.members import Members, read_set
 from cclm.instances.scalars import brief
 from cclm.language.typed import Set
@@ -16,7 +17,8 @@ from cclm.language.typed import Set
 def clusters(pairs: Iterable[Sequence[Any]], members: Any) -> list[int]:
     """A label for each member, in their order: the same for those that a chain of `pairs` joins.
 
-    `members` is the set as the instance gave it. Labels count from 0, in order of first appearance.
+    `pairs` may be the first two columns of a data frame, and `members` is the set as the instance gave it.
+    Labels count from 0, in order of first appearance.
     """
     within = Set("the members")
     with naming("members"):
@@ -24,8 +26,8 @@ def clusters(pairs: Iterable[Sequence[Any]], members: Any) -> list[int]:
         listed = listed or Members(within, range(size))
         if flaw := listed.flaw():
             raise Error(flaw)
-    ends = []
-    for pair in pairs:
+    ends: list[int] = []
+    for pair in key_rows(pairs, 2) if is_frame(pairs) else pairs:
         if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
             raise Error(f'expected pairs of members, such as answer["same"], but one is {brief(pair)}')
         ends += map(listed.position, pair)

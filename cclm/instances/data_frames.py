@@ -35,6 +35,11 @@ def _has_labels(frame: Any) -> bool:
     return hasattr(index, "names") and (any(index.names) or not counts)  # type: ignore[union-attr]
 
 
+def _may_be_row_numbers(frame: Any) -> bool:
+    """Whether its index, if it has one, could be what filtering or sorting leaves of the default."""
+    return not _has_labels(frame) or (frame.index.dtype.kind in "iu" and frame.index.name is None)
+
+
 def long_columns(frame: Any, width: int) -> list[Any]:
     """A frame's columns, after those of its index if it takes them to make `width`."""
     columns = _columns(frame) if hasattr(frame, "columns") else [frame]
@@ -49,8 +54,13 @@ def is_keyed_series(given: Any, axes: Sequence[Members]) -> bool:
         return False
     if given.index.nlevels > 1 or len(axes) > 1:
         return True
-    numbers = given.index.dtype.kind in "iu" and given.index.name is None
-    return axes[0].named and (not numbers or any(type(name) is int for name in axes[0].names))
+    has_ids = not _may_be_row_numbers(given) or any(type(name) is int for name in axes[0].names)
+    return axes[0].named and has_ids
+
+
+def key_rows(frame: Any, width: int) -> list[tuple[Any, ...]]:
+    """The keys in a frame's first columns. Later ones, such as an answer's scores, are no part of them."""
+    return list(zip(*long_columns(frame, 0)[:width]))
 
 
 def _column_position(label: Any, members: Members) -> int | None:
@@ -67,7 +77,12 @@ def is_wide(frame: Any, axes: Sequence[Members]) -> bool:
         numbered = labels == list(range(len(labels)))
         if (numbered or not axes[1].named) if len(labels) == 3 else (numbered and not _has_labels(frame)):
             return False
-    return 2 * sum(_column_position(label, axes[1]) is not None for label in labels) >= len(labels)
+    heads = [_column_position(label, axes[1]) is not None for label in labels]
+    if 2 * sum(heads) < len(labels):
+        return False
+    # A column of names, before the numbers, may happen to be headed by a name itself.
+    texts = [any(isinstance(cell, str) for cell in column) for column in _columns(frame[:1])[-2:]]
+    return not (texts == [True, False] and heads[-2])
 
 
 def wide_entries(frame: Any, axes: Sequence[Members]) -> tuple[Ints, Floats]:
@@ -75,10 +90,10 @@ def wide_entries(frame: Any, axes: Sequence[Members]) -> tuple[Ints, Floats]:
     import numpy as np
 
     (down, across), labels, columns = axes, list(frame.columns), _columns(frame)
-    if _has_labels(frame):
-        names = frame.index.to_list()
-    elif _column_position(labels[0], across) is None:
+    if _column_position(labels[0], across) is None and _may_be_row_numbers(frame):
         names, labels, columns = columns[0].to_list(), labels[1:], columns[1:]
+    elif _has_labels(frame):
+        names = frame.index.to_list()
     elif len(frame) == len(down.names):
         names = down.names
     else:

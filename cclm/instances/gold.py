@@ -61,10 +61,8 @@ def _missed(missed: Any, gold: Mapping[str, Any]) -> Mapping[str, int]:
 
 def _keys(instance: Instance, variable: Table) -> set[Key]:
     listed, axes, keys = instance.gold[variable.name], list(map(instance.members, variable.axes)), set()
-    if data_frames.is_frame(
-        listed
-    ):  # later columns, such as the scores in an answer's frame, are no part of a key
-        listed = list(zip(*data_frames.long_columns(listed, 0)[: len(axes)]))
+    if data_frames.is_frame(listed):
+        listed = data_frames.key_rows(listed, len(axes))
     if not isinstance(listed, list | tuple | set):
         raise Error(f"gold {variable.name}: expected a list of its true keys, not {brief(listed)}")
     for count, given in enumerate(listed, 1):

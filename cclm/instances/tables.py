@@ -144,6 +144,12 @@ class TableReader:
         members = self._members(shape)
         if data_frames.is_wide(frame, members):
             return Entries(*data_frames.wide_entries(frame, members))
+        if not any(frame.shape):  # made from no rows
+            return self._rows([], shape)
+        if self.axes[0] != self.axes[-1] and members[0].named and data_frames.is_wide(frame, members[::-1]):
+            raise Error(
+                f"its columns are members of {self.axes[0].name}, which must be its rows; transpose it"
+            )
         columns = data_frames.long_columns(frame, len(shape) + 1)
         if len(columns) != len(shape) + 1:
             wide = f", or one for each member of {self.axes[-1].name}" * (len(shape) == 2)

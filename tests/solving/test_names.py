@@ -59,6 +59,9 @@ CHOICE = cclm.parse("set Item\npotential p[Item]\nvar x over p\nmaximize p @ x")
         WIDE,
         WIDE.stack(),
         WIDE.reset_index(),
+        WIDE.reset_index()[::-1],
+        LONG.set_axis(["ann", "bo", "cy"], axis=1),
+        LONG.set_index("paper").set_axis(["bo", "fit"], axis=1),
         WIDE[["bo", "ann"]].reset_index().rename_axis(columns=None),
         WIDE.where(WIDE > 2).astype("Float64"),
         pd.DataFrame(MATRIX, index=SETS["Paper"], columns=SETS["Reviewer"]),
@@ -128,6 +131,11 @@ def test_a_list_that_nothing_mentions_follows_the_others():
     assert spec.solve({"A": ["a"], "B": ["b", "b"], "d": []})["x"] == [(0,), (1,)]
 
 
+def test_a_frame_of_no_rows_is_an_empty_table():
+    for frame in pd.DataFrame([]), pl.DataFrame([]), LONG[:0], WIDE[:0]:
+        assert SPEC.solve(SETS | {"fit": frame})["reviews"] == []
+
+
 def test_frames_by_position_stay_long():
     rows = [[0, 1, 2], [1, 0, 3], [2, 2, 1]]
     for frame in pd.DataFrame(rows)[::-1], pd.DataFrame(rows, columns=[1, 2, "score"]):
@@ -185,7 +193,7 @@ def test_members_with_fields_take_names_and_frames():
         ({"fit": [*ROWS, ROWS[0]]}, r"row 7 \['p3', 'bo', 2.0\]: repeats the key of row 1"),
         ({"fit": LONG.replace("p3", "p4")}, "'p4' is not in Paper"),
         ({"fit": LONG.assign(more=1)}, r"expected the columns \[Paper, Reviewer, number\], or one for each"),
-        ({"fit": WIDE.T}, "table fit: "),
+        ({"fit": WIDE.T}, "its columns are members of Paper, which must be its rows"),
         ({"fit": WIDE.rename(columns={"ann": "anne"})}, "its columns: 'anne' is not in Reviewer"),
         ({"fit": WIDE.rename(columns={"ann": "bo"})}, "its columns: 'bo' is there twice"),
         ({"fit": WIDE.rename(index={"p3": "p4"})}, "its rows: 'p4' is not in Paper"),
@@ -271,6 +279,7 @@ def test_symmetric_keys_follow_the_order_of_the_list():
 def test_clusters():
     assert cclm.clusters([(4, 1), (3, 0), (2, 4)], 6) == [0, 1, 1, 0, 1, 2]
     assert cclm.clusters([(0, 7)], pd.Series([7, 1, 0])) == [0, 1, 0]
+    assert cclm.clusters(pl.DataFrame({"a": ["z"], "b": ["x"], "score": [1]}), list("xyz")) == [0, 1, 0]
     assert cclm.clusters([], []) == []
     for pairs, members, message in [
         ([("a", "c")], ["a", "b"], "'c' is not in"),
