@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any, NamedTuple
 
-from cclm.corpora.types import Parts, Sentence, parts
+from cclm.corpora.types import Parts, Relation, Sentence, Span, parts
 
 EXPRESSION, ROLES = "opinion", ("holder", "target")
 QUALITIES = ("polarity", "intensity")
@@ -17,6 +17,12 @@ class Opinion(NamedTuple):
     polarity: str | None
     intensity: str | None
     extra: Mapping[str, Any] = {}  # the expression's other keys
+
+
+def polarity_of(span: Span, *links: Relation) -> str | None:
+    """The last link's that has one, or else the span's."""
+    said = [span.extra.get("polarity"), *(link.extra.get("polarity") for link in links)]
+    return next((str(each).lower() for each in reversed(said) if each), None)
 
 
 def opinions(sentence: Sentence) -> Iterator[Opinion]:

@@ -5,6 +5,9 @@ The text is cut into cells that wrap like words, each with its stretch of the la
 """
 
 import re
+import shutil
+import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -12,10 +15,13 @@ from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from cclm.corpora.tuples import polarity_of
 from cclm.corpora.types import Relation, Sentence, Span
 
 MAX_LANES = 12
-_HUES = {"opinion": 295, "holder": 205, "target": 125}
+MAX_TARGETS = 500  # in the summary
+POLARITIES = ("positive", "negative", "neutral")
+_HUES = {"opinion": 295, "holder": 205, "target": 45}
 _CELL = re.compile(r".{1,24}(?: |$)|[^ ]+ ?| ")
 
 
@@ -24,12 +30,14 @@ class Bar(NamedTuple):
     end: int
     label: str
     caption: str
+    polarity: str | None
 
 
 class Mark(NamedTuple):
     lane: int
     hue: int | None = None  # none for the line between two bars
     caption: str | None = None  # only in a bar's first cell
+    polarity: str | None = None
 
 
 @dataclass
@@ -55,7 +63,40 @@ Sentence._repr_html_ = lambda sentence: show([sentence]).html  # type: ignore[at
 
 
 def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
-    _template("page.html").stream(blocks=map(_block, sentences)).dump(file, "utf-8")
+    """The summary comes first but needs every sentence, so they wait on disk."""
+    article, counts = _template("sentence.html").module.article, Counter[tuple[str, str]]()
+    first: dict[str, int] = {}
+    with tempfile.TemporaryFile() as articles:
+        for number, sentence in enumerate(sentences):
+            counts.update(targets := list(_targets(sentence)))
+            for target, _ in targets:
+                first.setdefault(target, number)
+            articles.write(f"{article(**_block(sentence), number=number, targets=targets)}\n".encode())
+        totals = Counter(target for target, _ in counts.elements())
+        summary = [
+            (target, first[target], total, [counts[target, each] for each in POLARITIES])
+            for target, total in totals.most_common(MAX_TARGETS)
+        ]
+        polarities = POLARITIES if any(polarity for _, polarity in counts) else ()
+        page = _template("page.html").render(summary=summary, polarities=polarities, targets=len(totals))
+        before, after = page.split("<!-- sentences -->")
+        file.write(before.encode())
+        articles.seek(0)
+        shutil.copyfileobj(articles, file)
+        file.write(after.encode())
+
+
+def _targets(sentence: Sentence) -> Iterator[tuple[str, str]]:
+    """Each mention of a target, without its case or article, and with its polarity or ""."""
+    links = [each for each in sentence.relations if each.label == "target"]
+    found = [(each.child, polarity_of(sentence.spans[each.head], each)) for each in links]
+    linked = {each.child for each in links}
+    found += [
+        (k, polarity_of(s)) for k, s in enumerate(sentence.spans) if s.label == "target" and k not in linked
+    ]
+    for position, polarity in found:
+        words = " ".join(sentence.text_of(sentence.spans[position]).lower().split())
+        yield re.sub("^(the|an?) ", "", words), polarity if polarity in POLARITIES else ""
 
 
 @cache
@@ -87,12 +128,12 @@ def _block(sentence: Sentence) -> dict[str, Any]:
 
 def _rows(sentence: Sentence, head: Span, links: list[Relation]) -> Iterator[list[Bar]]:
     """A span and those that it links to, in one row unless they overlap. Other rows name the span."""
-    own = Bar(head.start, head.end, head.label, _scored(head.label, head))
+    own = Bar(head.start, head.end, head.label, _scored(head.label, head), polarity_of(head))
     bars = [own]
     for link in links:
         child = sentence.spans[link.child]
         name = link.label if child.label == link.label else f"{link.label}: {child.label}"
-        bars.append(Bar(child.start, child.end, child.label, _scored(name, link)))
+        bars.append(Bar(child.start, child.end, child.label, _scored(name, link), polarity_of(child, link)))
     for lane in _pack([bar] for bar in bars):
         row = [bar for (bar,) in lane]
         of = "" if own in row else f" of \u201c{sentence.text_of(head)[:20]}\u201d"
@@ -115,7 +156,7 @@ def _cells(text: str, lanes: list[list[list[Bar]]]) -> Iterator[tuple[str, list[
         for row in lane:
             for bar in row:
                 hue = _HUES.get(bar.label, sum(map(ord, bar.label)) * 47 % 360)
-                changes.setdefault(bar.start, {})[number] = Mark(number, hue, bar.caption)
+                changes.setdefault(bar.start, {})[number] = Mark(number, hue, bar.caption, bar.polarity)
                 changes.setdefault(bar.end, {})[number] = None if bar is row[-1] else Mark(number)
     held: dict[int, Mark] = {}
     for start, end in pairwise(sorted(changes)):

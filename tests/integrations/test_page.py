@@ -118,6 +118,35 @@ def test_filters_on_thousands_of_sentences(browse):
     assert shown == [[count, f"{count:,} of 3,000 sentences"] for count in (3000, 111, 56, 15)]
 
 
+def test_the_summary_by_target_leads_to_its_sentences(browse):
+    odd = "'\"><img src=x> <!-- sentences -->"
+    said = [("The Soup", "negative"), (odd, "neutral"), ("soup", "Positive"), ("the\nsoup", "negative")]
+    sentences = [
+        Sentence(
+            k,
+            f"so {target}",
+            (Span(0, 2, "opinion", {"polarity": polarity}), Span(3, 3 + len(target), "target")),
+            (Relation(0, 1, "target"),),
+        )
+        for k, (target, polarity) in enumerate(said)
+    ]
+    found = browse(
+        [*sentences, Sentence(4, "Nothing.")],
+        """({ rows: [...document.querySelectorAll("tbody tr")].map((row) =>
+            [...row.cells].slice(0, 5).map((cell) => cell.textContent)),
+        bars: [...document.querySelectorAll(".bar[data-polarity]")].map((bar) =>
+            [getComputedStyle(bar).backgroundColor, bar.dataset.caption]),
+        first: document.querySelector(document.querySelector("tr + tr a").hash).textContent.slice(0, 6),
+        shown: ["th a", "a[data-polarity=negative]", "tr + tr a", "button"].map((selector) => (
+            document.querySelector(selector).click(),
+            [...document.querySelectorAll("article")].flatMap((a, k) => a.checkVisibility() ? [k] : [])
+        )) })""",
+    )
+    assert found["rows"] == [["soup", "1", "2", "", "3"], [odd, "", "", "1", "1"]]
+    assert found["shown"] == [[0, 2, 3], [0, 3], [1], [0, 1, 2, 3, 4]] and found["first"] == f"so {odd[:3]}"
+    assert all(len(set(part)) == 3 and part[0] == part[3] for part in zip(*found["bars"]))
+
+
 def test_what_cannot_be_drawn_is_listed_and_the_size_stays_linear():
     def page(count):
         spans = tuple(Span(2 * k, 2 * count, "x") for k in range(0, count, count // 20))
