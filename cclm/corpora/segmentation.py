@@ -3,9 +3,10 @@
 A segment of the text `name` has the id `name:1`, `name:2`, ... and, as `offset`, where it starts in it.
 """
 
+import gc
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import accumulate, pairwise
@@ -16,11 +17,27 @@ from cclm.corpora.types import Relation, Sentence, Span, Token
 from cclm.errors import Error
 
 MAX_GAP = 2**24  # characters of a text that no segment covers
+MAX_NEW_WORDS = 40_000  # of half a kilobyte each
 # Full stops of Chinese, Japanese, Indic, Arabic and Ethiopic scripts, with any closing marks.
 _OTHER_ENDS = re.compile(r"[\u3002\uff01\uff1f\u0964\u061f\u06d4\u1362]+[\u201d\u2019\u300d\u300f\uff09]*\s*")
 
 
-@cache
+def cached_pipeline(load: Callable[..., Any]) -> Callable[..., Any]:
+    """Keeps a spaCy pipeline until it has met many words. It forgets none, so a long stream would grow."""
+    cached = cache(lambda *arguments: (nlp := load(*arguments), len(nlp.vocab)))
+
+    def pipeline(*arguments: str) -> Any:
+        nlp, known = cached(*arguments)
+        if len(nlp.vocab) - known > MAX_NEW_WORDS:
+            del nlp
+            cached.cache_clear()
+            gc.collect()
+        return cached(*arguments)[0]
+
+    return pipeline
+
+
+@cached_pipeline
 def _sentencizer() -> Any:
     import spacy
 

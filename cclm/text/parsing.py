@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from cclm.corpora import Sentence, Token
+from cclm.corpora.segmentation import cached_pipeline
 from cclm.errors import Error
 from cclm.support.progress import track
 
@@ -89,7 +90,7 @@ def _doc(nlp: Any, sentence: Sentence, offsets: list[tuple[int, int]]) -> Any:
     return Doc(nlp.vocab, words, spaces, sent_starts=[index == 0 for index in range(len(words))])
 
 
-@cache
+@cached_pipeline
 def _load(pipeline: str) -> Any:
     import spacy
 
