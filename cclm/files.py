@@ -21,7 +21,9 @@ import orjson
 from cclm.errors import Error
 
 MAX_LINE_BYTES = 256 * 2**20
-_OTHER_FORMATS = ".ann .cclm .conll .conllu .csv .htm .html .lp .mps .parquet .spacy .toml .tsv .xlsx .xml"
+_OTHER_FORMATS = (
+    ".ann .cclm .conll .conllu .csv .htm .html .lp .mps .ods .parquet .spacy .toml .tsv .xls .xlsm .xlsx .xml"
+)
 
 
 @contextlib.contextmanager
@@ -154,9 +156,9 @@ def refuse_to_replace(output: str | Path | None, inputs: Iterable[str | Path]) -
             read = [path, Path(path).with_suffix(".txt")] if Path(path).suffix == ".ann" else [path]
             if any(_is_read_from(each, Path(output)) for each in read):
                 raise Error(f"{output}: the output would replace an input; choose another name")
-            # Pages and spreadsheets are only ever written. Any other file of a folder may be read.
+            # A folder's pages and spreadsheets are never read. Any other file of it may be.
             inside = Path(output).resolve().is_relative_to(Path(path).resolve())
-            if inside and Path(output).suffix not in (".html", ".csv"):
+            if inside and Path(output).suffix not in (".html", ".csv", ".tsv", ".xlsx"):
                 raise Error(f"{output}: the output would replace a file of the input folder {path}")
 
 

@@ -6,21 +6,24 @@ mkdir inputs && python fuzz/readers.py brat inputs -max_total_time=600
 `READERS` has the names. An empty folder starts from the reader's samples.
 """
 
+import functools
 import gzip
 import io
 import logging
 import shutil
 import sys
 import tempfile
+import zipfile
 import zlib
 from pathlib import Path
 
 import atheris
 import orjson
+import xlsxwriter
 
 with atheris.instrument_imports(include=["cclm"]):
     import cclm
-    from cclm.corpora import formats, from_dict, read_corpus, segmentation
+    from cclm.corpora import formats, from_dict, read_corpus, segmentation, sheets
     from cclm.corpora.assembly import Skipped
     from cclm.corpora.formats import brat, docbin, jsonl, mpqa, spreadsheet
     from cclm.instances import instance as instances
@@ -79,6 +82,7 @@ COLUMNS = [
     b"a b####[([0], [1], 'POS')]",
     b"# text = a b\n1-2 a _ _ _ _ _ _ _ _\n1 a a X X _ 2 x _ _\n2 b b X X _ 0 x _ _\n",
 ]
+SHEET = f'Reviews;;\r\n\r\nid;Review;\r\n007;"{TEXT}";=1\r\n-8;\r\n'
 SPEC = parse("""
 set Z = {a, b}
 set T
@@ -130,6 +134,34 @@ def read_plain(content: bytes) -> list:
     return list(reading.read_sentences(saved("a.txt", content)))
 
 
+def read_sheet(path: str) -> list:
+    """What is read must be written again, in every format."""
+    rows = sheets.Rows([path])
+    table = list(spreadsheet.beside(((row, []) for row in rows), lambda: rows.columns))
+    for each in sheets.FORMATS:
+        sheets.write(table, io.BytesIO(), Skipped(), each)
+    return []
+
+
+def read_workbook(content: bytes) -> list:
+    """The parts in turn, with NUL between them: a changed zip would only fail its checksums."""
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, part in zip(workbook_parts(), content.split(b"\0")):
+            archive.writestr(name, part)
+    return read_sheet(saved("a.xlsx", packed.getvalue()))
+
+
+@functools.cache
+def workbook_parts() -> dict[str, bytes]:
+    with xlsxwriter.Workbook(packed := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(1, 0, ["id", "Review", "day"])
+        sheet.write_row(2, 0, [7, TEXT, "=A3"], book.add_format({"num_format": "000-00"}))
+        sheet.write_row(3, 0, [True, "Fine.", 45000.5], book.add_format({"num_format": "yyyy-mm-dd"}))
+    with zipfile.ZipFile(packed) as archive:
+        return {name: archive.read(name) for name in archive.namelist() if "theme" not in name}
+
+
 def read_instances(content: bytes) -> list:
     instances.read_instances(saved("a.gz" if content.startswith(b"\x1f\x8b") else "a", content), SPEC)
     return []
@@ -167,6 +199,8 @@ READERS = {
     "docbin": (read_docbin, docbin_sample),
     "archive": (read_archive, archive_samples),
     "plain": (read_plain, lambda: [TEXT.encode(), orjson.dumps(LINE)]),
+    "csv": (lambda content: read_sheet(saved("a.csv", content)), lambda: [SHEET.encode()]),
+    "xlsx": (read_workbook, lambda: [b"\0".join(workbook_parts().values())]),
     "instances": (read_instances, lambda: [orjson.dumps(INSTANCE), gzip.compress(orjson.dumps(INSTANCE))]),
     "tasks": (read_task, task_samples),
 }

@@ -14,8 +14,8 @@ from cclm.support.terminal import tell
 @click.option("-o", "--output", type=click.Path(readable=False), help="Write here, not to standard output.")
 @click.option(
     "--to",
-    type=click.Choice(["jsonl", "csv", "html", "docbin", "brat", "semeval"]),
-    help="By default the output's name tells: .jsonl, .csv, .html, .spacy, .ann or a folder/.",
+    type=click.Choice(["jsonl", "csv", "tsv", "xlsx", "html", "docbin", "brat", "semeval"]),
+    help="By default the output's name tells: .jsonl, .csv, .tsv, .xlsx, .html, .spacy, .ann or a folder/.",
 )
 @click.option("--only", metavar="LIST", multiple=True, help="Keep the documents named in this file.")
 @click.option("--except", "excepted", metavar="LIST", multiple=True, help="Leave out those in this file.")
@@ -37,7 +37,7 @@ def command(
     split: bool,
     keep: tuple[str, ...],
 ) -> None:
-    """Convert a corpus to JSON Lines, CSV, HTML, spaCy's DocBin, brat or SemEval 2022.
+    """Convert a corpus to JSON Lines, a spreadsheet, HTML, spaCy's DocBin, brat or SemEval 2022.
 
     CORPUS is JSON Lines, an export of Label Studio, doccano or Prodigy, brat, DocBin, CoNLL columns,
     SpERT, MPQA 2.0, ASTE triplets or SemEval 2022: a file, a folder or an archive.

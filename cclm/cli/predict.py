@@ -15,9 +15,8 @@ from cclm.support.terminal import printable, tell
 
 @click.command()
 @click.argument("folder", metavar="FOLDER|RECIPE", type=click.Path())
-@click.argument(
-    "inputs", metavar="CORPUS|TEXT_FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True)
-)
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(allow_dash=True))
+@click.option("--text", metavar="COLUMN", help="The spreadsheet's column to read, where that is not plain.")
 @click.option(
     "--spec",
     "spec_name",
@@ -32,10 +31,11 @@ from cclm.support.terminal import printable, tell
 @click.option("--show", is_flag=True, help="Print for people even into a pipe.")
 @click.option("--instances", is_flag=True, help="Write the scores unsolved, for check, explain and solve.")
 @parallel_options
-@click.option("-o", "--output", type=click.Path(allow_dash=True), help="Write here; FILE.html is a page.")
+@click.option("-o", "--output", type=click.Path(allow_dash=True), help="Write here: .csv, .xlsx, .html, ...")
 def command(
     folder: str,
     inputs: tuple[str, ...],
+    text: str | None,
     spec_name: str | None,
     params: dict[str, float],
     without: tuple[str, ...],
@@ -49,15 +49,17 @@ def command(
 ) -> None:
     """Predict with the trained model in FOLDER, or with a RECIPE that has nothing to learn.
 
-    For opinions, an input is a corpus, a plain text file, a folder of such files, or - for standard
-    input. The exit status is 1 if the rules allow some example no answer.
+    For opinions, an input is a spreadsheet (CSV, TSV or Excel), a corpus, a plain text file, a folder of
+    texts, or - for standard input. The exit status is 1 if the rules allow some example no answer.
     """
     from cclm import files
     from cclm.cases import Case, Task
     from cclm.cases.marking import marked
     from cclm.corpora import write_corpus
+    from cclm.corpora.formats import write_rows
+    from cclm.corpora.sheets import Rows
     from cclm.errors import Error
-    from cclm.model import Model, Recipe
+    from cclm.model import Model, Recipe, tables
     from cclm.spec import load
     from cclm.support import bundled
     from cclm.support.progress import track
@@ -82,11 +84,14 @@ def command(
     recipes = [bundled.locate(recipe, "models")] if recipe else []
     files.refuse_to_replace(output, [*inputs, *stored, *spec.checked.files, *recipes])
     show = show or (output is None and not instances and sys.stdout.isatty())
-    present: Callable[..., Any] = model.task_.show if show else model.task_.record
-    write: Callable[..., None] = model.task_.write
+    task = model.task_
+    present: Callable[..., Any] = task.show if show else task.record
+    write: Callable[..., None] = task.write
     if as_page:
-        present, write = partial(marked, model.task_), write_corpus
-    examples = itertools.chain.from_iterable(map(model.task_.read_new, inputs))
+        present, write = partial(marked, task), write_corpus
+    examples: Iterable[Any] = itertools.chain.from_iterable(map(task.read_new, inputs))
+    if rows := Rows(inputs, text) if tables.are_tables(task, inputs, text) else None:
+        examples = (task.from_sentence(each) for row in rows for each in tables.sentences_of(task, row))
     live = any(map(files.is_stream, inputs))
     where: dict[str, Any] = {"n_jobs": jobs, "scheduler": scheduler, "live": live}
     unanswered: list[object] = []
@@ -94,15 +99,18 @@ def command(
     def presented(case: Any, answer: Any) -> tuple[Any, list[object]]:
         return present(case, case.values(answer)), [answer.id] if answer.objective is None else []
 
-    def predictions() -> Iterator[Any]:
+    def predictions(examples: Iterable[Any]) -> Iterator[Any]:
         for prediction, ids in model.map_answers(presented, examples, spec, params, **where):
             unanswered.extend(ids)
             yield prediction
 
-    results = predictions()
+    results = predictions(examples)
     if instances:
         results = model.map_cases(partial(map, Case.to_dict), examples, with_gold=True, **where)
         write = Task().write
+    elif rows and not show:
+        present, results = task.decode, tables.annotate(task, predictions, rows)
+        write = lambda found, path: write_rows(found, rows, path)  # noqa: E731
     if show:
         _print(results)
     else:

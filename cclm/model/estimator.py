@@ -18,9 +18,11 @@ from cclm.cases.task import Task
 from cclm.counts import mean_f1
 from cclm.errors import Error, did_you_mean, naming
 from cclm.instances.answer import Answer
+from cclm.instances.data_frames import is_frame
 from cclm.model.folder import Saved, write, writing
 from cclm.model.probe import Probe, check
 from cclm.model.recipe import ParsedRecipe
+from cclm.model.tables import predict_frame, reads_text
 from cclm.model.tuning import measure, tune
 from cclm.parallel import map_batches
 from cclm.spec import Spec, load
@@ -140,13 +142,21 @@ class Model(BaseEstimator):
         spec, params = self._rules(spec, params)
         return spec.solve_many([case.instance for case in cases], params=params, **self._options())
 
-    def predict(self, X: Iterable[Any]) -> list[Any]:
-        """Each example's answer as the task decodes it, or None where the rules allow no answer."""
+    def predict(self, X: Iterable[Any], text: str | None = None) -> Any:
+        """Each example's answer as the task decodes it, or None where the rules allow no answer.
+
+        If the task reads running text, a pandas or Polars frame gives a frame: its own columns, and
+        then what was found in the column `text`, one target a row.
+        """
 
         def decoded(case: Case, answer: Answer) -> Any:
             return None if answer.objective is None else self.task_.decode(case, case.values(answer))
 
         task = self.task if isinstance(self.task, Task) else Task()
+        if is_frame(X) and reads_text(task):
+            return predict_frame(task, partial(self.map_answers, decoded), X, text)
+        if text is not None:
+            raise Error("text= names a column of a pandas or Polars frame, for a model that reads plain text")
         return task.predict_each(lambda examples: list(self.map_answers(decoded, examples)), _as_list(X))
 
     def map_answers(
@@ -372,6 +382,8 @@ def _batches(items: Iterator[T]) -> Iterator[list[T]]:
 def _as_list(examples: Iterable[Any]) -> list[Any]:
     if isinstance(examples, str | Path | Mapping):
         raise Error("expected a list of examples; put a single one in a list, and read a file first")
+    if hasattr(examples, "to_dicts"):  # Polars
+        return examples.to_dicts()
     return examples.to_dict("records") if hasattr(examples, "columns") else list(examples)  # type: ignore[attr-defined]
 
 

@@ -85,8 +85,8 @@ def test_csv_has_one_opinion_a_row_and_no_formula():
 
 
 def test_a_name_that_promises_another_format_is_refused():
-    with pytest.raises(Error, match=r"JSON Lines, not \.xlsx"):
-        write_corpus([SENTENCE], "a.xlsx")
+    with pytest.raises(Error, match=r"JSON Lines, not \.ods"):
+        write_corpus([SENTENCE], "a.ods")
     write_corpus([SENTENCE], "a.xlsx", "jsonl")
     assert read_corpus("a.xlsx") == [SENTENCE]
 

@@ -3,6 +3,8 @@
 import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import islice, repeat
 from pathlib import Path
 from typing import IO, Any
@@ -10,7 +12,7 @@ from typing import IO, Any
 import orjson
 
 from cclm import files
-from cclm.corpora import view
+from cclm.corpora import sheets, view
 from cclm.corpora.assembly import Skipped
 from cclm.corpora.formats import (
     brat,
@@ -43,7 +45,7 @@ _RECORDS = (
 )
 _Found = tuple[str | None, Sentence]  # with that key's value, if the format has copies
 _BY_SUFFIX = {
-    ".csv": "csv",
+    **{f".{each}": each for each in sheets.FORMATS},
     ".html": "html",
     ".htm": "html",
     ".spacy": "docbin",
@@ -108,6 +110,12 @@ def _prefixes(names: Sequence[str]) -> list[str]:
 
 def _read(path: str | Path, prefix: str, skipped: Skipped, keep: Collection[str]) -> Iterable[_Found]:
     file, name = Path(path), files.display_name(path)
+    if sheets.is_spreadsheet(file) and file.is_file():
+        start = b"".join(line for _, line in islice(files.every_line(path), 100))
+        if not (_is_columns(start) or start.startswith(b"{")):
+            raise Error(
+                f"{name}: a spreadsheet has no labelled spans, so it is no corpus; `cclm predict` reads it"
+            )
     if tree.is_tree(file):
         return _read_tree(file, prefix, skipped, keep)
     if file.suffix.lower() == ".ann":
@@ -216,16 +224,37 @@ def _json_records(name: str, content: str, first: str) -> Iterator[tuple[str, di
         yield f"{name}: record {number}", record
 
 
+def format_of(path: str | Path | None) -> str:
+    """The format that an output's name asks for."""
+    name = "-" if path is None else str(path)
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    return "brat" if name.endswith("/") or Path(name).is_dir() else _BY_SUFFIX.get(suffix, "jsonl")
+
+
+def write_rows(rows: Iterable[spreadsheet.Annotated], source: sheets.Rows, path: str | Path | None) -> None:
+    """Write what was found in the rows of `source`. In other formats than tables, it gains `columns`."""
+
+    def sentences() -> Iterator[Sentence]:
+        for row, found in rows:
+            columns = {column.key: str(row.cells.get(column, "")) for column in source.columns}
+            for each in found or [row.sentence]:
+                yield replace(each, extra={**each.extra, "columns": columns})
+
+    if (format := format_of(path)) in sheets.FORMATS:
+        with files.writing(path) as file:
+            sheets.write(spreadsheet.beside(rows, lambda: source.columns), file, skipped := Skipped(), format)
+        skipped.report(path)
+    else:
+        write_corpus(sentences(), path)
+
+
 def write_corpus(sentences: Iterable[Sentence], path: str | Path | None, format: str | None = None) -> None:
-    """Write "jsonl", "csv", "html", "docbin", "brat" or "semeval": by default what the name says.
+    """Write "jsonl", "csv", "tsv", "xlsx", "html", "docbin", "brat" or "semeval": by default as named.
 
     A folder is brat. None and `-` are standard output.
     """
     name = "-" if path is None else str(path)
-    given = format is not None
-    if format is None:
-        suffix = Path(name.lower().removesuffix(".gz")).suffix
-        format = "brat" if name.endswith("/") or Path(name).is_dir() else _BY_SUFFIX.get(suffix, "jsonl")
+    given, format = format is not None, format or format_of(path)
     skipped = Skipped()
     if format == "brat" and name == "-":
         raise Error("brat is written to a folder or an .ann file; name one with -o")
@@ -251,7 +280,7 @@ def _write_docbin(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipp
 
 _WRITERS: dict[str, Callable[[Iterable[Sentence], IO[bytes], Skipped], None]] = {
     "jsonl": jsonl.write,
-    "csv": spreadsheet.write,
+    **{each: partial(spreadsheet.write, format=each) for each in sheets.FORMATS},
     "html": lambda sentences, file, _: view.write(sentences, file),
     "docbin": _write_docbin,
     "semeval": semeval.write,

@@ -1,73 +1,159 @@
-"""CSV for spreadsheets: one span a row, with the spans that it links to beside it."""
+"""Spans and links as a table: one span a row, with the spans that it links to beside it."""
 
-import csv
-import io
-from collections.abc import Iterable
-from typing import IO
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import IO, Any, NamedTuple
 
+from cclm.corpora import sheets
 from cclm.corpora.assembly import Skipped
 from cclm.corpora.formats.fields import others
 from cclm.corpora.segmentation import origin
-from cclm.corpora.tuples import EXPRESSION, ROLES
-from cclm.corpora.types import Sentence
-
-_FORMULA_SIGNS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
-
-
-def write(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipped) -> None:
-    """A row is a span that heads a relation or is in none.
-
-    A corpus of opinions has the same columns whatever was found in it, and its arguments head no row.
-    """
-    sentences = list(sentences)
-    labels = {span.label for sentence in sentences for span in sentence.spans}
-    of_opinions = not labels or not labels.isdisjoint([EXPRESSION, *ROLES])
-    head, usual = (EXPRESSION, ROLES) if of_opinions else ("span", ())
-    roles = sorted({*usual} | {each.label for sentence in sentences for each in sentence.relations})
-    rows: list[list[object]] = [
-        ["id", "doc", "label", head, *roles, "polarity", "score", "start", "end", "text", "record_id"]
-    ]
-    for sentence in sentences:
-        arguments: dict[int, dict[str, list[str]]] = {}
-        for each in sentence.relations:
-            child = sentence.text_of(sentence.spans[each.child])
-            arguments.setdefault(each.head, {}).setdefault(each.label, []).append(child)
-        record, offset = origin(sentence) or (sentence.id, 0)  # offsets point into the original text
-        children = {each.child for each in sentence.relations}
-        before = len(rows)
-        for position, span in enumerate(sentence.spans):
-            if position in arguments or not (position in children or span.label in usual):
-                filled = [" | ".join(arguments.get(position, {}).get(role, ())) for role in roles]
-                rest = (
-                    span.extra.get("polarity"),
-                    span.extra.get("score"),
-                    offset + span.start,
-                    offset + span.end,
-                    sentence.text,
-                    sentence.extra.get("record_id", record),
-                )
-                rows.append([sentence.id, sentence.doc, span.label, sentence.text_of(span), *filled, *rest])
-                skipped.keys_of("spans", others(span.extra, "polarity", "score"))
-            elif position in children:
-                skipped.keys_of("linked spans", span.extra)
-            else:
-                skipped["spans that are linked to nothing"] += 1
-        skipped["sentences with no row"] += len(rows) == before
-        skipped["tokens"] += len(sentence.tokens)
-        skipped.keys_of("texts", others(sentence.extra, "offset", "record_id"))
-        for each in sentence.relations:
-            shown = sentence.spans[each.head].extra
-            skipped.keys_of(
-                "relations", (key for key, value in each.extra.items() if shown.get(key) != value)
-            )
-            skipped["labels of linked spans"] += sentence.spans[each.child].label != each.label
-    table = io.StringIO()
-    csv.writer(table, quoting=csv.QUOTE_NONNUMERIC).writerows([map(_cell, row) for row in rows])
-    file.write(table.getvalue().encode("utf-8-sig"))  # without the mark, Excel garbles accents
+from cclm.corpora.sheets import Cell, Column, Row
+from cclm.corpora.tuples import EXPRESSION, ROLES, polarity_of
+from cclm.corpora.types import Relation, Sentence, Span
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, int | float):
-        return value
-    text = "" if value is None else str(value)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) or text.startswith(("\t", "\r")) else text
+class _Role(NamedTuple):
+    """The column for a kind of relation, which may have any name."""
+
+    label: str
+
+
+_Record = dict[str | _Role | Column, Any]
+_Columns = list[tuple[Any, str | _Role | Column]]  # each heading, with its key in the records
+Annotated = tuple[Row, list[Sentence]]  # a row, and the sentences of its text
+
+
+class _Layout:
+    """The columns depend on the labels in all the sentences."""
+
+    def __init__(self) -> None:
+        self.labels: set[str] = set()
+        self.roles: set[str] = set()
+
+    def see(self, sentence: Sentence) -> None:
+        self.labels.update(span.label for span in sentence.spans)
+        self.roles.update(each.label for each in sentence.relations)
+
+    @property
+    def of_opinions(self) -> bool:
+        return not self.labels or not self.labels.isdisjoint([EXPRESSION, *ROLES])
+
+    def spans(self) -> _Columns:
+        """Opinions have the same columns whatever was found."""
+        head, usual = (EXPRESSION, ROLES) if self.of_opinions else ("span", ())
+        return [(head, "span"), *((role, _Role(role)) for role in sorted({*usual, *self.roles}))]
+
+
+def _own(names: str) -> _Columns:
+    return [(name, name) for name in names.split()]
+
+
+def _table(records: Iterable[_Record], columns: Callable[[], _Columns]) -> Iterator[list[Any]]:
+    """The header, then the rows. They wait on disk, as the header is known only after the last."""
+    with tempfile.TemporaryFile() as spool:
+        count = 0
+        for record in records:
+            pickle.dump(record, spool)
+            count += 1
+        spool.seek(0)
+        headings, keys = zip(*columns())
+        yield list(headings)
+        for _ in range(count):
+            yield list(map(pickle.load(spool).get, keys))
+
+
+def _heads(sentence: Sentence) -> Iterator[tuple[Span, list[Relation]]]:
+    """The spans that head a relation or are in none."""
+    links: dict[int, list[Relation]] = {}
+    for each in sentence.relations:
+        links.setdefault(each.head, []).append(each)
+    children = {each.child for each in sentence.relations}
+    return ((s, links.get(k, [])) for k, s in enumerate(sentence.spans) if k in links or k not in children)
+
+
+def _record(sentence: Sentence, span: Span, links: list[Relation]) -> _Record:
+    arguments: dict[str, list[str]] = {}
+    for each in links:
+        arguments.setdefault(each.label, []).append(sentence.text_of(sentence.spans[each.child]))
+    _, offset = origin(sentence) or ("", 0)  # offsets point into the original text
+    record: _Record = {_Role(role): " | ".join(words) for role, words in arguments.items()}
+    record |= {"label": span.label, "span": sentence.text_of(span), "text": sentence.text}
+    record |= {"polarity": span.extra.get("polarity"), "score": span.extra.get("score")}
+    return record | {"start": offset + span.start, "end": offset + span.end}
+
+
+def write(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipped, format: str = "csv") -> None:
+    """A corpus. The arguments of opinions head no row."""
+    layout = _Layout()
+
+    def records() -> Iterator[_Record]:
+        for sentence in sentences:
+            layout.see(sentence)
+            heads = [(span, links) for span, links in _heads(sentence) if links or span.label not in ROLES]
+            _count_losses(sentence, [span for span, _ in heads], skipped)
+            record_id = sentence.extra.get("record_id", (origin(sentence) or [sentence.id])[0])
+            source: _Record = {"id": sentence.id, "doc": sentence.doc, "record_id": record_id}
+            yield from (_record(sentence, span, links) | source for span, links in heads)
+
+    def columns() -> _Columns:
+        return [*_own("id doc label"), *layout.spans(), *_own("polarity score start end text record_id")]
+
+    sheets.write(_table(records(), columns), file, skipped, format)
+
+
+def _count_losses(sentence: Sentence, heads: list[Span], skipped: Skipped) -> None:
+    for span in heads:
+        skipped.keys_of("spans", others(span.extra, "polarity", "score"))
+    linked = {each.child for each in sentence.relations} - {each.head for each in sentence.relations}
+    for position in linked:
+        skipped.keys_of("linked spans", sentence.spans[position].extra)
+    skipped["spans that are linked to nothing"] += len(sentence.spans) - len(heads) - len(linked)
+    skipped["sentences with no row"] += not heads
+    skipped["tokens"] += len(sentence.tokens)
+    skipped.keys_of("texts", others(sentence.extra, "offset", "record_id"))
+    for each in sentence.relations:
+        shown = sentence.spans[each.head].extra
+        skipped.keys_of("relations", (key for key, value in each.extra.items() if shown.get(key) != value))
+        skipped["labels of linked spans"] += sentence.spans[each.child].label != each.label
+
+
+def _by_target(sentence: Sentence) -> Iterator[_Record]:
+    """One record for each target of a span. Line breaks are spaces, so that equal words count as equal."""
+    for span, links in _heads(sentence):
+        rest = [each for each in links if each.label != "target"]
+        for target in [[each] for each in links if each.label == "target"] or [[]]:
+            record = _record(sentence, span, rest + target) | {"polarity": polarity_of(span, *rest, *target)}
+            if span.label in ROLES and not links:
+                record[_Role(span.label)] = record.pop("span")
+            yield {key: " ".join(v.split()) if isinstance(v, str) else v for key, v in record.items()}
+
+
+def beside(rows: Iterable[Annotated], carried: Callable[[], Sequence[Column]]) -> Iterator[list[Any]]:
+    """A table of the `carried` columns, and then what was found. Each row appears at least once."""
+    layout = _Layout()
+
+    def records() -> Iterator[_Record]:
+        for row, sentences in rows:
+            found: list[_Record] = []
+            for sentence in sentences:
+                layout.see(sentence)
+                found += _by_target(sentence)
+            yield from ({**each, **row.cells, "record_id": row.id} for each in found or [{}])
+
+    def columns() -> _Columns:
+        added = sorted(layout.spans(), key=lambda column: column[0] != "holder")
+        added += _own("label") if layout.labels - {EXPRESSION, *ROLES} else []
+        added += _own("polarity") if layout.of_opinions else []
+        added += [*_own("score"), ("sentence", "text"), *_own("start end record_id")]
+        found: _Columns = [(Cell(column.name), column) for column in carried()]
+        taken = {column.name.strip().casefold() for column in carried()}
+        for name, key in added:
+            while name.casefold() in taken:
+                name = f"predicted_{name}"
+            taken.add(name.casefold())
+            found.append((name, key))
+        return found
+
+    return _table(records(), columns)
