@@ -21,7 +21,8 @@ from cclm.model import Model, Recipe
 from cclm.model.tuning import tune
 from cclm.potentials.transformer.encoder import Encoder
 from cclm.potentials.transformer.rules import UnderRules
-from cclm.tasks.relations_transformer import counts, greedy, read
+from cclm.tasks.relations import counts, read
+from cclm.tasks.relations_transformer import greedy
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SEEDS = range(3)
@@ -67,8 +68,9 @@ def _read(content: tuple[int, ...]) -> tuple[torch.Tensor, torch.Tensor]:
 def trained(train: list, seed: int, rules: str = RULES, **settings: Any) -> Model:
     """The seed draws the labelled tenth too. With a `loss`, the other sentences serve unlabelled."""
     drawn, tenth = random.Random(seed).sample(train, len(train)), len(train) // 10
-    pool = [each._replace(gold=None) for each in drawn[tenth:]] if settings.get("loss") else None
+    pool = drawn[tenth:] if settings.get("loss") else None
     options = {f"transformer.{name}": value for name, value in {**SETTINGS, "seed": seed, **settings}.items()}
+    options["corpus"] = False  # the rules are given, not drawn from the few labels
     model = (
         Recipe.load("relations-transformer", options).model().set_params(spec=cclm.parse(rules), tune=None)
     )

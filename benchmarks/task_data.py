@@ -5,6 +5,8 @@
 
 import random
 import sys
+from bisect import bisect_right
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,6 +40,20 @@ def scored(task: str, split: Split) -> list[dict[str, Any]]:
     return instances * (SAMPLE_COPIES if SAMPLES.parent in split.test.parents else 1)
 
 
+def split_types(source: Path, target: Path) -> None:
+    """CoNLL04 with 15 types: each is split by where an entity's first letter lies in the alphabet."""
+    from cclm.corpora import read_corpus, write_corpus
+
+    def split(text: str, span: Any) -> Any:
+        part = bisect_right("jr" if span.label == "Other" else "gms", text[span.start].lower())
+        return replace(span, label=f"{span.label} {part + 1}")
+
+    sentences = read_corpus(source)
+    write_corpus(
+        (replace(s, spans=tuple(split(s.text, span) for span in s.spans)) for s in sentences), target
+    )
+
+
 def public(data: Path, out: Path) -> dict[str, Split]:
     """`data` has a folder for each corpus. Cora has no split of its own, and MATRES trains on two files."""
     citations = (data / "cora/cora.tagged.txt").read_bytes().splitlines(keepends=True)
@@ -62,4 +78,7 @@ def public(data: Path, out: Path) -> dict[str, Split]:
 
 
 if __name__ == "__main__":
-    public(*map(Path, sys.argv[1:]))
+    data, out = map(Path, sys.argv[1:])
+    public(data, out)
+    for part in "train", "dev", "test":
+        split_types(data / f"conll04/{part}.json", out / f"conll04-15-{part}.jsonl")

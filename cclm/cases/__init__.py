@@ -4,7 +4,7 @@ from cclm.cases.case import Case, Values
 from cclm.cases.outputs import Scored, Shifted
 from cclm.cases.sentences import SentenceTask
 from cclm.cases.state import State, nested, within
-from cclm.cases.task import Task
+from cclm.cases.task import Task, bundled_spec
 from cclm.instances.tables import Entries
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "State",
     "Task",
     "Values",
+    "bundled_spec",
     "nested",
     "within",
 ]

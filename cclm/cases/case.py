@@ -28,7 +28,7 @@ def layout(spec: Spec) -> dict[str, Any]:
     """What each instance gives: a set with its fields, a table with its axes' names or symbols."""
     given: dict[str, Any] = {s.name: list(s.fields.items()) for s in spec.checked.sets.values() if s.given}
     tables = (t for t in spec.checked.tables.values() if t.kind != "var" and t.facts is None)
-    return given | {t.name: [axis.symbols or axis.name for axis in t.axes] for t in tables}
+    return given | {t.name: [axis.name if axis.given else axis.symbols for axis in t.axes] for t in tables}
 
 
 class Case:

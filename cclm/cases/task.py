@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import orjson
 
-from cclm import files
+from cclm import files, language
 from cclm.cases.case import Case, Key, Values, fields_of
 from cclm.cases.decisions import local_baseline
 from cclm.corpora import Sentence
 from cclm.counts import Counts, exact
 from cclm.errors import Error, naming
 from cclm.language.typed import Set
-from cclm.spec import Spec
+from cclm.spec import Spec, load
+from cclm.support import bundled
 
 
 class Task:
@@ -47,6 +48,17 @@ class Task:
 
     def gold(self, example: Any) -> Values | None:
         return _attribute(example, "gold")
+
+    def declarations(self, spec: Spec, gold: Iterable[Values], folds: Sequence[Sequence[int]]) -> str:
+        """Text that extends `spec` before training, such as sets of the labels in the corpus's `gold`.
+
+        Each of `folds` lists the positions in `gold` that one model trains on.
+        """
+        return ""
+
+    def specialise(self, spec: Spec, gold: Iterable[Values], folds: Sequence[Sequence[int]]) -> Spec:
+        text = self.declarations(spec, gold, folds)
+        return Spec(language.extended(spec.checked, text, "<from the corpus>")) if text else spec
 
     def check_training(self, cases: Sequence[Case]) -> None:
         """Raise if `gold` has passed over something that the model was meant to learn."""
@@ -140,6 +152,12 @@ class Task:
 
     def __sklearn_clone__(self) -> Task:
         return self
+
+
+@cache
+def bundled_spec(name: str) -> Spec:
+    """The specification that ships with cclm, whatever files the current folder holds."""
+    return load(bundled.file(name, "constraints"))
 
 
 def plain(member: Any) -> Any:

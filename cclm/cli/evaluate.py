@@ -6,20 +6,24 @@ import click
 
 from cclm.errors import Error, naming
 
+ALL = "(all)"
+
 
 @click.command()
 @click.argument("gold", type=click.Path(readable=False))
 @click.argument("predicted", type=click.Path(readable=False))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with scores from 0 to 1 and their counts.")
 @click.option("--graph", is_flag=True, help="Add the sentiment-graph F1 of SemEval 2022.")
-def command(gold: str, predicted: str, as_json: bool, graph: bool) -> None:
+@click.option("--total", is_flag=True, help="Add the scores of all labels together.")
+def command(gold: str, predicted: str, as_json: bool, graph: bool, total: bool) -> None:
     """Score predicted spans and relations against gold ones, by overlap and by exact match.
 
-    Both are corpora in any format that `convert` reads. Sentences pair up by id.
+    Both are corpora in any format that `convert` reads. Sentences pair up by id, or else by text.
     """
     import orjson
 
     from cclm.corpora import read_corpus
+    from cclm.counts import summed
     from cclm.support.text_tables import Table, percent
     from cclm.text.graph_metrics import graph_score
     from cclm.text.metrics import MATCHES, evaluate
@@ -29,6 +33,9 @@ def command(gold: str, predicted: str, as_json: bool, graph: bool) -> None:
         raise Error(f"{gold}: has no labelled spans to compare with")
     with naming(f"{predicted} does not match {gold}"):
         scores = evaluate(truth, guess)
+    if total:
+        kinds = dict.fromkeys(key[:2] for key in scores)
+        scores |= {(*kind, ALL): summed(s for key, s in scores.items() if key[:2] == kind) for kind in kinds}
     if as_json:
         nested: dict[str, Any] = {match: {"entities": {}, "relations": {}} for match in MATCHES}
         for (match, kind, label), score in scores.items():

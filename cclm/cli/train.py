@@ -1,5 +1,7 @@
 """`cclm train`"""
 
+from pathlib import Path
+
 import click
 
 from cclm.cli.options import path_or_bundled, set_option, task_option
@@ -55,6 +57,8 @@ def command(
             model.fit(examples, dev=held_out)
         model.remember_corpus(corpus, examples)
     message = f"Trained {recipe.name} on {len(examples):,} examples and saved it in {output}."
+    if model.spec_.source != recipe.spec.source:
+        message += f"\nIts labels and rules are in {Path(output, 'spec.cclm')}."
     if grid and (dev or not unlabelled):
         chosen = ", ".join(f"{name} = {model.params_[name]:g}" for name in grid)
         where = dev or ("an eighth of them, held out" if model.learns else "all of them")

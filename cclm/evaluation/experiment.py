@@ -1,5 +1,6 @@
 """Compares a specification with its variants and baselines, on folds of the same scores."""
 
+import copy
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -75,6 +76,13 @@ def experiment(
         documents, range(first_dev, first_test), range(first_test, len(examples)), folds, seed, tuning
     )
     noun = "instances" if isinstance(model, Spec) else "sentences" if sentence_of(examples[0]) else "examples"
+    if isinstance(model, Recipe):
+        if model.model().learns:
+            model, systems = _specialised(model, name, systems, examples[: len(parts[0])], every_fold)
+            base = base._replace(spec=model.spec)
+        for title, system in systems.items():
+            if needs := lacking(system.spec, model.spec):
+                raise Error(f"{title}: needs '{needs[0]}' in a form that the recipe does not supply")
     chosen = _settings(task, examples, every_fold, f"all {noun}", settings)
 
     scored: dict[str, Scored] = {}
@@ -150,12 +158,26 @@ def _specs(
     for title, variant in named:
         if title in specs and specs[title].source == variant.source:
             continue
-        if isinstance(model, Recipe) and (needs := lacking(variant, spec)):
-            raise Error(f"{title}: needs '{needs[0]}' in a form that the recipe does not supply")
         while title in specs or title in reserved:
             title += "'"
         specs[title] = variant
     return specs
+
+
+@dependencies.watching()
+def _specialised(
+    recipe: Recipe, name: str, systems: dict[str, System], corpus: Sequence[Any], folds: list[Fold]
+) -> tuple[Recipe, dict[str, System]]:
+    """With what the task declares from the corpus. All folds share it, so that their scores fit one file."""
+    trained_on, recipe = [fold.train for fold in folds], copy.copy(recipe)
+    systems = {
+        title: each._replace(
+            spec=recipe.task.specialise(each.spec, map(recipe.task.gold, corpus), trained_on)
+        )
+        for title, each in systems.items()
+    }
+    recipe.spec = systems[name].spec
+    return recipe, systems
 
 
 @dependencies.watching()

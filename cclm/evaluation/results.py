@@ -79,7 +79,13 @@ class Results:
         sentences = [sentence for example in self.examples if (sentence := sentence_of(example))]
         size.update(sorted(f"{span.label} spans" for each in sentences for span in each.spans))
         size.update(sorted(f"{link.label} relations" for each in sentences for link in each.relations))
-        heads = {(head.label, label) for each in sentences for head, label, _ in each.links()}
+        # A relation that is named after its child is a role, which its head may leave unstated.
+        heads = {
+            (head.label, role)
+            for each in sentences
+            for head, role, _ in each.links()
+            if f"{role} spans" in size
+        }
         for head, label in sorted(heads):
             for each in sentences:
                 linked = {link.head for link in each.relations if link.label == label}

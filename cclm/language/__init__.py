@@ -23,6 +23,7 @@ __all__ = [
     "check_file",
     "check_formula",
     "check_text",
+    "extended",
     "report",
     "without",
 ]
@@ -46,6 +47,14 @@ def check_file(name_or_path: str | Path) -> Checked:
     if checked == Checked({}, {}, {}, None, {}):
         raise SpecError([Problem(Place(str(path), 1, 1, ""), "this file declares nothing")])
     return checked
+
+
+def extended(checked: Checked, text: str, name: str) -> Checked:
+    """`checked` with the declarations of `text`, as in a file that extends it."""
+    reader = Reader()
+    reader.read(checked.source, "<specification>", None)
+    reader.read(text, name, None)
+    return replace(Checker(reader).specification(reader.source), files=checked.files)
 
 
 def without(checked: Checked, constraints: Collection[str]) -> Checked:

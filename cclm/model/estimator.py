@@ -93,7 +93,13 @@ class Model(BaseEstimator):
         for outdated in "steps_", "probe_":
             self.__dict__.pop(outdated, None)
         steps = self.bind()
-        cases = self._empty_cases(X, y)
+        examples = self.task_.prepare(_as_list(X))
+        if self.learns and len(examples):
+            gold = (each or {} for each in (map(self.task_.gold, examples) if y is None else y))
+            count = len(examples if y is None else y)
+            if (spec := self.task_.specialise(self.spec_, gold, [range(count)])) is not self.spec_:
+                steps = self.bind(spec)
+        cases = self._prepared_cases(examples, y)
         held_out = self._empty_cases(dev) if self.tune and dev is not None else []
         if not cases:
             raise Error("there are no examples to train on")
@@ -235,9 +241,9 @@ class Model(BaseEstimator):
                 check(partial(model.cases, with_gold=False), parsed, saved.manifest.sources, model.probe_)
         return model
 
-    def bind(self) -> list[Potential]:
+    def bind(self, spec: Spec | None = None) -> list[Potential]:
         """Check the settings against the specification, and return untrained copies of the suppliers."""
-        self.spec_ = self.spec if isinstance(self.spec, Spec) else load(self.spec)
+        self.spec_ = spec or (self.spec if isinstance(self.spec, Spec) else load(self.spec))
         self.task_ = self.task or Task()
         if not isinstance(self.task_, Task):
             raise Error(
@@ -328,7 +334,11 @@ class Model(BaseEstimator):
     def _empty_cases(
         self, X: Iterable[Any], y: Sequence[Values | None] | None = None, first: int = 1
     ) -> list[Case]:
-        examples = self.task_.prepare(_as_list(X))
+        return self._prepared_cases(self.task_.prepare(_as_list(X)), y, first)
+
+    def _prepared_cases(
+        self, examples: Sequence[Any], y: Sequence[Values | None] | None, first: int = 1
+    ) -> list[Case]:
         if y is not None and len(y) != len(examples):
             raise Error(f"there are {len(examples)} examples but {len(y)} gold answers")
         return self.task_.cases(self.spec_, examples, None if y is None else list(y), first)

@@ -17,6 +17,10 @@ def names(folder: Folder) -> list[str]:
     return sorted(path.stem for path in (_ROOT / folder).glob("*" + _SUFFIXES[folder]))
 
 
+def file(name: str, folder: Folder) -> Path:
+    return _ROOT / folder / f"{name}{_SUFFIXES[folder]}"
+
+
 def locate(name: str | Path, folder: Folder, beside: Path = Path(), other_than: Path | None = None) -> Path:
     """The file at the path `name`, else the bundled file of that name.
 
@@ -25,7 +29,7 @@ def locate(name: str | Path, folder: Folder, beside: Path = Path(), other_than: 
     suffix, known = _SUFFIXES[folder], names(folder)
     candidates = [beside / name, beside / f"{name}{suffix}"]
     if name in known:
-        candidates.append(_ROOT / folder / f"{name}{suffix}")
+        candidates.append(file(name, folder))
     try:
         for path in candidates:
             if path.is_file() and not (other_than and path.samefile(other_than)):

@@ -1,52 +1,172 @@
-"""Entities and relations. A file is a JSON array of sentences, each with tokens, tags and relations."""
+"""Entities and the relations between them, with any corpus's labels."""
 
-import json
+import logging
 import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from cclm import Error
-from cclm.cases import Case, Values
-from cclm.corpora import tagged_spans
+from cclm import Error, Spec, corpora
+from cclm.cases import Case, SentenceTask, State, Task, Values
+from cclm.corpora import Relation, Sentence, read_corpus
 from cclm.counts import Counts, exact
-from cclm.files import read_text
-from cclm.potentials import Classifier, Lattice, overlaps, pairs
+from cclm.potentials import Classifier, Lattice, apart, overlaps, pairs
+from cclm.tasks.relations_labels import as_label, as_symbol, declare, is_declared, labels_in
+from cclm.text import Passage, into_sentences, is_short, read_sentences, tokenized
 
 Span = tuple[int, int]
 
 
-class Sentence(NamedTuple):
-    id: str | int | None
-    words: list[str]
-    gold: Values | None
+class Example(Passage):
+    crossing = 0  # relations that were lost when its record was cut into sentences
+
+    @cached_property
+    def gold(self) -> dict[str, list[Any]]:
+        """The corpus's annotation, widened to whole tokens."""
+        at = {span: self.in_tokens((span.start, span.end)) for span in self.sentence.spans}
+        return {
+            "entity": [(bounds, span.label) for span, bounds in at.items() if bounds],
+            "relation": [(at[s], r, at[t]) for s, r, t in self.sentence.links() if at[s] and at[t]],
+        }
 
 
-def read(path: str) -> Iterator[Sentence]:
-    text, number = read_text(path), 1
-    try:
-        for number, line in enumerate(json.loads(text), 1):  # noqa: B007
-            words = line["tokens"]
-            if not isinstance(words, list) or len(line.get("tags", words)) != len(words):
-                raise Error("tokens must be a list, with one tag for each")
-            yield Sentence(line.get("id"), [*map(str, words)], annotations(line) if "tags" in line else None)
-    except json.JSONDecodeError as error:
-        raise Error(f"{path}:{error.lineno}: expected one JSON array of sentences: {error.msg}") from None
-    except (Error, LookupError, TypeError) as error:
-        cause = f"it has no key or entity number {error}" if isinstance(error, KeyError) else error
-        raise Error(f"{path}: sentence {number}: expected tokens, tags and relations: {cause}") from None
+@dataclass(eq=False)
+class RelationsTask(SentenceTask):
+    """Without `corpus`, sentences come as words, labels are the specification's, and answers count words."""
+
+    corpus: bool = False
+    language: str | None = None  # spaCy's code, for its tokenizer
+    nested: bool = False  # whether the suppliers can learn spans that overlap
+    headline: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for hook in () if self.corpus else ("decode", "record", "write", "show"):
+            setattr(self, hook, getattr(Task(), hook))
+
+    def read(self, path: str | Path) -> list[Example]:
+        if not self.corpus:
+            return self.prepare(list(self.read_new(path)))
+        examples = []
+        for record in read_corpus(path):
+            own = self.prepare(into_sentences(record))
+            own[0].crossing = len(record.relations) - sum(len(each.sentence.relations) for each in own)
+            examples += own
+        return examples
+
+    def read_new(self, path: str | Path) -> Iterator[Sentence]:
+        return read_sentences(path, self.fits, into_sentences if self.corpus else lambda record: [record])
+
+    def fits(self, sentence: Sentence) -> bool:
+        return not self.corpus or is_short(sentence)
+
+    def from_sentence(self, sentence: Sentence) -> Sentence:
+        """Without a pipeline's tokens, which need not be those of training."""
+        return replace(sentence, tokens=())
+
+    def passages(self, sentences: Sequence[Sentence]) -> Iterator[Example]:
+        for each in sentences:
+            if not self.corpus and each.text and not each.tokens:
+                raise Error(
+                    "this model takes only lists of words; to read text, give it the option corpus=true"
+                )
+            example = Example(tokenized(each, self.language), each.tokens)
+            if not self.corpus and each.extra.get("record_id", each.id) != each.id:
+                example.id = None  # type: ignore[assignment]  # its file gave it none, so it is numbered
+            yield example
+
+    def gold(self, example: Example) -> Values:
+        if not self.corpus:
+            return example.gold
+        return {name: [(s, as_symbol(z), *t) for s, z, *t in keys] for name, keys in example.gold.items()}
+
+    def declarations(self, spec: Spec, gold: Iterable[Values], folds: Sequence[Sequence[int]]) -> str:
+        gold = list(gold)
+        if not any(each.get("entity") for each in gold):
+            raise Error("the corpus has no labelled spans to learn from")
+        return declare(spec, gold, folds, self.nested) if self.corpus else ""
+
+    def cases(
+        self, spec: Spec, examples: Iterable[Any], gold: Sequence[Values | None] | None = None, first: int = 1
+    ) -> list[Case]:
+        """A label that training never saw is no slip, so it only counts as missed."""
+        if gold is not None or not is_declared(spec):
+            return super().cases(spec, examples, gold, first)
+        examples, known = list(examples), dict(zip(("entity", "relation"), map(set, labels_in(spec))))
+        whole = list(map(self.gold, examples))
+        kept = [{name: [k for k in each[name] if k[1] in known[name]] for name in each} for each in whole]
+        cases = super().cases(spec, examples, kept, first)
+        for case, each in zip(cases, whole):
+            case.notes["gold"] = each
+        return cases
+
+    def check_training(self, cases: Sequence[Case]) -> None:
+        found = [(what, case.id) for case in cases for what in _unlearnable(case, self.nested)]
+        first = dict(reversed(found))
+        if counted := Counter(what for what, _ in found).most_common():
+            lines = (f"  {count:,} {what} (first in {first[what]})" for what, count in counted)
+            logging.getLogger("cclm").warning("\n".join(["training cannot learn", *lines]))
+
+    def decode(self, case: Case, values: Values) -> Sentence:
+        """The sentence with the predicted spans and relations, each with its `score`, in place of its own."""
+        entities, links = sorted(values.get("entity", ())), sorted(values.get("relation", ()))
+        # Without `typed_arguments`, the end of a relation need not be an entity.
+        untyped = {end for key in links for end in key[::2]}.difference(span for span, _ in entities)
+        entities = sorted([*entities, *((span, "span") for span in untyped)])
+        position = {span: number for number, (span, _) in enumerate(entities)}
+        spans = (
+            corpora.Span(*case.example.in_characters(s), as_label(z), _score(case, "entity_score", s, z))
+            for s, z in entities
+        )
+        relations = (
+            Relation(position[s], position[t], as_label(r), _score(case, "relation_score", s, r, t))
+            for s, r, t in links
+        )
+        return replace(case.example.sentence, spans=tuple(spans), relations=tuple(relations))
+
+    def counts(self, case: Case, values: Values) -> Counts:
+        return counts(case, values)
 
 
-def annotations(line: dict[str, Any]) -> Values:
-    """A relation's head and tail count the sentence's entities from 0."""
-    entities = tagged_spans(line["tags"])
-    spans = {number: span for number, (span, _) in enumerate(entities)}
-    relations = [(spans[each["head"]], each["type"], spans[each["tail"]]) for each in line["relations"]]
-    return {"entity": entities, "relation": relations}
+def _score(case: Case, table: str, *key: Any) -> dict[str, float]:
+    score = case.score(table, key)
+    return {} if score is None else {"score": round(score, 4)}
 
 
-def tokens(sentence: Sentence) -> list[str]:
+def _unlearnable(case: Case, nested: bool) -> Iterator[str]:
+    """What kind of thing it is, for each. A `SpanCRF` counts for itself the spans that overlap."""
+    example, gold = case.example, case.gold or {}
+    entities, links = gold.get("entity", []), gold.get("relation", [])
+    yield from ["relations across sentences"] * example.crossing
+    for span in example.sentence.spans:
+        bounds = example.in_tokens((span.start, span.end))
+        if not bounds or example.in_characters(bounds) != (span.start, span.end):
+            yield "bounds of spans that start or end inside a word, which is taken whole"
+        if "gaps" in span.extra:
+            yield "gaps in spans, which are taken whole"
+    for name, keys in case.notes.get("gold", {}).items():
+        yield from ["labels that the specification lacks"] * len({*keys} - {*gold[name]})
+    spans = {span: span[0] - span[1] for span, _ in entities}
+    yield from ["further labels of one span"] * (len(entities) - len(spans))
+    yield from ["further relations of one pair"] * (len(links) - len({key[::2] for key in links}))
+    lost = set() if nested else spans.keys() - apart(spans)
+    for s, _, t in links:
+        if overlaps(s, t):
+            yield "relations between spans that overlap"
+        elif s in lost or t in lost:
+            yield "relations of a span that overlaps a shorter one"
+
+
+def read(path: str | Path) -> list[Example]:
+    """With `tokens` and `counts`, for a task that is made of plain functions."""
+    return RelationsTask().read(path)
+
+
+def tokens(sentence: Example) -> list[str]:
     return sentence.words
 
 
@@ -54,7 +174,7 @@ def shape(word: str) -> str:
     return re.sub(r"[a-z]+", "a", re.sub(r"[A-Z]+", "A", re.sub(r"\d+", "0", word)))
 
 
-def word_features(sentence: Sentence) -> Iterator[list[str]]:
+def word_features(sentence: Example) -> Iterator[list[str]]:
     words = ["<s>", "<s>", *sentence.words, "</s>", "</s>"]
     for i in range(2, len(words) - 2):
         word = words[i].lower()
@@ -68,11 +188,11 @@ def word_features(sentence: Sentence) -> Iterator[list[str]]:
         ]
 
 
-def span_pairs(sentence: Sentence, case: Case) -> list[tuple[Span, Span]]:
-    return pairs(case["Span"], keep=lambda one, other: not overlaps(one, other))
+def span_pairs(sentence: Example, case: Case) -> list[tuple[Span, Span]]:
+    return pairs(case["Span"], keep=lambda one, other: not overlaps(one, other)) if case["Relation"] else []
 
 
-def pair_features(sentence: Sentence, head: Span, tail: Span) -> list[str]:
+def pair_features(sentence: Example, head: Span, tail: Span) -> list[str]:
     words, (first, second) = [word.lower() for word in sentence.words], sorted([head, tail])
     between = words[first[1] : second[0]]
     alone = [
@@ -97,18 +217,38 @@ class PairClassifier(Classifier):
         real = np.array([span in entities for span in case["Span"]], bool)
         return super().targets(case, keys) * real[keys].all(axis=1, keepdims=True)
 
+    # A corpus with no relations leaves it no candidates, and nothing to learn or to store.
+
+    def fit(self, cases: Sequence[Case]) -> None:
+        if self.labels_:
+            super().fit(cases)
+        else:
+            self.restore({})
+
+    def state(self) -> State:
+        return super().state() if self.labels_ else {}
+
+    def restore(self, state: State) -> None:
+        if self.labels_:
+            super().restore(state)
+        else:
+            self.classes_ = np.zeros(1, int)
+
 
 def separately(case: Case, bonus: float) -> Values:
     """The baseline: the CRF's best tagging, and the best relation for each pair of its entities."""
     tagged = case.outputs.last(Lattice).best_spans(1).tolist()
     types, scores = {(start, end): case["Type"][z] for start, end, z, _ in tagged}, case["relation_score"]
-    best = (max(((s, r, t) for r in case["Relation"]), key=scores.get) for s, t in pairs(types))
+    linkable = pairs(types) if case["Relation"] else []
+    best = (max(((s, r, t) for r in case["Relation"]), key=scores.get) for s, t in linkable)
     return {"entity": list(types.items()), "relation": [key for key in best if scores[key] + bonus > 0]}
 
 
 def counts(case: Case, values: Values) -> Counts:
-    gold, found = items(case.gold or {}), items(values)
-    return {name: exact(gold[name], found[name]) for name in gold}
+    gold, found = items(case.notes.get("gold") or case.gold or {}), items(values)
+    missed = {"entities": 0, "relations": getattr(case.example, "crossing", 0)}
+    measured = [name for name in gold if name == "entities" or case["Relation"] or gold[name] or missed[name]]
+    return {name: exact(gold[name], found[name], missed[name]) for name in measured}
 
 
 def items(values: Values) -> dict[str, set[Any]]:

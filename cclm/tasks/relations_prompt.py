@@ -1,37 +1,29 @@
-"""The relations task with nothing to train: its candidates, its baseline, and output to train on."""
+"""The relations task with nothing to train: its candidates and its baseline."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import orjson
-
-from cclm import files
-from cclm.cases import Case, Task, Values
+from cclm.cases import Case, Values
 from cclm.potentials import TokenClassifier, pairs
-from cclm.tasks.relations import Sentence, Span
-from cclm.tasks.relations import counts as counts
-from cclm.tasks.relations import read as read
-from cclm.tasks.relations import tokens as tokens
-
-headline = ["relations"]
+from cclm.tasks.relations import Example, Span
+from cclm.tasks.relations import RelationsTask as RelationsTask
 
 
 @dataclass(eq=False, repr=False)
 class Bounds(TokenClassifier):
-    """The bounds that a sentence's tags give, without their types. Where it has none, the tagger's."""
+    """The bounds of a sentence's own spans, without their types. Where it has none, the tagger's."""
 
     given: bool = True
 
     def supply(self, cases: Sequence[Case]) -> None:
         for case in cases:
-            if self.given and case.example.gold is not None:
-                case.give(self.target_, [span for span, _ in case.example.gold["entity"]])
+            if self.given and (entities := case.example.gold["entity"]):
+                case.give(self.target_, list(dict(entities)))
         if untagged := [case for case in cases if self.target_ not in case.sets]:
             super().supply(untagged)
 
 
-def triples(sentence: Sentence, case: Case) -> list[tuple[Span, str, Span]]:
+def triples(sentence: Example, case: Case) -> list[tuple[Span, str, Span]]:
     return [(head, relation, tail) for head, tail in pairs(case["Span"]) for relation in case["Relation"]]
 
 
@@ -41,22 +33,3 @@ def above(case: Case, threshold: float = 0) -> Values:
     types = dict(sorted(entities, key=entities.get))
     best = {(s, t): r for s, r, t in sorted(scores, key=scores.get) if scores[s, r, t] > threshold}
     return {"entity": list(types.items()), "relation": [(s, r, t) for (s, t), r in best.items()]}
-
-
-def record(case: Case, values: Values) -> dict[str, Any]:
-    """A sentence as `read` takes it, so that output can be corrected and then trained on."""
-    tags, types = ["O"] * len(case.example.words), dict[Span, str](sorted(values["entity"]))
-    for (start, end), label in types.items():
-        tags[start:end] = [f"B-{label}", *[f"I-{label}"] * (end - start - 1)]
-    numbers = {span: number for number, span in enumerate(types)}
-    links = [(s, r, t) for s, r, t in values["relation"] if s in numbers and t in numbers]
-    relations = [{"head": numbers[s], "type": r, "tail": numbers[t]} for s, r, t in links]
-    return {"id": case.id, "tokens": case.example.words, "tags": tags, "relations": relations}
-
-
-def write(records: Iterable[Any], path: str | None) -> None:
-    """A sentence on each line. In a .json file they are one array, which `read` takes."""
-    if not str(path).lower().endswith(".json"):
-        return Task().write(records, path)
-    with files.writing(path) as file:
-        return file.writelines([b"[\n", b",\n".join(map(orjson.dumps, records)), b"\n]\n"])

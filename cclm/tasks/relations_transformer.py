@@ -4,9 +4,7 @@ from scipy.special import logit
 
 from cclm.cases import Case, Values
 from cclm.potentials import apart, pairs
-from cclm.tasks.relations import counts as counts
-from cclm.tasks.relations import read as read
-from cclm.tasks.relations import tokens as tokens
+from cclm.tasks.relations import RelationsTask as RelationsTask
 
 
 def greedy(case: Case, threshold: float) -> Values:

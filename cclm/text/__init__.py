@@ -2,6 +2,7 @@
 
 from cclm.support.arrays import ranges
 from cclm.support.terminal import printable
+from cclm.text.cutting import into_sentences, is_short
 from cclm.text.graph_metrics import graph_ceiling, graph_counts
 from cclm.text.hashing import Template, boolean, hashed
 from cclm.text.metrics import Item, overlap
@@ -31,6 +32,8 @@ __all__ = [
     "graph_counts",
     "hashed",
     "in_segments",
+    "into_sentences",
+    "is_short",
     "overlap",
     "parsed",
     "printable",

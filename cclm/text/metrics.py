@@ -4,8 +4,10 @@ A prediction is right if it matches some gold item, and a gold item is found if 
 it. Under overlap those are different counts. An item that is listed twice counts once.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
+from itertools import product
 
 from cclm.corpora import segmentation
 from cclm.corpora.types import Sentence
@@ -55,6 +57,10 @@ def evaluate(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> dict[tu
     return {key: summed(scores[key]) for key in order}
 
 
+def _layout(sentence: Sentence) -> str:
+    return re.sub(r"\s", " ", sentence.text.rstrip())
+
+
 def pair_up(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> list[tuple[Sentence, Sentence]]:
     """Each gold sentence with the prediction of its id. Sentences that share an id pair up in order."""
     gold, predicted = list(gold), list(predicted)
@@ -64,6 +70,12 @@ def pair_up(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> list[tup
         texts = {str(each.id): each.text for each in whole_gold}
         if all(segmentation.same_text(each.text, texts.get(str(each.id), "")) for each in whole_predicted):
             gold, predicted = whole_gold, whole_predicted
+        elif texts.keys().isdisjoint(str(each.id) for each in whole_predicted):
+            # Plain text is named after its file, so only the texts can tell what goes with what.
+            for sides in product((gold, whole_gold), (predicted, whole_predicted)):
+                truths, guesses = (sorted(filter(_layout, side), key=_layout) for side in sides)
+                if list(map(_layout, truths)) == list(map(_layout, guesses)):
+                    return list(zip(truths, guesses))
     unpaired: dict[str, list[Sentence]] = defaultdict(list)
     for sentence in reversed(predicted):
         unpaired[str(sentence.id)].append(sentence)

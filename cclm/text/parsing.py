@@ -1,5 +1,6 @@
 """Tokens, and tags and dependencies from spaCy, for sentences that do not bring their own."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,10 +17,16 @@ MAX_CHARACTERS = 50 * MAX_TOKENS  # refused before it is tokenized
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO ", "KHMER", "MYANMAR", "TIBETAN")
 
 
-def tokenized(sentence: Sentence) -> Sentence:
-    """Words are runs of letters and digits. Any other character is one, as in scripts that have no spaces."""
+def tokenized(sentence: Sentence, language: str | None = None) -> Sentence:
+    """Words are runs of letters and digits. Any other character is one, as in scripts that have no spaces.
+
+    With the code of a `language`, such as "de", words are spaCy's.
+    """
     if sentence.tokens:
         return sentence
+    if language is not None:
+        offsets = _offsets(_blank(str(language)), sentence)
+        return replace(sentence, tokens=tuple(Token(start, end) for start, end in offsets))
     tokens: list[Token] = []
     in_word = False
     for at, character in enumerate(sentence.text):
@@ -88,6 +95,18 @@ def _doc(nlp: Any, sentence: Sentence, offsets: list[tuple[int, int]]) -> Any:
     words = [sentence.text[start:end] for start, end in offsets]
     spaces = [sentence.text[end : end + 1].isspace() for _, end in offsets]
     return Doc(nlp.vocab, words, spaces, sent_starts=[index == 0 for index in range(len(words))])
+
+
+@cached_pipeline
+def _blank(language: str) -> Any:
+    import spacy
+
+    if not re.fullmatch("[a-z]{2,3}", language):  # it is imported, and may come from a model's folder
+        raise Error(f"language must be one of spaCy's codes, such as en or de, not {language!r:.40}")
+    try:
+        return spacy.blank(language)
+    except ImportError as error:  # there is no such language, or its tokenizer needs another package
+        raise Error(f"spaCy cannot tokenize '{language}': {error}") from None
 
 
 @cached_pipeline

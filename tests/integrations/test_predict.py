@@ -60,15 +60,15 @@ def test_a_text_in_an_input_folder_is_never_replaced(folder, texts):
     assert re.search(r'condemned<.*?data-caption="opinion \d', Path(texts, "a.html").read_text("utf-8"))
 
 
-def trained(task, corpus, folder):
-    recipe = Recipe.load(task)
+def trained(task, corpus, folder, /, **options):
+    recipe = Recipe.load(task, options)
     recipe.model().set_params(tune=None).fit(recipe.task.read(corpus)).save(folder)
     return folder
 
 
 def test_a_page_for_another_task(examples, tmp_path):
     corpus = examples / "tasks/relations-test.json"
-    model = trained("relations", corpus, tmp_path / "model")
+    model = trained("relations", corpus, tmp_path / "model", corpus=False)
     run(model, corpus, "-o", tmp_path / "a.html")
     listed = re.sub("<[^>]*>", "", (tmp_path / "a.html").read_text("utf-8").replace("&#x27;", "'"))
     lines = zip(

@@ -80,6 +80,6 @@ def test_further_labels_are_counted_in_a_warning(caplog):
 def test_the_other_tasks_refuse_another_letter_case(task, suffix, label, tmp_path):
     text = (Path(__file__).parents[2] / f"examples/tasks/{task}-train.{suffix}").read_text(encoding="utf-8")
     (path := tmp_path / f"train.{suffix}").write_text(text.replace(label, label.swapcase()), encoding="utf-8")
-    recipe = Recipe.load(task)
+    recipe = Recipe.load(task, {"corpus": False} if task == "relations" else {})
     with pytest.raises(cclm.Error, match=f"'{label.swapcase()}', which is not in"):
         recipe.model().fit(recipe.task.read(path))

@@ -129,6 +129,11 @@ def test_predicted_relations_train_a_fast_model(tiny):
         )
     assert drafts[3]["entity"]
     run("train", "relations", "draft.json", "-o", "fast")
+    Path("new.txt").write_text("Ada in Vienna. Ada in Vienna.")
+    run("predict", "relations-prompt", "new.txt", *options, "-o", "draft/")
+    assert [sentence.words for sentence in task.read("draft") if sentence.gold["entity"]] == [
+        ["Ada", "in", "Vienna", "."]
+    ] * 2
 
 
 def test_the_guide_needs_no_python(tiny):

@@ -40,9 +40,11 @@ def sentence(**keys):
 @pytest.mark.parametrize("task", MODULES)
 def test_a_file_saved_on_windows(task, read):
     text = SAMPLES[task].train.read_text(encoding="utf-8")
-    assert read(MODULES[task], "\ufeff\r\n" + text.replace("\n", "\r\n") + "\r\n") == read(
-        MODULES[task], text
+    windows, clean = (
+        [getattr(each, "sentence", each) for each in read(MODULES[task], content)]
+        for content in ("\ufeff\r\n" + text.replace("\n", "\r\n") + "\r\n", text)
     )
+    assert windows == clean
 
 
 @pytest.mark.parametrize("tags", ["B-Peop I-Peop O B-Loc", "B-Peop L-Peop O U-Loc"])
@@ -93,7 +95,7 @@ def test_events(read):
 
 
 def test_new_examples_have_no_gold(read):
-    assert read(relations, sentence())[0].gold is None
+    assert read(relations, sentence())[0].gold == {"entity": [], "relation": []}
     assert roles.gold(read(roles, conllu("Birds NOUN 2 _", "sing VERB 0 sing.01"))[0]) is None
     assert read(dependencies, conllu("Birds NOUN _", "sing VERB _"))[0].gold is None
     assert read(citations, "A. Lee. When x <y. 1990.")[0].gold is None
@@ -103,13 +105,13 @@ def test_new_examples_have_no_gold(read):
 @pytest.mark.parametrize(
     ("module", "text", "message"),
     [
-        (relations, '[\n{"tokens": }]', "in.txt:2: expected one JSON array"),
-        (relations, sentence(tags=["O"], relations=[]), "sentence 1: .* one tag for each"),
-        (relations, sentence(tags=["Peop", "O", "O", "O"], relations=[]), "sentence 1: .* not 'Peop'"),
+        (relations, '[\n{"tokens": }]', "in.txt:2:12: this is not valid JSON"),
+        (relations, sentence(tags=["O"], relations=[]), "record 1: there are 1 tags for 4 words"),
+        (relations, sentence(tags=["Peop", "O", "O", "O"], relations=[]), "record 1: .* not 'Peop'"),
         (
             relations,
             sentence(tags=["O"] * 4, relations=[{"head": -1, "tail": 0, "type": "Kill"}]),
-            "sentence 1: .* entity number -1",
+            "record 1: .* joins entities -1 and 0",
         ),
         (roles, conllu("Birds NOUN 2 _", "sing VERB 0 sing.01 V"), "in.txt:1: expected 11 columns"),
         (roles, conllu("Birds NOUN _ _", "sing VERB _ sing.01"), "sentence 1: .* with heads"),

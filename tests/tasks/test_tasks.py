@@ -20,6 +20,7 @@ from cclm.model import Recipe
 from cclm.support import bundled
 
 TASKS = Path(cclm.__file__).parent / "tasks"
+PUBLIC_MODULES = ("cclm.counts", "cclm.files", "cclm.tasks.relations", "cclm.tasks.relations_labels")
 SAMPLES = task_data.samples()
 each_task = pytest.mark.parametrize("task", SAMPLES)
 
@@ -55,7 +56,7 @@ def test_tasks_import_only_public_names(path):
             and not node.module.startswith(own)
         ):
             module, names = importlib.import_module(node.module), {each.name for each in node.names}
-            if node.module in ("cclm.counts", "cclm.files", "cclm.tasks.relations"):  # public as modules
+            if node.module in PUBLIC_MODULES:
                 assert not any(name.startswith("_") for name in names)
             else:
                 assert hasattr(module, "__path__"), node.module

@@ -10,6 +10,7 @@ import cclm
 from cclm.cli import main
 from cclm.corpora import Relation, Sentence, Span
 from cclm.model import Recipe
+from cclm.text import tokenized
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -28,7 +29,17 @@ LINES = [
     for who in PEOPLE
     for where in PLACES
 ]
-EXAMPLES = [relations.Sentence(None, line["tokens"], relations.annotations(line)) for line in LINES]
+
+
+def example(who, where, id=None, **gold):
+    spans = Span(0, len(who), "Peop"), Span(len(who) + 4, len(who) + 4 + len(where), "Loc")
+    sentence = Sentence(id, f"{who} in {where}", spans, (Relation(0, 1, "Live_In"),))
+    made = relations.Example(tokenized(sentence))
+    made.gold = gold or made.gold
+    return made
+
+
+EXAMPLES = [example(who, where) for who in PEOPLE for where in PLACES]
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +63,7 @@ def model_of(encoder, recipe="relations-transformer", **settings):
 
 @pytest.mark.parametrize("loss", ["log_prob", "hinge"])
 def test_it_learns_from_full_partial_and_no_labels(encoder, loss):
-    partial = [each._replace(gold={"entity": each.gold["entity"]}) for each in EXAMPLES[5:8]]
+    partial = [example(*each.words[::2], entity=each.gold["entity"]) for each in EXAMPLES[5:8]]
     model = model_of(encoder, loss=loss, epochs=12).fit([*EXAMPLES[::4], *partial], unlabelled=EXAMPLES[1:4])
     assert model.score(EXAMPLES) == 1
 
@@ -63,6 +74,24 @@ def test_an_example_that_omits_a_table_teaches_nothing_of_it_locally(encoder):
     assert step._lesson(case).links == {(0, 1): None, (2, 3): None}
     with pytest.raises(cclm.Error, match="some examples must have gold for 'relation_score'"):
         step.fit([case])
+
+
+def test_it_learns_nested_spans_with_their_own_labels_and_no_relations(encoder, tmp_path):
+    corpus = [
+        Sentence(text, text, (Span(0, 2, "Who"), Span(0, len(text), "who is where")))
+        for text in (f"{who} in {where}" for who in ("bo", "cy") for where in PLACES)
+    ]
+    model_of(encoder, loss=None, epochs=20).fit(corpus).save(tmp_path)
+    model = cclm.Model.load(tmp_path)
+    assert set(model.spec_.checked.tables["may_overlap"].facts) == {
+        ("Who", "who is where"),
+        ("who is where", "Who"),
+    }
+    (found,) = model.predict(["cy in rome"])
+    assert [(found.text_of(span), span.label) for span in found.spans] == [
+        ("cy", "Who"),
+        ("cy in rome", "who is where"),
+    ]
 
 
 WITH_TRAIT = """
@@ -99,7 +128,9 @@ def test_the_loss_sees_the_scores_that_prediction_gives(encoder, recipe, spec, m
 
 def test_gold_that_breaks_a_rule_is_reported(encoder, caplog):
     backwards = EXAMPLES[0].gold | {"relation": [((2, 3), "Live_In", (0, 1))]}
-    model_of(encoder, epochs=10).fit([EXAMPLES[0]._replace(id="odd", gold=backwards), *EXAMPLES[1:3]])
+    model = model_of(encoder, epochs=10)
+    model.task.corpus = False  # or the signature would come from the slip itself
+    model.fit([example("ann", "oslo", "odd", **backwards), *EXAMPLES[1:3]])
     assert "in 1 of the examples, such as example odd" in caplog.text
 
 

@@ -95,7 +95,7 @@ class Transformer(Potential):
         self.check_symbol("default", self.default, self._symbols(self.target_, 2))
         for label in self.heads or ():
             self.check_symbol("a head", label, self.labels_)
-        wanted = (self.heads or self.labels_) if self.links or self.trait else ()
+        wanted = (self.heads or self.labels_) if self.roles_ or self.trait else ()
         self.heads_ = [number for number, label in enumerate(self.labels_) if label in wanted]
         if not (isinstance(self.ensemble, list | tuple) and all(isinstance(m, dict) for m in self.ensemble)):
             raise Error(f"ensemble must be a list of tables, one for each network, not {self.ensemble!r:.40}")
