@@ -323,7 +323,11 @@ class Model(BaseEstimator):
             self.steps_ = steps
 
     def _rules(self, spec: Spec | None = None, params: Mapping[str, float] | None = None) -> Rules:
-        spec = spec or self.spec_
+        spec, supplied = spec or self.spec_, layout(self.spec_)
+        for name, needed in layout(spec).items():
+            if supplied.get(name, needed) != needed:
+                advice = "keep the model's sets, as by extending the spec.cclm in its folder"
+                raise Error(f"the rules declare '{name}' with other labels or indexes; {advice}")
         # A specification that gives a param another value means it.
         tuned = {k: v for k, v in self.params_.items() if spec.params.get(k) == self.spec_.params[k]}
         return spec, {**tuned, **(params or {})}

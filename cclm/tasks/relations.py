@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from cclm import Error, Spec, corpora
+from cclm import Error, Spec
 from cclm.cases import Case, SentenceTask, State, Task, Values
 from cclm.corpora import Relation, Sentence, read_corpus
+from cclm.corpora import Span as LabelledSpan
 from cclm.counts import Counts, exact
 from cclm.potentials import Classifier, Lattice, apart, overlaps, pairs
 from cclm.tasks.relations_labels import as_label, as_symbol, declare, is_declared, labels_in
@@ -51,8 +52,12 @@ class RelationsTask(SentenceTask):
     def read(self, path: str | Path) -> list[Example]:
         if not self.corpus:
             return self.prepare(list(self.read_new(path)))
-        examples = []
-        for record in read_corpus(path):
+        examples, records = [], read_corpus(path)
+        if bare := [each.id for each in records if each.doc == each.id and each.text and not each.spans]:
+            logging.getLogger("cclm").warning(
+                f"{path}: {len(bare):,} documents, such as {bare[0]}, have no span; are they labelled?"
+            )
+        for record in records:
             own = self.prepare(into_sentences(record))
             own[0].crossing = len(record.relations) - sum(len(each.sentence.relations) for each in own)
             examples += own
@@ -119,7 +124,7 @@ class RelationsTask(SentenceTask):
         entities = sorted([*entities, *((span, "span") for span in untyped)])
         position = {span: number for number, (span, _) in enumerate(entities)}
         spans = (
-            corpora.Span(*case.example.in_characters(s), as_label(z), _score(case, "entity_score", s, z))
+            LabelledSpan(*case.example.in_characters(s), as_label(z), _score(case, "entity_score", s, z))
             for s, z in entities
         )
         relations = (

@@ -126,6 +126,14 @@ def test_a_corpus_with_no_spans_is_refused():
     assert "no labelled spans" in run("train", "relations", "c.jsonl", "-o", "model", status=2).stderr
 
 
+def test_a_document_that_nobody_has_labelled_is_named(caplog):
+    brat_project("project")
+    Path("project/later.txt").write_text("The kiln fires clay.")
+    Path("project/later.ann").write_text("")
+    assert len(Recipe.load("relations").task.read("project")) == 17
+    assert "project: 1 documents, such as later, have no span" in caplog.text
+
+
 def test_a_script_with_no_spaces():
     people, places = ["小明", "王芳", "李雷"], ["北京", "上海", "广州市"]
     corpus = [
@@ -202,7 +210,7 @@ def test_the_rules_can_be_edited_and_ablated():
 
     assert (relations(), relations("--spec", "edited.cclm")) == (16, 0)
     assert relations("--spec", "edited.cclm", "--without", "typed_arguments") >= 16
-    assert "Type" in run("predict", "model", "c.jsonl", "--spec", "relations-pipeline", status=2).stderr
+    assert "spec.cclm" in run("predict", "model", "c.jsonl", "--spec", "relations-pipeline", status=2).stderr
     options = "--variant", "edited.cclm", "--ablate", "--folds", 2, "--json", "--cache", "cache"
     (setting,) = json.loads(run("experiment", "relations", "c.jsonl", *options).stdout)["settings"].values()
     f1 = {name: system["scores"]["relations"]["f1"] for name, system in setting["systems"].items()}
