@@ -170,12 +170,10 @@ def _specialised(
 ) -> tuple[Recipe, dict[str, System]]:
     """With what the task declares from the corpus. All folds share it, so that their scores fit one file."""
     trained_on, recipe = [fold.train for fold in folds], copy.copy(recipe)
-    systems = {
-        title: each._replace(
-            spec=recipe.task.specialise(each.spec, map(recipe.task.gold, corpus), trained_on)
-        )
-        for title, each in systems.items()
-    }
+    systems = dict(systems)
+    for title, system in systems.items():
+        gold = (recipe.task.gold(example) or {} for example in corpus)
+        systems[title] = system._replace(spec=recipe.task.specialise(system.spec, gold, trained_on))
     recipe.spec = systems[name].spec
     return recipe, systems
 

@@ -123,9 +123,10 @@ class RelationsTask(SentenceTask):
         untyped = {end for key in links for end in key[::2]}.difference(span for span, _ in entities)
         entities = sorted([*entities, *((span, "span") for span in untyped)])
         position = {span: number for number, (span, _) in enumerate(entities)}
+        places = (case.example.in_characters(span) for span, _ in entities)
         spans = (
-            LabelledSpan(*case.example.in_characters(s), as_label(z), _score(case, "entity_score", s, z))
-            for s, z in entities
+            LabelledSpan(start, end, as_label(z), _score(case, "entity_score", s, z))
+            for (start, end), (s, z) in zip(places, entities)
         )
         relations = (
             Relation(position[s], position[t], as_label(r), _score(case, "relation_score", s, r, t))
