@@ -21,6 +21,7 @@ from cclm.tasks.relations_labels import as_label, as_symbol, declare, is_declare
 from cclm.text import Passage, into_sentences, is_short, read_sentences, tokenized
 
 Span = tuple[int, int]
+_ONLY_WORDS = "this model takes only lists of words; to read text, give it the option corpus=true"
 
 
 class Example(Passage):
@@ -71,14 +72,14 @@ class RelationsTask(SentenceTask):
 
     def from_sentence(self, sentence: Sentence) -> Sentence:
         """Without a pipeline's tokens, which need not be those of training."""
+        if not self.corpus:
+            raise Error(_ONLY_WORDS)
         return replace(sentence, tokens=())
 
     def passages(self, sentences: Sequence[Sentence]) -> Iterator[Example]:
         for each in sentences:
             if not self.corpus and each.text and not each.tokens:
-                raise Error(
-                    "this model takes only lists of words; to read text, give it the option corpus=true"
-                )
+                raise Error(_ONLY_WORDS)
             example = Example(tokenized(each, self.language), each.tokens)
             if not self.corpus and each.extra.get("record_id", each.id) != each.id:
                 example.id = None  # type: ignore[assignment]  # its file gave it none, so it is numbered

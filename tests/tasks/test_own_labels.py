@@ -1,5 +1,6 @@
 """`relations` on corpora with labels of their own."""
 
+import csv
 import json
 import random
 from dataclasses import replace
@@ -265,6 +266,14 @@ def test_with_many_labels_and_signatures_the_rules_do_not_lower_f1():
     ruled, free = (systems[name]["scores"] for name in ("relations", "No constraints"))
     assert ruled["relations"]["f1"] > free["relations"]["f1"] > 0.5
     assert ruled["entities"]["f1"] >= free["entities"]["f1"]
+
+
+def test_a_spreadsheet():
+    fitted(firings()).save("model")
+    Path("log.csv").write_text("batch,note\n007,The oven fires tile.\n")
+    run("predict", "model", "log.csv", "--text", "note", "-o", "found.csv")
+    (row,) = csv.DictReader(Path("found.csv").read_text("utf-8-sig").splitlines())
+    assert (row["batch"], row["span"], row["heats"]) == ("007", "oven", "tile")
 
 
 def test_the_spacy_component():
