@@ -15,7 +15,7 @@ import numpy as np
 
 from cclm import files
 from cclm.errors import Error, did_you_mean
-from cclm.instances.listed import only_words
+from cclm.instances.listed import first_members, only_words
 from cclm.instances.members import Members, members_of, read_set
 from cclm.instances.scalars import brief, number
 from cclm.instances.tables import Entries, TableReader, masks_of
@@ -114,7 +114,8 @@ class InstanceReader:
                     key: list(v) if key in self._tables and isinstance(v, Iterator) else v
                     for key, v in given.items()
                 }
-                for name in only_words(self._checked, given, sizes, records, named):
+                firsts = first_members(self._checked, given, sizes, records, named)
+                for name in only_words(given, named, firsts):
                     listed[name] = named.pop(name).by_position()
                 for name in named:
                     if flaw := named[name].flaw():

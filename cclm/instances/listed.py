@@ -1,6 +1,6 @@
 """Tells a list of names from a list of words, whose members the instance gives by position."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
@@ -14,11 +14,7 @@ from cclm.language.typed import Checked
 
 
 def only_words(
-    checked: Checked,
-    given: Mapping[str, Any],
-    sizes: Mapping[str, int],
-    records: Mapping[str, Sequence[Any]],
-    named: Mapping[str, Members],
+    given: Mapping[str, Any], named: Mapping[str, Members], firsts: Iterable[tuple[str, Any, bool]]
 ) -> list[str]:
     """The plain lists that hold words. The first member that a table, a field or gold gives decides.
 
@@ -30,7 +26,7 @@ def only_words(
         if isinstance(given[name], list | tuple) and not isinstance(members.names[0], Integral)
     }
     by_position: dict[str, bool] = {}
-    for name, member, in_frame in _first_members(checked, given, sizes, records, named) if lists else ():
+    for name, member, in_frame in firsts if lists else ():
         if name in lists and name not in by_position:
             by_position[name] = _is_position(plain(member), lists[name], in_frame)
     others = set(by_position.values()) == {True}
@@ -48,7 +44,7 @@ def _is_position(member: Any, members: Members, in_frame: bool) -> bool:
     return not (in_frame and all(str(name).isdigit() for name in members.names))
 
 
-def _first_members(
+def first_members(
     checked: Checked,
     given: Mapping[str, Any],
     sizes: Mapping[str, int],
