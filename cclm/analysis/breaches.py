@@ -27,7 +27,7 @@ class Breaches(NamedTuple):
 def breaches(problem: Problem) -> Breaches:
     """A statement is broken when gold decides so, or when no values of the unknown variables keep it."""
     gold, instance = GoldColumns(problem), problem.program.instance
-    possible = (truth_of(gold.values) | gold.unknown.repeat(2)) & gold.given[instance].repeat(2)
+    possible = (truth_of(gold.values != 0) | gold.unknown.repeat(2)) & gold.given[instance].repeat(2)
     provenance = Provenance.within_reach(problem, possible)
     unknown, rows = provenance.depending_on(gold.unknown), provenance.rows
     undecided = np.zeros(len(provenance.instance), bool)
@@ -46,7 +46,11 @@ def _with_unknowns(provenance: Provenance, gold: GoldColumns, undecided: Bools, 
     """Set hard conflicts aside until the rest can hold, and then break as few soft statements as possible."""
     program, conflicts = provenance.grounding.program, []
     (columns,) = gold.known.nonzero()
-    given = forbidding(2 * columns + gold.values[columns], program.instance[columns])
+    given = forbidding(2 * columns + (gold.values[columns] != 0), program.instance[columns])
+    if program.domains:  # each column is at most its gold, and so is its negation
+        literals = np.append(2 * columns, 2 * columns + 1)
+        given = forbidding(literals, program.instance[literals >> 1])
+        given = given._replace(bounds=truth_of(gold.values)[literals])
     soft = provenance.rows.select((undecided & provenance.soft)[provenance.owners]).literals
     scores = totals(soft >> 1, 2.0 * (soft & 1) - 1, len(gold.values))
     hard = (undecided & ~provenance.soft).nonzero()[0]

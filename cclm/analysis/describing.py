@@ -7,6 +7,7 @@ from typing import Any
 from cclm.compiler.frames import slot
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.provenance import Provenance, loop_variables
+from cclm.ilp.domains import Values
 from cclm.inference.problem import Problem
 from cclm.instances.answer import Key, shown
 from cclm.instances.instance import Instance
@@ -26,6 +27,16 @@ class Decision:
 
     def __str__(self) -> str:
         return spell_key(self.variable, self.key, self.words)
+
+
+@dataclass(frozen=True)
+class Amount(Decision):
+    """One key of a numeric variable, at a value."""
+
+    value: float
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} = {self.value:.10g}"
 
 
 @dataclass(frozen=True)
@@ -49,16 +60,17 @@ class GroundStatement:
         return f"{self.constraint} ({self.file}:{self.line})" + (f" at {self.where}" if self.bindings else "")
 
 
-def decisions_at(problem: Problem, chosen: Bools) -> dict[int, Decision]:
-    """The chosen columns that answers show, in the order of an answer."""
+def decisions_at(problem: Problem, chosen: Bools, values: Values) -> dict[int, Decision]:
+    """The chosen columns that answers show, in the order of an answer. Numeric ones have their `values`."""
     found = {}
     for name in problem.plan.shown:
-        axes = problem.plan.checked.tables[name].axes
+        axes, numeric = problem.plan.checked.tables[name].axes, problem.plan.checked.tables[name].numeric
         keys, columns = problem.keys_and_columns(name, chosen)
         for key, column in zip(keys, columns.tolist()):
             instance = problem.database.instances[problem.program.instance[column]]
             words = tuple(words_of(instance, axis, index) for axis, index in zip(axes, key))
-            found[column] = Decision(name, key, words)
+            value = (int if numeric == "int" else float)(values[column])
+            found[column] = Amount(name, key, words, value) if numeric else Decision(name, key, words)
     return found
 
 
@@ -114,4 +126,4 @@ def with_words(member: Any, words: str | None) -> str:
 
 
 def spell_key(variable: str, key: Sequence[Any], words: Sequence[str | None]) -> str:
-    return f"{variable}[{', '.join(map(with_words, key, words))}]"
+    return f"{variable}[{', '.join(map(with_words, key, words))}]" if key else variable

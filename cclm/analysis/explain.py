@@ -17,6 +17,7 @@ from cclm.compiler.frames import Frame
 from cclm.compiler.plan import Grounded, Plan
 from cclm.compiler.provenance import Provenance
 from cclm.errors import Error, naming
+from cclm.ilp.domains import Values
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.prover import OutOfTime, Prover
 from cclm.inference.solving import with_usual_ties
@@ -24,7 +25,6 @@ from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance
 from cclm.language import check_formula, typed
 from cclm.solvers.optimise import optimise
-from cclm.support.arrays import Bools
 
 _ASKED = "why not"  # the constraint that holds the formula; no file can give one this name
 _SOLVING = 0.75  # of the time left: the rest is for the solver's overtime, and for explaining
@@ -33,7 +33,7 @@ _SOLVING = 0.75  # of the time left: the rest is for the solver's overtime, and 
 class _Solved(NamedTuple):
     problem: Problem
     provenance: Provenance  # with those lazy constraints that the solver needed
-    values: Bools
+    values: Values
     answer: Answer
 
 
@@ -55,7 +55,7 @@ def _explained(plan: Plan, instance: Instance, settings: Settings, why_not: str 
         return Conflict(best.answer, conflict, complete=minimal)
     shares = shares_of(best.problem, best.values)
     if why_not is None or formula is None:
-        true = list(decisions_at(best.problem, best.values).values())
+        true = list(decisions_at(best.problem, best.values != 0, best.values).values())
         penalised = describe(best.provenance, best.provenance.broken(best.values))
         overruled, count = overrulings_of(best.problem, best.values, prover)
         complete = best.answer.status == "optimal" and len(overruled) == min(count, MAX_LISTED)
@@ -67,7 +67,7 @@ def _explained(plan: Plan, instance: Instance, settings: Settings, why_not: str 
         conflict, minimal = _conflict(other.provenance, prover)
         return Conflict(best.answer, conflict, why_not, absent, minimal)
     # Declared variables come first, so both programs give them the same columns.
-    values = np.zeros(len(other.values), bool)
+    values = np.zeros_like(other.values)
     declared = 1 + sum(len(best.problem.columns_of(name)) for name in best.problem.plan.variables)
     values[:declared] = best.values[:declared]
     asked = Provenance(other.problem, other.problem.statements[-1:])
@@ -75,13 +75,14 @@ def _explained(plan: Plan, instance: Instance, settings: Settings, why_not: str 
         other, values = best, best.values
     assert other.answer.objective is not None
     loss = best.problem.plan.sign * _difference(best.answer.objective, other.answer.objective)
+    changed = ~np.isclose(other.values, values, rtol=1e-12, atol=1e-9)
     return WhyNot(
         answer=best.answer,
         formula=why_not,
         alternative=other.answer,
         loss=(max(loss, 0.0) if best.answer.status == "optimal" else loss) + 0.0,
-        added=list(decisions_at(other.problem, other.values & ~values).values()),
-        removed=list(decisions_at(other.problem, values & ~other.values).values()),
+        added=list(decisions_at(other.problem, changed & (other.values != 0), other.values).values()),
+        removed=list(decisions_at(other.problem, changed & (values != 0), values).values()),
         shares=[
             replace(new, value=_difference(new.value, old.value))
             for old, new in zip(shares, shares_of(other.problem, other.values))
@@ -125,7 +126,9 @@ def _solve(
         if answer.status == "unknown":
             wanted = "an answer in which the formula holds" if _ASKED in checked.constraints else "an answer"
             raise OutOfTime(f"the time limit passed before {wanted} was found or ruled out")
-    return _Solved(problem, Provenance(problem, problem.statements + lazy), outcome.values, answer)
+    return _Solved(
+        problem, Provenance(problem, problem.statements + lazy), problem.without_slack(outcome.values), answer
+    )
 
 
 def _difference(one: float, other: float) -> float:

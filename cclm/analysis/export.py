@@ -15,6 +15,7 @@ from cclm import files
 from cclm.analysis.export_names import ONE, column_names, row_names
 from cclm.compiler.whole import whole_program
 from cclm.errors import Error
+from cclm.ilp.domains import BINARY, INTEGER, Domains
 from cclm.inference.problem import Problem
 from cclm.support.arrays import Floats
 
@@ -23,19 +24,15 @@ _LINE = 100  # characters after which a row goes on in the next line
 
 
 class _Named(NamedTuple):
-    """`matrix @ x <= bounds`. The columns that `ceilings` does not cover come first, and are 0 or 1."""
+    """`matrix @ x <= bounds`."""
 
     maximize: bool
     objective: Floats
     matrix: sparse.csr_array
     bounds: Floats
-    ceilings: Floats
+    domains: Domains
     columns: list[str]
     rows: list[str]
-
-    @property
-    def binaries(self) -> int:
-        return len(self.columns) - len(self.ceilings)
 
 
 def format_of(path: str | Path) -> str:
@@ -48,12 +45,12 @@ def format_of(path: str | Path) -> str:
 def export(problem: Problem, path: str | Path) -> None:
     """`problem` is eager, and of one instance."""
     write = _lp if format_of(path) == ".lp" else _mps
-    objective, constant, matrix, bounds, ceilings = whole_program(problem)
+    objective, constant, matrix, bounds, domains = whole_program(problem)
     objective[0] = constant
     matrix.eliminate_zeros()
     matrix.sort_indices()
     named = _Named(
-        problem.plan.sign > 0, objective, matrix, bounds, ceilings, column_names(problem), row_names(problem)
+        problem.plan.sign > 0, objective, matrix, bounds, domains, column_names(problem), row_names(problem)
     )
     with files.writing(path) as file:
         file.writelines(f"{line}\n".encode("ascii") for line in write(named))
@@ -83,12 +80,15 @@ def _lp(program: _Named) -> Iterator[str]:
         sign, sense = (-1, ">=") if end > start and weights.max() < 0 else (1, "<=")
         left = list(terms(matrix.indices[start:end].tolist(), sign * weights)) or [f"0 {ONE}"]
         yield from _wrapped([f"{name}:", *left, f"{sense} {_number(sign * bound)}"])
-    if len(program.ceilings):
+    lows, highs, kinds = program.domains
+    if (kinds != BINARY).any():
         yield "Bounds"
-        for name, ceiling in zip(names[program.binaries :], program.ceilings):
-            yield f" 0 <= {name} <= {_number(ceiling)}"
-    yield "Binary"
-    yield from _wrapped(names[: program.binaries])
+        for column in (kinds != BINARY).nonzero()[0]:
+            yield f" {_number(lows[column])} <= {names[column]} <= {_number(highs[column])}"
+    for section, kind in ("Binary", BINARY), ("General", INTEGER):
+        if (kinds == kind).any():
+            yield section
+            yield from _wrapped([names[column] for column in (kinds == kind).nonzero()[0]])
     yield "End"
 
 
@@ -104,6 +104,7 @@ def _wrapped(parts: list[str]) -> Iterator[str]:
 
 def _mps(program: _Named) -> Iterator[str]:
     names, matrix = program.columns, program.matrix.tocsc()
+    integer = [*program.domains.integer.tolist(), False]
     if program.maximize:
         yield "* The objective is negated: minimize it, and negate the optimum."
     yield from ("NAME cclm", "ROWS", f" N {_OBJECTIVE}", f" E {ONE}.is_one")
@@ -114,11 +115,13 @@ def _mps(program: _Named) -> Iterator[str]:
         entries = slice(matrix.indptr[column], matrix.indptr[column + 1])
         for row, weight in zip(matrix.indices[entries].tolist(), matrix.data[entries].tolist()):
             yield f" {names[column]} {program.rows[row]} {_number(weight)}"
-        if column == program.binaries - 1:
-            yield " MARKER 'MARKER' 'INTEND'"
+        if integer[column] != integer[column + 1]:
+            yield f" MARKER 'MARKER' '{'INTEND' if integer[column] else 'INTORG'}'"
     yield from ("RHS", f" RHS {ONE}.is_one 1")
     yield from (f" RHS {name} {_number(bound)}" for name, bound in zip(program.rows, program.bounds) if bound)
     yield "BOUNDS"
-    for name, ceiling in zip(names, [*[1.0] * program.binaries, *program.ceilings]):
-        yield f" UP BOUND {name} {_number(ceiling)}"
+    for name, low, high, _ in zip(names, *program.domains):
+        if low:
+            yield f" LO BOUND {name} {_number(low)}"
+        yield f" UP BOUND {name} {_number(high)}"
     yield "ENDATA"

@@ -43,9 +43,11 @@ def _distinct(names: Iterable[str]) -> list[str]:
 def column_names(problem: Problem) -> list[str]:
     """Column 0, which is in no row, is there to carry the objective's constant."""
     names = [ONE, *(f"cclm.formula({column})" for column in range(1, len(problem.program.scores)))]
+    for column in problem.builder.domains.numeric.nonzero()[0]:
+        names[column] = f"cclm.number({column})"
     for variable in problem.plan.variables:
         for key, column in zip(*problem.keys_and_columns(variable)):
-            names[column] = _name(_escaped(variable), key)
+            names[column] = _name(_escaped(variable), key) + "()" * (not key)  # or `end` would be a keyword
     for group in problem.statements:
         if group.graph:
             names += [_name(f"{_stem(group)}.order", [node]) for node in range(group.graph.nodes)]

@@ -46,7 +46,7 @@ def find_iis(
             if model is None:
                 suspects, chunk = suspects[np.isin(suspects, core)], 2 * chunk
                 continue
-            if len(broken := system.broken(model, suspects)) == 1:
+            if len(broken := undecided[-1:] if chunk == 1 else system.broken(model, suspects)) == 1:
                 needed[broken] = True
                 if not system.rotate(model, suspects, needed):  # another kind of statement may do better
                     suspects = np.random.default_rng(0).permutation(suspects)
@@ -68,9 +68,10 @@ def solve_under(
         for graph in graphs:
             scores[graph.literals >> 1] = -np.random.default_rng(0).uniform(1, 2, len(graph.literals))
     rows = stack([own, given, *provenance.defining(joined([own.literals, 2 * scores.nonzero()[0]]))])
+    program = program._replace(scores=scores, rows=rows)
     return prover.prove(
-        program._replace(scores=scores, rows=rows),
-        lambda values: [graph.cuts(truth_of(values), rows) for graph in graphs],
+        program,
+        lambda values: [graph.cuts(truth_of(values != 0), program.binary_rows()) for graph in graphs],
         graphs,
     )
 
@@ -79,7 +80,7 @@ class _System:
     """The rows of some statements, to be tested with any of the suspects left out.
 
     The SAT solver starts with the rows that are clauses, and learns of the rest when a model breaks them.
-    Its variables are the columns, and then a selector for each statement.
+    Its variables are the columns, and then a selector for each statement. It is of no use for mixed rows.
     """
 
     def __init__(
@@ -96,10 +97,12 @@ class _System:
         self._owners[: len(own.bounds)] = provenance.owners[kept]
         self._row_of, order = rows.owners(), (rows.literals >> 1).argsort(kind="stable")
         self._uses = order, starts_of(np.bincount(rows.literals >> 1, minlength=self._width))
-        self._sat, self._sat_limit = Minisat22(), len(suspects)
+        domains = provenance.grounding.program.domains
+        self._mixed = bool(domains and rows.holding(domains.numeric).any())
+        self._sat, self._sat_limit = Minisat22(), -1 if self._mixed else len(suspects)
         lengths = np.diff(rows.starts)
         unweighted = totals(self._row_of, 1.0 * (rows.weights != 1), len(lengths)) == 0
-        is_clause = unweighted & (rows.bounds == lengths - 1)
+        is_clause = unweighted & (rows.bounds == lengths - 1) & (not self._mixed)
         for row in is_clause.nonzero()[0].tolist():
             self._forbid(self._owners[row], rows.literals[rows.starts[row] : rows.starts[row + 1]])
         self._sat.add_clause([-self._selector(self._always) - 1])  # so that models reach every column
@@ -136,6 +139,8 @@ class _System:
                     yield statement, graph.literals[cycle]
 
     def broken(self, model: Bools, suspects: Ints) -> Ints:
+        if self._mixed:
+            return np.intersect1d(self._provenance.broken(model), suspects)
         chosen = self._in_force(suspects)
         owners = self._owners[self._rows.broken_by(model)]
         cyclic = [statement for statement, _ in self._cycles(truth_of(model), chosen)]
@@ -160,13 +165,17 @@ class _System:
             self._sat_limit = len(suspects) // 2
         statements = joined([self._certain, suspects])
         values, statuses, _ = solve_under(self._provenance, statements, self._given, self._prover)
-        return suspects, None if (statuses == INFEASIBLE).any() else self._provenance.completed(values)
+        if (statuses == INFEASIBLE).any():
+            return suspects, None
+        return suspects, self._provenance.completed(values).astype(float if self._mixed else bool)
 
     def rotate(self, model: Bools, suspects: Ints, needed: Bools) -> bool:
         """`model` breaks one suspect alone. Flip columns so that others are, and mark those as `needed`.
 
-        The walk may cross one needed statement at a time. Returns whether it marked any.
+        The walk may cross one needed statement at a time. Returns whether it is worth going on as before.
         """
+        if self._mixed:
+            return True  # a number cannot be flipped, so no other order of suspects would do better
         rows, chosen, (order, starts) = self._rows, self._in_force(suspects), self._uses
         truth, live, unvisited = truth_of(model), chosen[self._owners], set(suspects.tolist())
         loads = totals(self._row_of, rows.weights * truth[rows.literals], len(rows.bounds))

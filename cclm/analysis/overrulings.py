@@ -9,6 +9,7 @@ import numpy as np
 from cclm.analysis.describing import Decision, GroundStatement, decisions_at, describe, in_file_order
 from cclm.analysis.shares import own_scores
 from cclm.compiler.provenance import Provenance
+from cclm.ilp.domains import Values
 from cclm.ilp.program import truth_of
 from cclm.inference.problem import Problem
 from cclm.inference.prover import OutOfTime, Prover
@@ -23,6 +24,8 @@ MAX_LISTED = 50  # each costs a pass over the rows
 class Overruling:
     """The scores alone would make `preferred` true and `chosen` false, and so gain `gain`.
 
+    For a numeric variable they are one key, at a value up to 1 further on and at its own.
+
     That one change to the answer breaks `rules`. If it breaks none, it loses more in terms of the
     objective that join several decisions.
     """
@@ -33,35 +36,47 @@ class Overruling:
     rules: list[GroundStatement]
 
 
-def overrulings_of(problem: Problem, values: Bools, prover: Prover) -> tuple[list[Overruling], int]:
+def overrulings_of(problem: Problem, values: Values, prover: Prover) -> tuple[list[Overruling], int]:
     """The largest few, as far as time allows, and how many there are. `problem` is of one instance."""
     provenance, found = Provenance(problem, problem.statements), []
-    preferred, chosen, gains = _changes(problem, provenance, values)
+    scores, stepped = (
+        own_scores(problem),
+        np.ones_like(values),
+    )  # `stepped` is what a preferred column becomes
+    preferred, chosen, gains = _changes(problem, provenance, scores, values != 0)
+    if domains := problem.program.domains:
+        stepped = np.where(domains.numeric, (values + np.sign(scores)).clip(domains.lows, domains.highs), 1)
+        shown = problem.variable_numbers(problem.plan.shown) >= 0
+        (moved,) = (shown & domains.numeric & (stepped != values)).nonzero()
+        preferred, chosen = np.append(preferred, moved), np.append(chosen, moved)
+        gains = np.append(gains, (scores * (stepped - values))[moved])
     largest, involved = (-gains).argsort(kind="stable")[:MAX_LISTED], np.zeros(len(values), bool)
     involved[preferred[largest]] = involved[chosen[largest]] = True
-    named, broken_already = decisions_at(problem, involved), provenance.broken(values)
+    before, after = (decisions_at(problem, involved, each) for each in (values, stepped))
+    broken_already = provenance.broken(values)
     with contextlib.suppress(OutOfTime):
         for on, off, gain in zip(*(each[largest].tolist() for each in (preferred, chosen, gains))):
             prover.seconds()
             changed = values.copy()
-            changed[on], changed[off], changed[0] = True, False, False
+            changed[off], changed[on], changed[0] = False, stepped[on], False
             changed = provenance.completed(changed)
             rules = describe(provenance, np.setdiff1d(provenance.broken(changed), broken_already))
             if problem.lazy:
                 lazy = Provenance(problem, problem.ground_lazy(truth_of(changed)))
                 rules = in_file_order(problem, rules + describe(lazy, lazy.broken(changed)))
-            found.append(Overruling(named.get(on), named.get(off), gain, rules))
+            found.append(Overruling(after.get(on), before.get(off), gain, rules))
     return found, len(gains)
 
 
-def _changes(problem: Problem, provenance: Provenance, values: Bools) -> tuple[Ints, Ints, Floats]:
+def _changes(
+    problem: Problem, provenance: Provenance, scores: Floats, values: Bools
+) -> tuple[Ints, Ints, Floats]:
     """The columns that a classifier would make true and false, with 0 for none, and what it would gain.
 
     It takes the best of a choice of labels, and any other decision that scores above 0.
     """
-    scores, swaps = own_scores(problem), []
-    scores[0] = 0
-    alone = problem.variable_numbers(problem.plan.shown) >= 0
+    scores[0], swaps = 0, []
+    alone = problem.variable_numbers(problem.plan.binary) >= 0
     for columns, optional in _choices(problem, provenance):
         if alone[columns].all():
             alone[columns] = False
@@ -97,7 +112,7 @@ def _choices(problem: Problem, provenance: Provenance) -> list[tuple[Ints, bool]
     single, negated = lengths[first] == 1, rows.literals & 1 == 1
     at_most = single | in_some_row(plain & (rows.bounds == 1) & in_every_entry(~negated))
     at_least = in_some_row(plain & (rows.bounds == lengths - 1) & in_every_entry(negated))
-    wanted = alike(problem.variable_numbers(problem.plan.shown)) & at_most
+    wanted = alike(problem.variable_numbers(problem.plan.binary)) & at_most
     wanted &= at_least | (~single & alike(_members(problem)))
     return [
         (np.sort(columns[rows.starts[row] : rows.starts[row + 1]]), not needed)

@@ -10,11 +10,12 @@ import numpy as np
 
 from cclm.compiler.builder import Builder
 from cclm.compiler.frames import Frame
+from cclm.ilp.domains import Values
 from cclm.ilp.program import truth_of
 from cclm.ilp.terms import Terms
 from cclm.inference.problem import Problem
 from cclm.language.typed import Access, Aggregate, Expr, Operation, holds_variables, walk
-from cclm.support.arrays import Bools, Floats
+from cclm.support.arrays import Floats
 
 Kind = Literal["potential", "data", "var", "constant", "penalty"]
 
@@ -28,21 +29,24 @@ class Share:
     value: float
 
 
-def shares_of(problem: Problem, values: Bools) -> list[Share]:
+def shares_of(problem: Problem, values: Values) -> list[Share]:
     """They sum to the objective. `problem` is of one instance, and its plan is the caller's own."""
-    plan, truth = problem.plan, truth_of(values)
-    # With true and false in place of the variables, a term grounds to its value.
+    plan, truth, domains = problem.plan, truth_of(values), problem.program.domains
+    # With true and false in place of the variables, a term grounds to its value. Numbers are
+    # held by their bounds instead.
     database = copy.copy(problem.database)
     database.literals = {
-        name: truth[literals].astype(np.int64) for name, literals in database.literals.items()
+        name: literals if plan.checked.tables[name].numeric else truth[literals].astype(np.int64)
+        for name, literals in database.literals.items()
     }
+    builder = Builder(len(values), domains and domains._replace(lows=values, highs=values))
     database.memo = {}
     sums: dict[tuple[str, Kind], float] = defaultdict(float)
     if objective := plan.checked.objective:
         for term in _terms(objective.value):
             with np.errstate(all="ignore"):
-                _, literals, weights = plan.lineariser.sum(term, objective.place)(Frame(database), Builder())
-            sums[_source(term)] += float(weights @ literals)
+                _, literals, weights = plan.lineariser.sum(term, objective.place)(Frame(database), builder)
+            sums[_source(term)] += float(weights @ truth_of(builder.domains.lows)[literals])
     for group in problem.statements:
         if group.broken is not None:
             paid = float(group.broken.weights @ truth[group.broken.literals])

@@ -27,6 +27,9 @@ class ZeroRows:
         goal, rules = checked.objective, checked.constraints.values()
         statements = [typed.Statement((), goal.value, goal.place)] if goal else []
         statements += [statement for rule in rules for statement in rule.statements]
+        statements += [
+            typed.Statement((), end, b.place) for b in checked.bounds.values() for end in (b.low, b.high)
+        ]
         self._read: set[str] = set()
         self._uses: list[_Use] = []
         for statement in statements:

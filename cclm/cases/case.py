@@ -40,6 +40,11 @@ class Case:
         self.tables: dict[str, Entries] = {}
         self.tokens: Sequence[str] | None = None
         self.outputs = Outputs()
+        for name in (name for name in spec.plan.shown if name in spec.checked.bounds):
+            raise Error(
+                f"models and experiments predict keys, but the variable {name} is numeric; "
+                f"call it _{name} to make it a helper, or use solve"
+            )
         self.notes: dict[Hashable, Any] = {}  # for the user's own functions
         self._listed: dict[str, Members] = {}
         self._scores: dict[str, dict[Key, float]] = {}

@@ -58,7 +58,11 @@ def _summarise(spec: str, checked: "Checked") -> None:
             *(shape(one.name, one.axes) for one in tables if one.kind != "var" and one.facts is None),
         ],
         "params": [f"{name} = {value:.15g}" for name, value in checked.params.items()],
-        "variables": [shape(one.name, one.axes) for one in tables if one.kind == "var"],
+        "variables": [
+            shape(one.name, one.axes) + f": {one.numeric}" * bool(one.numeric)
+            for one in tables
+            if one.kind == "var"
+        ],
         "objective": [checked.objective.sense if checked.objective else "none"],
         "hard constraints": [one.name for one in checked.constraints.values() if one.penalty is None],
         "soft constraints": [one.name for one in checked.constraints.values() if one.penalty is not None],

@@ -5,9 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.compiler.frames import INSTANCE, Frame
-from cclm.ilp.program import FALSE, TRUE, Rows
+from cclm.errors import Error
+from cclm.ilp.domains import Domains
+from cclm.ilp.mixed import Comparison, Indicator, Maximum, Options
+from cclm.ilp.program import FALSE, NO_ROWS, TRUE, Rows, stack
 from cclm.ilp.terms import Inequality, reified, rows_of
-from cclm.support.arrays import Ints
+from cclm.support.arrays import Bools, Ints, joined
+
+_MAX_MIXED_WEIGHT = 1e15  # HiGHS refuses more
 
 
 class Block(NamedTuple):
@@ -17,11 +22,12 @@ class Block(NamedTuple):
     frame: Frame
     bindings: Ints
     defines: Ints | None  # the literal that each row helps to define, where it only defines one
+    deferred: Maximum | Indicator | None = None  # the columns that they define, if the rows are mixed
 
 
 class Builder:
-    def __init__(self, columns: int = 1) -> None:
-        self.columns = columns
+    def __init__(self, columns: int = 1, domains: Domains | None = None) -> None:
+        self.columns, self._domains = columns, domains
         self.column_instances = [np.zeros(1, np.int64)]
         self.blocks: list[Block] = []
         self.rows, self.keeps_rows = 0, True
@@ -31,16 +37,50 @@ class Builder:
         self.column_instances.append(instance)
         return np.arange(2 * first, 2 * self.columns, 2)
 
+    @property
+    def mixed(self) -> bool:
+        return self._domains is not None
+
+    @property
+    def domains(self) -> Domains:
+        known = self._domains or Domains.binary(0)
+        return known.followed_by(Domains.binary(self.columns - len(known.kinds)))
+
+    def new_numbers(self, instance: Ints, domains: Domains) -> Ints:
+        self._domains = self.domains.followed_by(domains)
+        return self.new_literals(instance)
+
+    def maximum(self, frame: Frame, options: Options, caps: Options | None = None) -> Ints:
+        """For each binding, a column that is the largest of its options."""
+        literals = self.new_numbers(frame[INSTANCE], options.domains(frame.size, self.domains))
+        self._defer(frame, Maximum(literals, frame[INSTANCE], options, caps))
+        return literals
+
     def require(self, frame: Frame, inequality: Inequality, unless: Ints | None) -> None:
         """Add a row for each binding, which need not hold where the literal in `unless` is true."""
-        if self.keeps_rows:
-            rows, bindings = rows_of(inequality, unless, frame[INSTANCE], self.columns)
-            self._add(Block(rows, frame, bindings, None))
+        if not self.keeps_rows:
+            return
+        if self._domains and (split := self._split(frame, inequality)):
+            (comparison, inequality), unless = split, frame.full(FALSE) if unless is None else unless
+            rows, bindings = comparison.holding(unless)
+            self._add(Block(_within_limit(rows, frame), frame, bindings, None))
+            unless = np.where(comparison.mixed, TRUE, unless)
+        rows, bindings = rows_of(inequality, unless, frame[INSTANCE], self.columns)
+        self._add(Block(rows, frame, bindings, None))
 
     def reify(self, frame: Frame, inequality: Inequality) -> Ints:
         """For each binding, a literal that is true exactly when an inequality holds."""
-        rows, bindings = rows_of(inequality, None, frame[INSTANCE], self.columns)
-        literals = np.full(frame.size, TRUE)
+        literals, done = np.full(frame.size, TRUE), None
+        if self._domains and (split := self._split(frame, inequality)):
+            comparison, inequality = split
+            undecided, done = (
+                comparison.can_fail & comparison.can_hold,
+                np.where(comparison.mixed, TRUE, FALSE),
+            )
+            literals[comparison.can_fail] = FALSE
+            literals[undecided] = self.new_literals(frame[INSTANCE][undecided])
+            self._defer(frame, Indicator(literals[undecided], comparison, undecided))
+        rows, bindings = rows_of(inequality, done, frame[INSTANCE], self.columns)
         lengths, possible = np.diff(rows.starts), rows.bounds >= 0
         literals[bindings[~possible]] = FALSE
         single, compound = possible & (lengths == 1), possible & (lengths > 1)
@@ -51,6 +91,44 @@ class Builder:
             self._add(Block(reified(rows, new), frame, bindings.repeat(2), new.repeat(2)))
         return literals
 
+    def define(self, helpful: Bools) -> None:
+        """Add the rows of the deferred columns, once all else shows which way each is pushed.
+
+        `helpful` marks the literals that the objective would have larger.
+        """
+        domains = self.domains
+        for k in reversed(range(len(self.blocks))):
+            rows, frame, _, _, deferred = self.blocks[k]
+            if deferred:
+                own = deferred.literals
+                sides = deferred.rows(helpful[own], helpful[own ^ 1], domains, self.new_literals)
+                rows, owners = stack([rows for rows, _ in sides]), joined(owners for _, owners in sides)
+                self.blocks[k] = Block(_within_limit(rows, frame), frame, owners, own[owners], deferred)
+            wanted = rows.literals ^ (rows.weights > 0)
+            helpful[wanted[wanted < len(helpful)]] = True
+
+    def _split(self, frame: Frame, inequality: Inequality) -> tuple[Comparison, Inequality] | None:
+        """The inequality at the bindings where it has a numeric column, if any, and at the others."""
+        sums, domains = inequality.sums, self.domains
+        if not (numeric := domains.numeric[sums.literals >> 1]).any():
+            return None
+        comparison = Comparison(inequality, frame[INSTANCE], domains)
+        return comparison, inequality._replace(sums=sums.select(~numeric & ~comparison.mixed[sums.owners]))
+
+    def _defer(self, frame: Frame, deferred: Maximum | Indicator) -> None:
+        if self.keeps_rows:
+            self._add(Block(NO_ROWS, frame, NO_ROWS.literals, NO_ROWS.literals, deferred))
+
     def _add(self, block: Block) -> None:
         self.blocks.append(block)
         self.rows += len(block.bindings)
+
+
+def _within_limit(rows: Rows, frame: Frame) -> Rows:
+    if np.abs(rows.weights).max(initial=0) >= _MAX_MIXED_WEIGHT:
+        instance = frame.database.instances[rows.instance[rows.owners()[np.abs(rows.weights).argmax()]]]
+        raise Error(
+            f"{instance.place}: a factor of a numeric variable, or the range of a sum of them, is past the "
+            f"limit of {_MAX_MIXED_WEIGHT:g}; narrow the bounds"
+        )
+    return rows

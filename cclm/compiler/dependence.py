@@ -2,7 +2,33 @@
 
 from collections.abc import Collection, Iterator
 
-from cclm.language.typed import Access, Acyclic, Aggregate, Checked, Expr, Operation, Param, children, walk
+from cclm.language.typed import (
+    Access,
+    Acyclic,
+    Aggregate,
+    Checked,
+    Expr,
+    Operation,
+    Param,
+    children,
+    is_mixed,
+    walk,
+)
+
+
+def numeric_part(checked: Checked) -> str | None:
+    """In words, the first thing that needs columns which are not 0 or 1."""
+    for table in checked.tables.values():
+        if table.numeric:
+            return f"the variable {table.name} is {table.numeric}"
+    goal = checked.objective
+    parts: list[tuple[str, Expr | Acyclic]] = [("the objective", goal.value)] if goal else []
+    for name, constraint in checked.constraints.items():
+        parts += [(f"the constraint {name}", one.formula) for one in constraint.statements]
+    for name, expr in parts:
+        if is_mixed(expr):
+            return f"{name} takes min, max or abs of variables, or multiplies a sum of them by a formula"
+    return None
 
 
 def source_of(node: Expr) -> str | None:
@@ -27,6 +53,9 @@ class Dependence:
     def __init__(self, checked: Checked) -> None:
         self.statements: set[str] = set()
         self.obstacles: dict[str, str] = {}
+        self.numeric = numeric_part(checked)
+        if self.numeric:  # the signs of the scores decide which rows there are
+            self.obstacles = dict.fromkeys([*checked.params, *checked.tables], self.numeric)
         for constraint in checked.constraints.values():
             for statement in constraint.statements:
                 formula = statement.formula
@@ -83,7 +112,7 @@ def _nonlinear_uses(expr: Expr) -> Iterator[tuple[Expr | None, str]]:
         case Aggregate("sum", loop, body):
             yield loop.condition, "tests {}"
             yield from _nonlinear_uses(body)
-        case Operation("abs" | "min" | "max" as function):
+        case Operation(function) | Aggregate(function) if function in ("abs", "min", "max", "log", "exp"):
             yield expr, f"takes {function} of {{}}"
         case Operation() | Aggregate():
             yield expr, "tests {}"

@@ -1,4 +1,4 @@
-"""A plan applied to a batch of instances: their 0-1 integer program, and what its rows came from."""
+"""A plan applied to a batch of instances: their integer program, and what its rows came from."""
 
 import contextlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -11,6 +11,7 @@ from cclm.compiler.frames import Frame
 from cclm.compiler.plan import Grounded, Plan, StatementPlan
 from cclm.compiler.sources import Monomials, plan_polynomial
 from cclm.errors import Error
+from cclm.ilp.domains import Values
 from cclm.ilp.program import Program, Rows, stack, truth_of
 from cclm.ilp.terms import Terms, merge
 from cclm.instances.instance import Instance
@@ -40,6 +41,8 @@ class Grounding:
         sources: Collection[str] = (),
         pruned: bool = False,
     ) -> None:
+        if sources and (cause := plan.dependence.numeric):
+            raise Error(f"learning through the rules needs 0-1 variables alone, but {cause}")
         if sources and (cause := plan.dependence.nonlinearity(sources)):
             names = ", ".join(sources)
             raise Error(f"the objective must be linear in {names}, and alone depend on them, but {cause}")
@@ -55,7 +58,7 @@ class Grounding:
             if not np.isfinite(values).all():
                 raise Error(f"the objective is not linear in {name}, as some of its scores are masked")
         self.polynomial: list[Monomials] = []
-        self._pruned = pruned and not self.database.masked and bool(plan.pruning)
+        self._pruned = pruned and not plan.dependence.numeric and bool(plan.pruning)
         gains = self._build(eager, TRIAL_BINDINGS)
         if self.database.cut_short:
             gains = self._build(eager, np.inf)
@@ -68,8 +71,19 @@ class Grounding:
         self.objective = merge(gains)  # by instance, penalties included, in the user's own direction
         scores = self.scores_of(self.objective)
         scores[0] = 0
-        rows = stack([block.rows for block in self.builder.blocks])
-        self.program = Program(scores, np.concatenate(self.builder.column_instances), len(instances), rows)
+        if not sources:
+            self.polynomial = [Monomials(self.objective)]
+        builder, domains = self.builder, None
+        if builder.mixed:
+            helpful = np.column_stack([scores > 0, scores < 0]).ravel()
+            for broken in (grounded.broken for grounded in self.statements if grounded.broken is not None):
+                helpful[broken.literals ^ 1] = True  # analyses ask what can hold, even at no penalty
+            builder.define(helpful)
+            scores, domains = np.pad(scores, (0, builder.columns - len(scores))), builder.domains
+        rows = stack([block.rows for block in builder.blocks])
+        self.program = Program(
+            scores, np.concatenate(builder.column_instances), len(instances), rows, domains
+        )
 
     def scores_of(self, terms: Terms) -> Floats:
         """What each column gains by these terms of the objective, as a number to maximise."""
@@ -97,7 +111,7 @@ class Grounding:
                     raise self._blame(error, "the objective", goal.place) from None
                 if any(block.defines is None for block in self.builder.blocks):
                     self.statements.append(_masks(goal.place, root, self.builder))
-                if self._pruned:
+                if self._pruned and not self.database.masked:
                     plan.pruning.apply(self.database, self.scores_of(merge(gains)))
             for statement in plan.statements:
                 if eager or not statement.lazy:
@@ -144,26 +158,36 @@ class Grounding:
             culprit = f"the constraint {statement.constraint.name}"
             raise self._blame(error, culprit, statement.statement.place) from None
 
-    def ground_lazy(self, truth: Bools, statements: Sequence[StatementPlan] | None = None) -> list[Grounded]:
+    def ground_lazy(self, truth: Values, statements: Sequence[StatementPlan] | None = None) -> list[Grounded]:
         """The lazy statements, at the bindings whose premises are true in `truth`, which is by literal."""
         builder = Builder(self.builder.columns)
-        with self._root(truth) as root:
+        with self._root(truth.astype(bool, copy=False)) as root:
             return [self._ground(statement, root, builder) for statement in statements or self.lazy]
 
-    def cuts(self, values: Bools, record: list[Grounded] | None = None) -> list[Rows]:
+    def cuts(self, values: Values, record: list[Grounded] | None = None) -> list[Rows]:
         """Cutting planes: the lazy constraints that `values` breaks. `record` gets their statements."""
         if not (self.graphs or self.lazy):
             return []
-        truth = truth_of(values)
+        truth = truth_of(values := values.astype(bool, copy=False))
         broken = [_only_broken(grounded, values) for grounded in self.ground_lazy(truth)]
         if record is not None:
             record += broken
         rows = [block.rows for grounded in broken for block in grounded.blocks]
-        return rows + [graph.cuts(truth, self.program.rows) for graph in self.graphs]
+        return rows + [graph.cuts(truth, self.program.binary_rows()) for graph in self.graphs]
 
-    def objectives(self, values: Bools) -> Floats:
+    def without_slack(self, values: Values) -> Values:
+        """With each column that mixed rows define at what it stands for."""
+        if self.program.domains:
+            values = values.copy()
+            for deferred in (block.deferred for block in self.builder.blocks if block.deferred):
+                values[deferred.literals >> 1] = deferred.value(values)
+        return values
+
+    def objectives(self, values: Values) -> Floats:
         owners, literals, weights = self.objective
-        sums = totals(owners, weights * truth_of(values)[literals], self.program.instances)
+        sums = totals(
+            owners, weights * truth_of(self.without_slack(values))[literals], self.program.instances
+        )
         # The sixteenth digit is the noise of adding up, and would show 1.25 as 1.2499999999999998.
         return np.array([float(f"{total:.15g}") for total in sums.tolist()])
 

@@ -63,6 +63,10 @@ class Inputs:
                 return lambda frame: frame.database.values[table.name][rows(frame)]
             case Aggregate("sum", loop, body):
                 return self._total([loop], body, self.number(body))
+            case Aggregate("min" | "max" as operator, loop, body):
+                return self._extreme(_ARITHMETIC[operator], loop, self.number(body))
+            case Operation("log" | "exp"):
+                return self._log_or_exp(expr)
             case Operation(operator, (operand,)) if operator in _UNARY:
                 inner, unary = self.number(operand), _UNARY[operator]
                 return lambda frame: unary(inner(frame))
@@ -122,6 +126,33 @@ class Inputs:
             return totals(inner.within(frame), inner.full(read(inner)), frame.size)
 
         return total
+
+    def _extreme(self, pick: np.ufunc, loop: Loop, read: Reader) -> Reader:
+        enter = self.loops([loop], None)
+
+        def extreme(frame: Frame) -> np.ndarray:
+            inner, found = enter(frame.in_full()), np.zeros(frame.size)
+            owners, values = inner.within(frame), inner.full(read(inner) * 1.0)
+            found[owners] = values
+            pick.at(found, owners, values)
+            return found
+
+        return extreme
+
+    def _log_or_exp(self, call: Operation) -> Reader:
+        """The log of 0 is a mask."""
+        read, function = self.number(call.operands[0]), getattr(np, call.operator)
+
+        def checked(frame: Frame) -> np.ndarray:
+            given = frame.full(read(frame) * 1.0)
+            values = function(given)
+            for binding in (~(values < np.inf)).nonzero()[0][:1]:
+                cause = f"this is the {call.operator} of {given[binding]:g}, which is no finite number"
+                raise frame.error(binding, call.place, cause)
+            frame.database.masked |= bool(np.isinf(values).any())
+            return values
+
+        return checked
 
     def _field(self, field: Field) -> Reader:
         index, name = self.index(field.member, field.set), (field.set.name, field.name)

@@ -11,6 +11,7 @@ from cclm.compiler.frames import INSTANCE, Frame, once_per_frame, slot
 from cclm.compiler.inputs import Inputs, Reader
 from cclm.compiler.logic import Member, flatten, is_literal, negate, operation
 from cclm.compiler.normal_form import shape
+from cclm.ilp import mixed
 from cclm.ilp.program import TRUE
 from cclm.ilp.terms import Inequality, Terms, merge
 from cclm.language.typed import (
@@ -24,6 +25,8 @@ from cclm.language.typed import (
     Param,
     Place,
     holds_variables,
+    is_mixed,
+    is_piecewise,
     walk,
 )
 from cclm.support.arrays import Floats, Ints, ints
@@ -44,6 +47,7 @@ class Lineariser:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         self.literals = cache(self._literals)
+        self._piecewise = cache(self._plan_piecewise)
         self._forms: dict[Hashable, object] = {}
 
     def sum(self, expr: Expr, place: Place) -> Sum:
@@ -69,6 +73,11 @@ class Lineariser:
                 frame.within(frame), frame.full(TRUE), frame.full(number(frame) * scale)
             )
         match expr:
+            case Operation(operator) | Aggregate(operator) if is_piecewise(expr):
+                columns, weight = self._piecewise(expr), -scale if operator == "min" else scale
+                return lambda frame, builder: Terms(
+                    frame.within(frame), columns(frame, builder), frame.full(weight)
+                )
             case Operation("+", operands):
                 return _added([self._sum(operand, scale) for operand in operands])
             case Operation("neg", (operand,)):
@@ -80,6 +89,38 @@ class Lineariser:
                     return self._counted(Member((loop,), body), scale)
                 return self._over([loop], body, self._sum(body, scale))
         return self._counted(Member((), expr), scale)
+
+    def _plan_piecewise(self, expr: Operation | Aggregate) -> Literals:
+        """For each binding, a numeric column: the value of `expr` or, of a `min`, minus that."""
+
+        def plan(part: Expr) -> Sum:
+            return self.sum(operation("neg", part) if expr.operator == "min" else part, expr.place)
+
+        if isinstance(expr, Aggregate):
+            enter, read = self.inputs.loops([expr.loop], None), plan(expr.body)
+
+            def columns(frame: Frame, builder: Builder) -> Ints:
+                inner = enter(frame)
+                options = mixed.Options(mixed.collected(read(inner, builder)), inner.within(frame))
+                return builder.maximum(frame, options)
+
+        elif expr.operator == "when":
+            holds, read = self.literals(expr.operands[0]), plan(expr.operands[1])
+
+            def columns(frame: Frame, builder: Builder) -> Ints:
+                factors = holds(frame, builder), read(frame, builder)
+                return builder.maximum(frame, *mixed.product(*factors, builder.domains))
+
+        else:
+            reads = list(map(plan, expr.operands))
+
+            def columns(frame: Frame, builder: Builder) -> Ints:
+                parts = [read(frame, builder) for read in reads]
+                if expr.operator == "abs":
+                    parts += [mixed.negated(parts[0]), merge([])]
+                return builder.maximum(frame, mixed.side_by_side(parts, frame.size))
+
+        return once_per_frame(self._shared(columns, expr))
 
     def _counted(self, member: Member, weight: float) -> Sum:
         enter, literals = self.inputs.loops(*member), self.literals(member.formula)
@@ -104,7 +145,7 @@ class Lineariser:
         turned, numbers, divisions, formula = factors_of(expr)
         assert formula is not None
         factors, divisors = list(map(self._factor, numbers)), list(map(self.inputs.divisor, divisions))
-        sign, read = sign * turned, self._sum(formula)
+        sign, read, may_be_negative = sign * turned, self._sum(formula), is_mixed(formula)
 
         def product(frame: Frame, builder: Builder) -> Terms:
             scale: float | Floats = sign
@@ -116,7 +157,10 @@ class Lineariser:
             if type(scale) is np.ndarray:
                 scale = frame.each(scale, terms.owners)
                 if frame.database.masked and (masked := np.isnan(scale)).any():
-                    builder.require(frame, Inequality(terms.select(masked), 0.0), None)
+                    forbidden = terms.select(masked)
+                    builder.require(frame, Inequality(forbidden, 0.0), None)
+                    if may_be_negative:
+                        builder.require(frame, Inequality(mixed.negated(forbidden), 0.0), None)
                     scale[masked] = 0.0
             return Terms(terms.owners, terms.literals, terms.weights * scale)
 
@@ -249,6 +293,10 @@ class Lineariser:
             return self._require_each(members, guarded)
         options = flatten(formula, "or")
         compound = [member for member in options if not is_literal(member)]
+        if len(set(options)) == len(options) == len(compound) == 2 and is_mixed(
+            formula
+        ):  # one column chooses between the two
+            compound = compound[1:]
         if not guarded and len(options) > 1 and len(compound) == 1 and not compound[0].loops:
             # The other options switch the compound one off with a big-M, so it needs no column of its own.
             guard = self._any([member for member in options if member not in compound])

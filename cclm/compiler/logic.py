@@ -65,7 +65,7 @@ def is_formula(expr: Expr) -> bool:
     """Whether `expr` is surely 0 or 1."""
     match expr:
         case Access(table):
-            return table.kind == "var"
+            return table.kind == "var" and not table.numeric
         case Operation(operator) | Aggregate(operator):
             return operator in _OPPOSITE or operator in _LOGIC
     return isinstance(expr, Has)
@@ -96,6 +96,8 @@ def may_fail(expr: Expr) -> bool:
             case Field(member=member) if not isinstance(member, Local):
                 return True
             case Operation("/", (_, divisor)) if not (isinstance(divisor, Number) and divisor.value):
+                return True
+            case Operation("log" | "exp"):
                 return True
     return False
 

@@ -154,7 +154,7 @@ def normal(expr: Expr) -> Expr:
             return _ordering(expr)
         case Operation("*", operands):
             return replace(expr, operands=tuple(map(_without_all, operands)))
-        case Aggregate(operator, loop, body):
+        case Aggregate("sum" | "any" | "all" as operator, loop, body):
             terms = summands(body)
             if operator == "sum" and terms[1:] and all(_counts_variables(term) for _, term in terms):
                 sums = [(sign, Aggregate("sum", *narrowed(loop, term, "and"))) for sign, term in terms]

@@ -20,9 +20,12 @@ from cclm.compiler.pruning import Pruning
 from cclm.compiler.simplify import simplified
 from cclm.errors import Error
 from cclm.ilp.acyclic import Graph
+from cclm.ilp.domains import FLOAT, INTEGER, Domains
 from cclm.ilp.terms import Terms
 from cclm.instances.instance import Instance
 from cclm.language import typed
+from cclm.language.checker import bad_bounds
+from cclm.language.limits import MAX_BOUND
 from cclm.language.typed import (
     Access,
     Aggregate,
@@ -67,6 +70,7 @@ class Plan:
         variables = [table for table in checked.tables.values() if table.kind == "var"]
         self.variables = {table.name: self._columns(table) for table in variables}
         self.shown = [name for name in self.variables if not name.startswith("_")]  # the rest are helpers
+        self.binary = [name for name in self.shown if not checked.tables[name].numeric]
         self._dense = [table for table in variables if table.over is None]
         self._copied = sum(len(table.values) for table in self.facts.copied.values())
         goal = checked.objective
@@ -117,6 +121,7 @@ class Plan:
     def _columns(self, variable: typed.Table) -> Callable[[Frame, Builder], None]:
         axes = [Local(f"axis {k}", axis) for k, axis in enumerate(variable.axes)]
         every_key = self.inputs.loops([logic.every_key_loop(variable, axes)], None)
+        domains = self._domains(variable) if variable.numeric else None
 
         def add_columns(root: Frame, builder: Builder) -> None:
             relations = root.database.relations
@@ -126,9 +131,29 @@ class Plan:
                     np.array([*(frame[slot(a)] for a in axes), frame[INSTANCE]])
                 )
             instance = relations[variable.over or variable.name].keys[-1]
-            root.database.literals[variable.name] = np.concatenate([builder.new_literals(instance), _ABSENT])
+            new = builder.new_numbers(instance, domains(root)) if domains else builder.new_literals(instance)
+            root.database.literals[variable.name] = np.concatenate([new, _ABSENT])
 
         return add_columns
+
+    def _domains(self, variable: typed.Table) -> Callable[[Frame], Domains]:
+        bounds, whole = self.checked.bounds[variable.name], variable.numeric == "int"
+        ends = self.inputs.number(bounds.low), self.inputs.number(bounds.high)
+
+        def domains(root: Frame) -> Domains:
+            keys = root.database.relations[variable.over or variable.name].keys
+            frame = root.extend(keys[-1])
+            frame.known.update(zip(map(slot, bounds.key), keys))
+            given = np.array([frame.full(end(frame) * 1.0) for end in ends])
+            # 0.29 * 100 is a little under 29.
+            lows, highs = (np.ceil(given[0] - 1e-9), np.floor(given[1] + 1e-9)) if whole else given
+            for at in (~((lows >= -MAX_BOUND) & (lows <= highs) & (highs <= MAX_BOUND))).nonzero()[0][:1]:
+                key = [root.database.spell(part[[at]], axis)[0] for part, axis in zip(keys, variable.axes)]
+                where = f"at the key {key}, " * bool(key)
+                raise frame.error(at, bounds.place, f"{where}{bad_bounds(variable, *given[:, at])}")
+            return Domains(lows + 0.0, highs + 0.0, np.full(frame.size, INTEGER if whole else FLOAT))
+
+        return domains
 
     def _statement(self, constraint: Constraint, statement: Statement) -> StatementPlan:
         formula = statement.formula
@@ -200,7 +225,7 @@ def _size(variable: typed.Table, instance: Instance) -> int:
 def _is_lazy(statement: Statement) -> bool:
     """Whether this is a rule like transitivity: one plain row for each of some triples of members."""
     formula = statement.formula
-    if isinstance(formula, typed.Acyclic):
+    if isinstance(formula, typed.Acyclic) or typed.is_mixed(formula):
         return False
     members = {local for local in logic.free_locals(formula) if local.set.given}
     decisions = {

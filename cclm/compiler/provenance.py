@@ -8,6 +8,7 @@ from cclm.compiler.frames import INSTANCE
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Grounded
 from cclm.ilp.acyclic import Graph
+from cclm.ilp.domains import Values
 from cclm.ilp.program import FALSE, Rows, forbidding, stack, truth_of
 from cclm.language.typed import Local, Statement
 from cclm.support.arrays import Bools, Ints, joined, starts_of
@@ -52,14 +53,18 @@ class Provenance:
         """The statements that own a row or an edge. The others hold whatever the answer."""
         return np.unique(joined([self.owners, *(start + graph.bindings for start, graph in self.graphs)]))
 
-    def completed(self, values: Bools) -> Bools:
+    def completed(self, values: Values) -> Values:
         """`values` with each formula's column brought into line with the variables."""
         values = values.copy()
-        for rows, columns in self.definitions:
-            values[columns[rows.broken_by(values)]] ^= True
+        for rows, _, _, defines, deferred in self.grounding.builder.blocks:
+            if deferred:
+                values[deferred.literals >> 1] = deferred.value(values)
+            elif defines is not None:
+                wrong = defines[rows.broken_by(values)] >> 1
+                values[wrong] = values[wrong] == 0
         return values
 
-    def broken(self, values: Bools) -> Ints:
+    def broken(self, values: Values) -> Ints:
         """The statements that completed `values` break."""
         owners = [self.owners[self.rows.broken_by(values)]]
         for start, graph in self.graphs:

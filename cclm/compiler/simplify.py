@@ -65,7 +65,7 @@ def simplified(checked: Checked) -> Checked:
     goal = checked.objective
     return replace(
         checked,
-        objective=replace(goal, value=normal(goal.value)) if goal and _is_small(goal.value) else goal,
+        objective=replace(goal, value=normal(goal.value)) if goal and _is_plain(goal.value) else goal,
         constraints={
             name: replace(constraint, statements=tuple(statements(name)))
             for name, constraint in checked.constraints.items()
@@ -73,8 +73,9 @@ def simplified(checked: Checked) -> Checked:
     )
 
 
-def _is_small(*parts: Expr) -> bool:
-    return sum(1 for part in parts for _ in typed.walk(part)) <= _MAX_NODES
+def _is_plain(*parts: Expr) -> bool:
+    small = sum(1 for part in parts for _ in typed.walk(part)) <= _MAX_NODES
+    return small and not any(map(typed.is_mixed, parts))
 
 
 def _merged(*loops: Loop) -> Loop:
@@ -83,7 +84,7 @@ def _merged(*loops: Loop) -> Loop:
 
 def _rule(statement: Statement, hard: bool) -> Rule | None:
     formula, tests = statement.formula, [loop.condition for loop in statement.loops if loop.condition]
-    if isinstance(formula, typed.Acyclic) or not _is_small(formula, *tests):
+    if isinstance(formula, typed.Acyclic) or not _is_plain(formula, *tests):
         return None
     if any(map(logic.may_fail, [formula, *tests])):
         return None

@@ -39,7 +39,7 @@ def _range(expr: Expr, is_zero: Callable[[Access | Has], bool]) -> Range:
             return value, value
         case Access() | Has() if is_zero(expr):
             return 0, 0
-        case Access(table) if table.kind != "var":
+        case Access(table) if table.kind != "var" or table.numeric:
             return _ANYTHING
         case Access() | Has():
             return 0, 1
@@ -66,7 +66,10 @@ def _apply(operator: str, operands: list[Range]) -> Range:
             return sum(low for low, _ in operands), sum(high for _, high in operands)
         case "neg":
             return -high, -low
-        case "*":
+        case "min" | "max":
+            pick = min if operator == "min" else max
+            return pick(low for low, _ in operands), pick(high for _, high in operands)
+        case "*" | "when":
             corners = [a * b if a and b else 0 for a in operands[0] for b in operands[1]]
             return min(corners), max(corners)
         case "/" | "abs":

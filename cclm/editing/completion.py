@@ -5,7 +5,7 @@ import json
 import re
 
 from cclm.editing.document import Document
-from cclm.language.names import FIELD_TYPES, FUNCTIONS, Names
+from cclm.language.names import FIELD_TYPES, FUNCTIONS, NUMERIC_TYPES, Names
 from cclm.language.tokens import LINKS, OPENERS, RESERVED, Token, open_brackets
 from cclm.language.typed import Place, Set
 from cclm.support import bundled
@@ -81,6 +81,12 @@ def _in_head(document: Document, before: list[Token]) -> Choices:
         return _declared(names, "a potential", "a data table")
     if opener == "set" and last == ":":
         return dict.fromkeys(FIELD_TYPES, "a type") | _declared(names, "a set")
+    if opener == "var" and last == ":":
+        return dict.fromkeys(NUMERIC_TYPES, "a type")
+    if opener == "var" and before[-2:-1] and before[-2].kind == ":":
+        return {"in": "a keyword"}
+    if opener == "var" and last in ("in", ".."):
+        return _declared(names, "a param", "a potential", "a data table")
     outermost = next((bracket.kind for bracket in open_brackets(before)), None)
     return _declared(names, "a set" if outermost == "[" else "a symbol") if outermost in ("[", "{") else {}
 

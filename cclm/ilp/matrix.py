@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cclm.ilp.program import Rows
-from cclm.support.arrays import Floats, Ints, totals
+from cclm.support.arrays import Floats, Ints, starts_of, totals
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -28,11 +28,36 @@ class Matrix(NamedTuple):
 
         return csr_array((self.coefficients, self.columns, self.starts), shape=(len(self.bounds), width))
 
+    def two_sided(self) -> tuple[Floats, Matrix]:
+        """Lower bounds and rows, with each equation as one row. Random sums tell which rows are opposites."""
+        lengths, count = np.diff(self.starts), len(self.bounds)
+        owners, noise = (
+            np.arange(count).repeat(lengths),
+            np.random.default_rng(0).random(self.columns.max(initial=0) + 1),
+        )
+        prints = totals(owners, self.coefficients * noise[self.columns], count)
+        _, firsts, groups = np.unique(np.abs(prints), return_index=True, return_inverse=True)
+        earlier, lows = firsts[groups], np.full(count, -np.inf)
+        turned = (prints != prints[earlier]) & (self.bounds == -self.bounds[earlier])
+        lows[earlier[turned]], kept = -self.bounds[turned], ~turned[owners]
+        rest = starts_of(lengths[~turned]), self.columns[kept], self.coefficients[kept], self.bounds[~turned]
+        return lows[~turned], Matrix(*rest)
+
 
 def matrix_of(rows: Rows) -> Matrix:
     negated = rows.literals & 1
     shift = totals(rows.owners(), rows.weights * negated, len(rows.bounds))
     return Matrix(rows.starts, rows.literals >> 1, rows.weights * (1 - 2 * negated), rows.bounds - shift)
+
+
+def component_labels(rows: Rows, width: int) -> Ints:
+    """Numbers the columns, alike where rows join them."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    columns = rows.literals >> 1
+    links = np.ones(len(columns), bool), (columns, columns[rows.starts[rows.owners()]])
+    return connected_components(csr_array(links, shape=(width, width)), directed=False)[1].astype(np.int64)
 
 
 def with_carries(rows: Rows, width: int) -> tuple[Matrix, Floats]:

@@ -1,7 +1,8 @@
-"""The 0-1 program that every solver takes.
+"""The program that every solver takes. Its columns are 0 or 1, unless it has `domains`.
 
 A literal is `2 * column` for a column and `2 * column + 1` for its negation. Column 0 is always
-false and is in no row, so the literals 0 and 1 stand for false and true.
+false and is in no row, so the literals 0 and 1 stand for false and true. The negation of a numeric
+column is 1 minus its value.
 """
 
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cclm.ilp.domains import Domains, Values, exceeding
 from cclm.support.arrays import PLACE, Bools, Floats, Ints, ints, starts_of, totals, unsigned
 from cclm.support.jit import compiled_for
 
@@ -20,7 +22,8 @@ class Rows(NamedTuple):
     """Row `r` says that the weights of its true literals sum to at most `bounds[r]`.
 
     Its entries are `starts[r]:starts[r + 1]`. No column repeats in a row. Weights are positive, and they
-    and the bounds are whole numbers below 2**53, so that sums of them are exact.
+    and the bounds are whole numbers below 2**53, so that sums of them are exact. Only a row with a numeric
+    column, a mixed one, has any numbers.
     """
 
     starts: Ints
@@ -73,7 +76,13 @@ class Rows(NamedTuple):
         """The row of each entry."""
         return np.arange(len(self.bounds)).repeat(self.lengths())
 
-    def broken_by(self, values: Bools) -> Bools:
+    def holding(self, marked: Bools) -> Bools:
+        """Whether each row has any of the marked columns."""
+        return np.bincount(self.owners()[marked[self.literals >> 1]], minlength=len(self.bounds)) > 0
+
+    def broken_by(self, values: Values) -> Bools:
+        if values.dtype != bool:
+            return exceeding(self.owners(), self.weights * truth_of(values)[self.literals], self.bounds)
         broken = np.empty(len(self.bounds), bool)
         _find_broken(self.starts, self.literals, self.weights, self.bounds, truth_of(values), broken)
         return broken
@@ -90,14 +99,19 @@ NO_ROWS = empty_rows(0, 0)
 
 
 class Program(NamedTuple):
-    """Maximise `scores @ x` over 0-1 vectors that satisfy `rows`. No row joins two instances."""
+    """Maximise `scores @ x` over the vectors that satisfy `rows`. No row joins two instances."""
 
     scores: Floats
     instance: Ints  # of each column
     instances: int
     rows: Rows
+    domains: Domains | None = None
 
-    def worth(self, values: Bools) -> Floats:
+    def binary_rows(self) -> Rows:
+        """Those with no numeric column."""
+        return self.rows.select(~self.rows.holding(self.domains.numeric)) if self.domains else self.rows
+
+    def worth(self, values: Values) -> Floats:
         """The score of each instance."""
         return totals(self.instance, self.scores * values, self.instances)
 
@@ -120,10 +134,10 @@ def stack(blocks: Sequence[Rows]) -> Rows:
     return Rows(np.concatenate(starts), *map(np.concatenate, rest))
 
 
-def truth_of(values: Bools) -> Bools:
-    """The truth of each literal, from that of each column."""
-    truth = np.empty(2 * len(values), bool)
-    truth[::2], truth[1::2] = values, ~values
+def truth_of(values: Values) -> Values:
+    """The value of each literal, from that of each column."""
+    truth = np.empty(2 * len(values), values.dtype)
+    truth[::2], truth[1::2] = values, ~values if values.dtype == bool else 1 - values
     return truth
 
 

@@ -11,7 +11,7 @@ from cclm.compiler.plan import Plan
 from cclm.errors import Error, did_you_mean
 from cclm.ilp.program import Rows
 from cclm.inference.evidence import given, hinge, read_evidence
-from cclm.inference.probabilities import too_tangled
+from cclm.inference.probabilities import require_binary, too_tangled
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.scoring import ONES, Inputs
 from cclm.inference.shapes import Group, Shape, ShapeCache, Solutions, evidence_rows
@@ -54,7 +54,7 @@ class Variables(Mapping[str, Any]):
 
 
 class Best(Variables):
-    """Each instance's best answer, in 0s and 1s. One with no answer is all 0, with the objective NaN."""
+    """The values of each instance's best answer. One with no answer is all 0, with the objective NaN."""
 
     objective: Any
     status: np.ndarray
@@ -153,6 +153,7 @@ class Batch:
 
     def log_prob(self, gold: Mapping[str, Any]) -> Any:
         """The log of the probability of gold, which is 0 or 1, summed over what it marks -1 or leaves out."""
+        require_binary(self._plan)
         groups = self._groups
         labelled = list(map(given, groups, read_evidence(self._plan, self._padded, gold, groups)))
         totals, backwards = self._log_partitions(labelled)
@@ -171,6 +172,7 @@ class Batch:
 
         Where gold is unknown, it is completed in the best way.
         """
+        require_binary(self._plan, "the hinge loss needs")
         groups, settings = self._groups, self._settings(solver, time_limit)
         evidence = read_evidence(self._plan, self._padded, gold, groups)
         labelled, losses, flows = list(map(given, groups, evidence)), [], []

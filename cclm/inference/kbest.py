@@ -92,13 +92,16 @@ def _search(problem: Problem, outcome: Outcome, count: int, prover: Prover) -> l
     """Search the components of the instances that have an optimum. Each solve answers a question of each."""
     program, solves = problem.program, SharedSolves(problem)
     shown = problem.variable_numbers(problem.plan.shown) >= 0
+    if program.domains:  # floats have no next best value, so they follow the rest, as helpers do
+        shown &= program.domains.integer
     searches: list[list[LawlerSearch]] = [[] for _ in range(program.instances)]
     rivals: list[list[float]] = [[] for _ in range(program.instances)]
     running = {}
     for component, columns in enumerate(solves.columns):
         if shown[columns].any() and outcome.statuses[at := program.instance[columns[0]]] == OPTIMAL:
+            own = program.scores[columns], shown[columns], outcome.values[columns]
             search = LawlerSearch(
-                columns, program.scores[columns], shown[columns], outcome.values[columns], rivals[at]
+                columns, *own, program.domains and program.domains.select(columns), rivals[at]
             )
             searches[at].append(search)
             running[component] = search.search(count)
@@ -116,7 +119,7 @@ def _search(problem: Problem, outcome: Outcome, count: int, prover: Prover) -> l
 def _confidences(
     problem: Problem, outcome: Outcome, searches: list[list[LawlerSearch]]
 ) -> Iterator[tuple[int, dict[str, dict[Key, float]]]]:
-    worth, names = np.zeros(len(outcome.values)), problem.plan.shown
+    worth, names = np.zeros(len(outcome.values)), problem.plan.binary
     for search in itertools.chain(*searches):
         worth[search.columns] = search.worth
     found: list[dict[str, dict[Key, float]]] = [{name: {} for name in names} for _ in searches]

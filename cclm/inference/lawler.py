@@ -4,6 +4,7 @@ Every other answer drops one of the true decisions or keeps them all and adds so
 answers into regions which differ only in fixed variables (Lawler, 1972), and those solve as quickly
 as the instance itself. A row that merely excludes an answer would ruin the relaxation. The loss of
 dropping a decision bounds every region that drops it, so few regions are ever solved.
+An integer is dropped by lowering it, kept by not doing so, and added by raising it.
 Components that no statement joins are searched side by side, so that one solve serves them all.
 """
 
@@ -15,57 +16,70 @@ from collections.abc import Generator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
+from cclm.ilp.domains import Domains, Values
+from cclm.ilp.matrix import component_labels
 from cclm.ilp.program import Rows, stack
 from cclm.inference.problem import Problem
 from cclm.inference.prover import Prover
 from cclm.solvers.outcome import OPTIMAL
 from cclm.support.arrays import Bools, Floats, Ints, joined, starts_of
 
-Limit = tuple[Ints, int]  # at most so many of these literals are true
+Limit = tuple[Ints, float]  # these literals add up to at most so much
 # Yields limits, and is sent the best values within them, or None.
-Questions = Generator[list[Limit], Bools | None, None]
+Questions = Generator[list[Limit], Values | None, None]
 
 
 class _Region(NamedTuple):
     """Some answers. Columns count within the component."""
 
-    true: Ints
-    false: Ints
-    some_of: tuple[Ints, ...]  # one column of each of these is true
+    kept: Ints  # none of these is under its floor
+    floors: Values
+    dropped: Ints  # each of these is under its ceiling
+    ceilings: Values
+    raised: tuple[tuple[Ints, float], ...]  # each of these groups adds up to more than so much
 
 
 class _Solved(NamedTuple):
     region: _Region
-    values: Bools
-    droppable: Ints  # its true columns that the region leaves open, the surest first
+    values: Values
+    droppable: Ints  # its columns that the region lets fall, the surest first
 
 
 class LawlerSearch:
     """`rivals` are the losses that all components of the instance have found so far, in order."""
 
-    def __init__(self, columns: Ints, scores: Floats, shown: Bools, best: Bools, rivals: list[float]) -> None:
+    def __init__(
+        self,
+        columns: Ints,
+        scores: Floats,
+        shown: Bools,
+        best: Values,
+        domains: Domains | None,
+        rivals: list[float],
+    ) -> None:
+        self._mixed, self._domains = domains is not None, domains or Domains.binary(len(columns))
         self.columns, self._scores, self._shown, self._rivals = columns, scores, shown, rivals
         self.answers, self.losses = [best], [0.0]
         self.worth = np.zeros(len(columns))  # of each true decision: the loss when it must be false
         self.weighed = False  # whether `worth` is complete
         self.frontier = 0.0  # no answer that is still to be found loses less
 
-    def _loss(self, values: Bools | None) -> float:
+    def _loss(self, values: Values | None) -> float:
         if values is None:
             return math.inf
         return max(float(self._scores @ (self.answers[0] * 1.0 - values)), 0.0)
 
     def search(self, count: int) -> Questions:
         """Find the answers that could be among the best `count` of the instance."""
-        for column in (self._shown & self.answers[0]).nonzero()[0]:
-            self.worth[column] = self._loss((yield [(2 * self.columns[column : column + 1], 0)]))
+        best = self.answers[0]
+        for column in (self._shown & (best > self._domains.lows)).nonzero()[0]:
+            lower = 2 * self.columns[column : column + 1], best[column] - 1.0
+            self.worth[column] = self._loss((yield [lower]))
         self.weighed = True
         none, serials = np.zeros(0, np.int64), itertools.count()
         # A solved region has `kept` -1. The others divide a solved one, and have a bound for a loss.
-        queue = [(0.0, -1, next(serials), self._solved(_Region(none, none, ()), self.answers[0]))]
+        queue = [(0.0, -1, next(serials), self._solved(_Region(none, best[:0], none, best[:0], ()), best))]
         while queue:
             self.frontier, kept, _, solved = heapq.heappop(queue)
             if count == 1 or (len(self._rivals) >= count - 1 and self.frontier >= self._rivals[count - 2]):
@@ -80,28 +94,38 @@ class LawlerSearch:
                 self.answers.append(solved.values)
                 self.losses.append(self.frontier)
                 bisect.insort(self._rivals, self.frontier)
-            for kept, bound in enumerate([*self.worth[solved.droppable].tolist(), 0.0]):
+            bounds = np.where(solved.values <= best, self.worth, 0)[solved.droppable]
+            for kept, bound in enumerate([*bounds.tolist(), 0.0]):
                 if bound < math.inf:
                     heapq.heappush(queue, (max(bound, self.frontier), kept, next(serials), solved))
         self.frontier = math.inf
 
-    def _solved(self, region: _Region, values: Bools) -> _Solved:
-        droppable = self._shown & values
-        droppable[region.true] = False
+    def _solved(self, region: _Region, values: Values) -> _Solved:
+        droppable = self._shown & (values > self._domains.lows)
+        droppable[region.kept[values[region.kept] <= region.floors]] = False
         columns = droppable.nonzero()[0]
         return _Solved(region, values, columns[(-self.worth[columns]).argsort(kind="stable")])
 
     def _subregion(self, solved: _Solved, kept: int) -> _Region:
         """The answers that keep the first `kept` droppable decisions, and drop the next or else add one."""
-        (true, false, some_of), values, droppable = solved
+        region, values, droppable = solved
+        held, dropped, raised = droppable[:kept], droppable[kept : kept + 1], region.raised
         if kept == len(droppable):
-            some_of = (*some_of, (self._shown & ~values).nonzero()[0])
-        return _Region(joined([true, droppable[:kept]]), joined([false, droppable[kept : kept + 1]]), some_of)
+            (lower,) = (self._shown & (values < self._domains.highs)).nonzero()
+            raised = (*raised, (lower, float(values[lower].sum())))
+        floors = joined([region.kept, held]), np.append(region.floors, values[held])
+        return _Region(
+            *floors, joined([region.dropped, dropped]), np.append(region.ceilings, values[dropped]), raised
+        )
 
     def _limits(self, region: _Region) -> list[Limit]:
         literals = 2 * self.columns
-        fixed = joined([literals[region.true] + 1, literals[region.false]])
-        return [(fixed, 0), *((literals[columns] + 1, len(columns) - 1) for columns in region.some_of)]
+        fixed = joined([literals[region.kept] + 1, literals[region.dropped]])
+        limits = [(literals[columns] + 1, len(columns) - 1 - total) for columns, total in region.raised]
+        if not self._mixed:
+            return [(fixed, 0), *limits]
+        bounds = np.append(1 - region.floors, region.ceilings - 1)
+        return [*zip(fixed[:, None], bounds.tolist()), *limits]
 
 
 def _components_of(problem: Problem) -> Ints:
@@ -109,10 +133,7 @@ def _components_of(problem: Problem) -> Ints:
     program = problem.program
     if problem.lazy or problem.graphs:
         return program.instance
-    rows, width = program.rows, len(program.scores)
-    columns = rows.literals >> 1
-    links = np.ones(len(columns), bool), (columns, columns[rows.starts[rows.owners()]])
-    return connected_components(csr_array(links, shape=(width, width)), directed=False)[1].astype(np.int64)
+    return component_labels(program.rows, len(program.scores))
 
 
 class SharedSolves:
@@ -126,13 +147,13 @@ class SharedSolves:
         rows = rows._replace(instance=component[rows.literals[rows.starts[:-1]] >> 1])
         self._program = problem.program._replace(instance=component, instances=len(sizes), rows=rows)
 
-    def solve(self, limits: Mapping[int, Sequence[Limit]], prover: Prover) -> dict[int, Bools | None]:
+    def solve(self, limits: Mapping[int, Sequence[Limit]], prover: Prover) -> dict[int, Values | None]:
         """For some components, the best values of their `columns` within further limits, if there are any."""
         program, asked = self._program, np.zeros(self._program.instances, bool)
         asked[list(limits)] = True
 
-        def cuts(values: Bools) -> list[Rows]:
-            found = self._problem.cuts(values & asked[program.instance])
+        def cuts(values: Values) -> list[Rows]:
+            found = self._problem.cuts(values * asked[program.instance])
             if found:  # they hold in every answer, so later solves start with them
                 self._program = self._program.with_rows(*found)
             return [rows.select(asked[rows.instance]) for rows in found]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cclm.compiler.plan import Plan
 from cclm.errors import Error
 from cclm.inference.problem import Problem
 from cclm.instances.answer import Marginals
@@ -13,7 +14,13 @@ from cclm.solvers.counting.regions import Distribution, Marginal
 _EXACT_BINDINGS, _APPROXIMATE_BINDINGS = 200_000, 1_000_000
 
 
+def require_binary(plan: Plan, what: str = "probabilities need") -> None:
+    if cause := plan.dependence.numeric:
+        raise Error(f"{what} 0-1 variables alone, but {cause}")
+
+
 def exact(problem: Problem) -> Distribution | None:
+    require_binary(problem.plan)
     lazy = problem.all_lazy_rows(_EXACT_BINDINGS)
     return None if lazy is None else distributions.exact(problem.program, problem.graphs, lazy)
 

@@ -75,6 +75,7 @@ class Problem(Grounding):
 
     def answers(self, outcome: Outcome) -> list[Answer]:
         objectives = self.objectives(outcome.values)
+        numeric = frozenset(self.plan.checked.bounds)
         bounds, axes = objectives + self.plan.sign * outcome.gaps, self.axes
         return [
             Answer(
@@ -87,6 +88,7 @@ class Problem(Grounding):
                 None,
                 scores,
                 axes,
+                numeric,
             )
             if status <= FEASIBLE
             else Answer(one.id, STATUS_NAMES[status], None, {})
@@ -121,7 +123,7 @@ class Problem(Grounding):
             true = values[columns].nonzero()[0]
             keys, columns = keys.take(true, axis=1), columns[true]
         axes, database = self.plan.checked.tables[variable].axes, self.database
-        if len(columns) > _MANY_KEYS and not database.names:
+        if axes and len(columns) > _MANY_KEYS and not database.names:
             symbols = database.facts.symbols
             members = [range(database.sizes[axis.name].max()) if axis.given else symbols for axis in axes]
             if (possible := math.prod(map(len, members))) < len(columns):
@@ -130,15 +132,19 @@ class Problem(Grounding):
                 codes = np.ravel_multi_index(parts, list(map(len, members)))
                 order = (keys[-1] * possible + codes).argsort(kind="stable")
                 return np.fromiter(product(*members), object, possible)[codes[order]].tolist(), columns[order]
+        if not axes:
+            return [()] * len(columns), columns
         order = np.lexsort((*keys[-2::-1], keys[-1]))
         return list(zip(*map(database.spell, keys.take(order, axis=1), axes))), columns[order]
 
     def _true_keys(self, values: Bools) -> tuple[list[dict[str, list[Key]]], list[dict[str, list[float]]]]:
-        """For each instance, the true keys of each variable that answers show, and their scores."""
+        """For each instance, the true keys, or rows, of each variable that answers show, and their scores."""
         answers: list[dict[str, list[Key]]] = [{} for _ in self.database.instances]
         scored: list[dict[str, list[float]]] = [{} for _ in answers]
         for name in self.plan.shown:
             keys, columns = self.keys_and_columns(name, values)
+            if kind := self.plan.checked.tables[name].numeric:
+                keys = [(*key, value) for key, value in zip(keys, values[columns].astype(kind).tolist())]
             scores = self._given_scores(name, columns).tolist()
             start, ends = 0, self.program.instance[columns].searchsorted(self.database.numbers, "right")
             for answer, own, end in zip(answers, scored, ends.tolist()):

@@ -62,13 +62,13 @@ class Shape:
         known = self._offsets.get(variable)
         if known is None or known[0] != shape[1:]:
             keys, columns = self._variables[variable]
-            offsets = np.asarray(np.ravel_multi_index(keys, shape))
+            offsets = np.atleast_1d(np.ravel_multi_index(keys, shape))
             known = self._offsets[variable] = shape[1:], _index(offsets), _index(columns)
         return known[1:]
 
     def exact(self) -> Distribution | None:
         problem = self._problem
-        if problem and (problem.lazy or problem.graphs):
+        if problem and not _has_all_rows(problem):
             return self._once(probabilities.exact)
         return self._compiled(COUNTING_STEPS)
 
@@ -85,7 +85,7 @@ class Shape:
         """The circuit of a program with no lazy constraints, which serves for the best answers too."""
         with self._lock:
             problem = self._problem
-            if problem and steps > self._steps_tried and not (problem.lazy or problem.graphs):
+            if problem and steps > self._steps_tried and _has_all_rows(problem):
                 rows, self._steps_tried = problem.program.rows, steps
                 self._circuit = compile_circuit(
                     rows, self.width, steps + STEPS_FOR_EACH_ENTRY * self._entries
@@ -118,6 +118,11 @@ class Group(NamedTuple):
     weights: Weights
 
 
+def _has_all_rows(problem: Problem) -> bool:
+    """Whether its 0-1 rows say everything, as a circuit needs."""
+    return not (problem.lazy or problem.graphs or problem.program.domains)
+
+
 def _index(places: Ints) -> Index:
     """A slice where one will do, as it copies many times faster."""
     return slice(places[0], places[-1] + 1) if len(places) and (np.diff(places) == 1).all() else places
@@ -147,7 +152,7 @@ def evidence_rows(scores: Floats, evidence: np.ndarray) -> Rows:
 
 
 def _search(problem: Problem, weights: Weights, settings: Settings) -> Solutions:
-    """Without a circuit. Instances go to the solver together unless they have lazy constraints."""
+    """Without a circuit. Instances go to the solver together where their rows say everything."""
     given, (count, width) = weights.dense(), (len(weights.own), len(weights.shared))
     evidence = weights.evidence if len(weights.evidence) else np.zeros((count, 0), np.int8)
     evidence = np.pad(evidence, [(0, 0), (0, width - evidence.shape[1])])
@@ -157,7 +162,7 @@ def _search(problem: Problem, weights: Weights, settings: Settings) -> Solutions
         problem.program._replace(scores=own).with_rows(evidence_rows(masked, known))
         for own, masked, known in zip(scores, given, evidence)
     ]
-    if problem.lazy or problem.graphs:
+    if not _has_all_rows(problem):
         outcomes, problem = [], copy.copy(problem)
         for program in programs:
             problem.program, problem.settings = program, settings
@@ -168,7 +173,7 @@ def _search(problem: Problem, weights: Weights, settings: Settings) -> Solutions
             _side_by_side(programs), lambda _: [], settings.solver, settings.time_limit
         )
     statuses[constants == -np.inf] = INFEASIBLE
-    answers = values.reshape(count, width) & (statuses <= FEASIBLE)[:, None]
+    answers = values.reshape(count, width) * (statuses <= FEASIBLE)[:, None]
     answers[:, 0] = statuses <= FEASIBLE
     return Solutions(
         np.where(answers[:, 0], constants + (scores * answers).sum(1), -np.inf), answers, statuses

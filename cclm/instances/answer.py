@@ -74,6 +74,7 @@ def _spelled(key: Key) -> str:
 class Answer:
     """`values` holds each variable's true keys, sorted. Without an answer it is empty.
 
+    A `numeric` variable has rows of key, then value, and none for a value of 0.
     `bound` is given when the status is "feasible": no answer has a better objective. `rank` counts from 1
     among the best few. `confidence` is the objective lost when a true key must be false, or infinity.
     """
@@ -88,6 +89,7 @@ class Answer:
     # For each variable: the scores of its true keys, and the names of its sets.
     scores: Mapping[str, list[float]] = field(default_factory=dict, compare=False, repr=False)
     axes: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False, repr=False)
+    numeric: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     def __getitem__(self, variable: str) -> list[Key]:
         if self.objective is None:
@@ -97,13 +99,15 @@ class Answer:
         return self.values[variable]
 
     def to_frame(self, variable: str, library: str | None = None) -> Any:
-        """A variable's true keys, with a column for each set, then `score` and any `confidence`.
+        """A variable's true keys, with a column for each set, then any `value`, `score` and any `confidence`.
 
         The score is the key's number in the potential that the variable is over, or else its weight in the
         objective. `library` is "pandas" or "polars", and by default the first of them that is installed.
         """
         keys, more = self[variable], {"score": self.scores[variable]}
-        if self.confidence is not None:
+        if variable in self.numeric:
+            more = {"value": [row[-1] for row in keys], **more}
+        elif self.confidence is not None:
             more["confidence"] = list(self.confidence[variable].values())
         return frame_of(self.axes[variable], keys, more, library)
 
@@ -138,7 +142,10 @@ class Answer:
         return ("" if self.id is None else f"{self.id}: ") + ", ".join(facts)
 
     def _spelled(self, variable: str) -> str:
-        keys = [_spelled(key) for key in self.values[variable]]
+        if variable in self.numeric:
+            rows = self.values[variable]
+            return " ".join(f"{_spelled(row[:-1])}={row[-1]:.10g}".removeprefix("[]=") for row in rows) or "0"
+        keys = [_spelled(key) if key else "true" for key in self.values[variable]]
         if self.confidence is not None:
             keys = [
                 f"{key}:{loss:.{4 if loss < 1e4 else 14}g}"

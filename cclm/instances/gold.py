@@ -9,13 +9,13 @@ from cclm.instances import data_frames
 from cclm.instances.answer import Key
 from cclm.instances.instance import Instance
 from cclm.instances.members import Members
-from cclm.instances.scalars import brief
+from cclm.instances.scalars import brief, number
 from cclm.language.names import shape
 from cclm.language.typed import Checked, Table
 
 
 class Gold(NamedTuple):
-    keys: dict[str, set[Key]]  # the true ones of each variable that it lists
+    keys: dict[str, set[Key]]  # the true ones of each variable that it lists; if numeric, with their values
     missed: Mapping[str, int]  # how many more are right, but cannot be written in the instance's members
 
     @property
@@ -60,23 +60,31 @@ def _missed(missed: Any, gold: Mapping[str, Any]) -> Mapping[str, int]:
 
 
 def _keys(instance: Instance, variable: Table) -> set[Key]:
-    listed, axes, keys = instance.gold[variable.name], list(map(instance.members, variable.axes)), set()
+    listed, axes = instance.gold[variable.name], list(map(instance.members, variable.axes))
+    width, values = len(axes) + bool(variable.numeric), dict[Key, float]()
     if data_frames.is_frame(listed):
-        listed = data_frames.key_rows(listed, len(axes))
+        listed = data_frames.key_rows(listed, width)
     if not isinstance(listed, list | tuple | set):
         raise Error(f"gold {variable.name}: expected a list of its true keys, not {brief(listed)}")
     for count, given in enumerate(listed, 1):
         key = given if isinstance(given, list | tuple) else [given]
         try:
-            if len(key) != len(axes):
-                raise Error(f"expected a key of {shape(variable.name, variable.axes)}")
-            places = tuple(map(Members.position, axes, key))
+            if len(key) != width:
+                then = ", then its value" * bool(variable.numeric)
+                raise Error(f"expected a key of {shape(variable.name, variable.axes)}{then}")
+            places, value = (
+                tuple(map(Members.position, axes, key)),
+                number(key[-1]) if variable.numeric else 1,
+            )
+            if variable.numeric == "int" and value % 1:
+                raise Error(f"expected a whole number, not {value:g}")
+            if variable.symmetric:
+                places = min(places, variable.mirrored(places))
+            if values.setdefault(tuple([axis.names[at] for axis, at in zip(axes, places)]), value) != value:
+                raise Error("it already has another value")
         except Error as error:
             raise Error(f"gold {variable.name}: key {count} {brief(given)}: {error}") from None
-        if variable.symmetric:
-            places = min(places, variable.mirrored(places))
-        keys.add(tuple([axis.names[at] for axis, at in zip(axes, places)]))
-    return keys
+    return {(*key, value) if variable.numeric else key for key, value in values.items() if value}
 
 
 def by_position(instance: Instance, checked: Checked) -> Instance:

@@ -92,6 +92,8 @@ def members_of(within: Set, sizes: Mapping[str, int], listed: Mapping[str, Membe
 
 def spell(axes: Iterable[Members], keys: Ints) -> list[tuple[Any, ...]]:
     """Keys of positions as keys of names."""
+    if not keys.shape[1]:
+        return [()] * len(keys)
     return list(zip(*(map(axis.names.__getitem__, column) for axis, column in zip(axes, keys.T.tolist()))))
 
 

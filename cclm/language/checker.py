@@ -7,7 +7,7 @@ from typing import Any, cast
 from cclm.language import syntax, typed, values
 from cclm.language.expressions import Expressions
 from cclm.language.inheritance import Declarations
-from cclm.language.limits import MAX_DEPTH, MAX_TERMS, TOO_DEEP, TOO_MANY_TERMS
+from cclm.language.limits import MAX_BOUND, MAX_DEPTH, MAX_TERMS, TOO_DEEP, TOO_MANY_TERMS
 from cclm.language.names import Names, shape
 from cclm.language.problems import Refusal
 from cclm.language.scope import Scope
@@ -37,8 +37,20 @@ def constant_value(expr: typed.Expr, params: Mapping[str, float]) -> float | Non
     return None
 
 
+def bad_bounds(variable: typed.Table, low: float, high: float) -> str | None:
+    if not (abs(low) <= MAX_BOUND and abs(high) <= MAX_BOUND):
+        return (
+            f"the bounds of '{variable.name}' are {low:g}..{high:g}, past the limit of {MAX_BOUND:g} in size"
+        )
+    if math.ceil(low) > high if variable.numeric == "int" else low > high:
+        return f"the bounds of '{variable.name}' are {low:g}..{high:g}, which leave it no value"
+    return None
+
+
 def _as_edge(value: Value) -> Value:
     edge = value.expr
+    if isinstance(edge, typed.Access) and edge.table.numeric:
+        raise Refusal(value.place, f"an edge is 0 or 1, but '{edge.table.name}' is {edge.table.numeric}")
     if not isinstance(edge, typed.Access) or edge.table.kind != "var":
         raise Refusal(value.place, "the term of 'acyclic' is one variable, such as arc[head, child]")
     axes = edge.table.axes
@@ -57,7 +69,7 @@ class Checker:
         self._terms = 0
 
     def specification(self, source: str) -> typed.Checked:
-        names, objective, constraints = self.names, None, {}
+        names, objective, constraints, bounds = self.names, None, {}, {}
         # Whatever is wrong with a definition for any arguments is found even if nothing calls it.
         for definition in names.definitions.values():
             unknown = [None] * len(definition.parameters)
@@ -67,8 +79,14 @@ class Checker:
                 constraints[declaration.name.value] = self._constraint(declaration)
             elif isinstance(declaration, syntax.Objective):
                 objective = self._objective(declaration)
+            elif isinstance(declaration, syntax.Table | syntax.VarOver) and declaration.domain:
+                variable = names.tables.get(declaration.name.value)
+                if variable and (found := self._bounds(variable, declaration.domain)):
+                    bounds[variable.name] = found
         names.problems.raise_any()
-        return typed.Checked(names.params, names.sets, names.tables, objective, constraints, source)
+        return typed.Checked(
+            names.params, names.sets, names.tables, objective, constraints, source, (), bounds
+        )
 
     def formula(self, formula: syntax.Formula) -> typed.Expr:
         found = self._whole(formula.expression, self._scope, values.as_formula)
@@ -87,6 +105,19 @@ class Checker:
             raise self.names.problems.last(
                 value.place, TOO_MANY_TERMS if self._terms > MAX_TERMS else TOO_DEEP
             )
+
+    def _bounds(self, variable: typed.Table, domain: syntax.Domain) -> typed.Bounds | None:
+        place, scope = domain.kind.place, self._scope
+        key = [scope.fresh(f"k{at}", axis, place) for at, axis in enumerate(variable.axes, 1)]
+        low, high = (self._expressions.bound(end, variable, key, scope) for end in (domain.low, domain.high))
+        if not (low and high):
+            return None
+        self._count(low, scope)
+        self._count(high, scope)
+        least, most = (constant_value(end.expr, self.names.params) for end in (low, high))
+        if cause := least is not None and most is not None and bad_bounds(variable, least, most):
+            scope.refuse(place, cause)
+        return typed.Bounds(tuple(cast(typed.Local, one.expr) for one in key), low.expr, high.expr, place)
 
     def _objective(self, objective: syntax.Objective) -> typed.Objective | None:
         value = self._whole(objective.value, self._scope, values.as_number)

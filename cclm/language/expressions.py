@@ -98,6 +98,8 @@ class Expressions:
             return Value(typed.Symbol(name), "symbol" if name in names.symbols else "text", place)
         if name in names.params:
             return Value(typed.Param(name), "number", place)
+        if name in names.tables and not names.tables[name].axes:
+            return members.access(names.tables[name], [], place)
         if name in names.tables:
             raise Refusal(place, f"'{name}' needs its indexes here: {shape(name, names.tables[name].axes)}")
         if name in names.definitions:
@@ -143,7 +145,19 @@ class Expressions:
         return tests[0] if len(tests) == 1 else values.logic("and", place, tests)
 
     def _is_table(self, node: Expression) -> bool:
-        return isinstance(node, Token) and node.kind == "NAME" and node.value in self.names.tables
+        table = isinstance(node, Token) and node.kind == "NAME" and self.names.tables.get(node.value)
+        return bool(table and table.axes)
+
+    def bound(self, node: Expression, variable: typed.Table, key: list[Value], scope: Scope) -> Value | None:
+        """One end of a variable's range. The bare name of a table stands for its number at the same key."""
+        if not self._is_table(node):
+            return self.check(node, scope, _as_bound)
+        table = cast(typed.Table, scope.table(cast(Token, node)))
+        if table.kind != "var" and members.fits(self.names, variable, table):
+            return members.access(table, key, node.place)
+        cause = f"a table of bounds is input with the indexes of {shape(variable.name, variable.axes)}"
+        scope.refuse(node.place, cause + ", and symmetric too" * bool(variable.symmetric))
+        return None
 
     def _dot(self, node: Node, scope: Scope) -> Value | None:
         if not all(isinstance(side, Token) and side.kind == "NAME" for side in node.operands):
@@ -151,6 +165,8 @@ class Expressions:
         left, right = (scope.table(cast(Token, side)) for side in node.operands)
         if not left or not right:
             return None
+        if not (left.axes and right.axes):
+            raise Refusal(node.place, "'@' sums over indexes; write '*' for a variable that has none")
         pairs = [(a, b) for a, b in ((left, right), (right, left)) if members.fits(self.names, a, b)]
         if not pairs:
             shapes = " and ".join(shape(table.name, table.axes) for table in (left, right))
@@ -222,19 +238,19 @@ class Expressions:
                 node.place, "'acyclic' is a whole statement, never part of a formula or a definition"
             )
         if name not in FUNCTIONS and name not in self.names.definitions:
-            return scope.misuse(node.token, "sum, any or all", (*AGGREGATES, "acyclic"))
+            return scope.misuse(node.token, "sum, any, all, min or max", (*AGGREGATES, "acyclic"))
         if name not in AGGREGATES:
-            raise Refusal(node.place, f"only sum, any and all take a 'for'; '{name}' takes plain arguments")
+            cause = f"only sum, any, all, min and max take a 'for'; '{name}' takes plain arguments"
+            raise Refusal(node.place, cause)
         if not loop or not body:
             return None
-        kind: values.Kind = "number" if name == "sum" else "formula"
-        return built(
-            typed.Aggregate(name, loop, body.expr), kind, node.place, [*tests, body], len(loop.clauses)
-        )
+        kind: values.Kind = "formula" if name in ("any", "all") else "number"
+        expr = typed.Aggregate(name, loop, body.expr, node.place)
+        return built(expr, kind, node.place, [*tests, body], len(loop.clauses))
 
     def _call(self, node: Node, scope: Scope) -> Value | None:
         name, place, names = node.token.value, node.place, self.names
-        if name in (*AGGREGATES, "acyclic"):
+        if name in ("sum", "any", "all", "acyclic"):
             raise Refusal(place, f"'{name}' takes a term and a loop, as in {name}(x[i] for i in S)")
         if name not in FUNCTIONS and name not in names.definitions:
             if name in names.tables:
@@ -245,16 +261,17 @@ class Expressions:
         if name in names.definitions:
             return self._inline(node.token, [self.check(one, scope) for one in node.operands], scope)
         arguments = self._all(node.operands, scope)
-        wanted, given = 1 if name == "abs" else 2, len(node.operands)
+        wanted, given = 1 if name in ("abs", "log", "exp") else 2, len(node.operands)
         if given < wanted or (given > wanted and name not in ("min", "max")):
-            more = " or more" if name in ("min", "max") else ""
+            more = " or more, or a term and a loop" if name in ("min", "max") else ""
             raise Refusal(place, f"'{name}' takes {counted(wanted, 'argument')}{more}, not {given}")
         if not arguments:
             return None
         if name in ("overlaps", "contains"):
             return members.spans(names, name, arguments, place)
-        numbers = [values.as_input(values.as_number(one), f"an argument of '{name}'") for one in arguments]
-        return values.operation(name, "number", place, numbers)
+        if name in ("log", "exp"):
+            values.as_input(arguments[0], f"an argument of '{name}'")
+        return values.operation(name, "number", place, list(map(values.as_number, arguments)))
 
     def _inline(self, call: Token, arguments: list[Value | None], scope: Scope) -> Value | None:
         self.names.note_use(call)
@@ -269,6 +286,10 @@ class Expressions:
             return None
         value = self.check(definition.body, scope.called(call, definition, arguments))
         return value and dataclasses.replace(value, place=call.place)
+
+
+def _as_bound(value: Value) -> Value:
+    return values.as_input(values.as_number(value), "a bound", "; write a constraint")
 
 
 def _as_condition(value: Value) -> Value:

@@ -11,7 +11,7 @@ _FORMS = {
     "set": "set S = {a, b}', 'set S' or 'set S(start: int)",
     "potential": "potential p[S, T]",
     "data": "data d[S, T]' or 'data d[S, T] = {(a, b): 2.5}",
-    "var": "var x over p' or 'var x[S, T]",
+    "var": "var x over p', 'var x[S, T]' or 'var x[S]: int in 0..3",
 }
 _WORDS = {"NAME": "a name", "NUMBER": "a number", "STRING": "quoted text", "_NEWLINE": "the end of the line"}
 _FOREIGN = {
@@ -61,6 +61,8 @@ def _layout(token: Token, line: list[Token], first: Token, expected: set[str]) -
 
 def _in_declaration(token: Token, line: list[Token], expected: set[str]) -> str | None:
     opener, last = line[0].kind, line[-1]
+    if opener == "var" and any(earlier.kind == ":" for earlier in line):
+        return "a numeric variable has a type and both bounds, as in 'var x[S]: int in 0..3'"
     if "STRING" in expected and opener != "extends" and (token.kind == "NUMBER" or token.kind in RESERVED):
         return f'a symbol that is not a name needs quotes: "{token.text}"'
     if _open_bracket(line) == "{" and last.kind == "NAME" and token.kind in ("-", ".", "/", "+"):
@@ -116,7 +118,7 @@ def _wanted(expected: set[str], line: list[Token]) -> str:
     closer = CLOSERS.get(bracket, ":" if line and line[0].kind in ("constraint", "for", "if") else "_NEWLINE")
     if expected & {"+", "and", "<->"} and "NUMBER" not in expected:
         return f"an operator or {_WORDS.get(closer, repr(closer))}"
-    wrong = {*CLOSERS.values(), "_NEWLINE", "_DEDENT", "$END", "+", "-"}
+    wrong = {*CLOSERS.values(), "_NEWLINE", "_DEDENT", "$END", "+", "-", ".."}
     wrong |= (
         {":"} if bracket == "[" else set() if bracket or "drop" in (one.kind for one in line) else {",", ":"}
     )

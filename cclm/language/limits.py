@@ -7,6 +7,7 @@ MAX_NAME = 200  # characters in a name or a symbol
 MAX_AXES = 32  # of a table
 MAX_DEPTH = 100  # operators, calls and loop clauses within each other; later stages recurse this deep
 MAX_TERMS = 100_000  # once definitions are written out
+MAX_BOUND = 1e12  # of a numeric variable, in size
 MAX_PROBLEMS = 50  # reported at once
 
 TOO_DEEP = f"this nests deeper than the limit of {MAX_DEPTH} levels"

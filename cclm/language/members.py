@@ -135,7 +135,7 @@ def as_index(names: Names, axis: Set, role: str, value: Value) -> Value:
 def access(table: Table, key: Sequence[Value], place: Place) -> Value:
     is_variable = table.kind == "var"
     expr = Access(table, tuple(index.expr for index in key))
-    value = built(expr, "formula" if is_variable else "number", place, key)
+    value = built(expr, "formula" if is_variable and not table.numeric else "number", place, key)
     value.variables = is_variable
     return value
 

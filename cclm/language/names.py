@@ -13,8 +13,10 @@ from cclm.language.tokens import Token
 from cclm.language.typed import Place, Set, Table
 
 FIELD_TYPES = ("int", "float", "bool", "str")
-AGGREGATES = ("sum", "any", "all")
-FUNCTIONS = (*AGGREGATES, "abs", "min", "max", "overlaps", "contains", "acyclic")
+NUMERIC_TYPES = ("int", "float")
+AGGREGATES = ("sum", "any", "all", "min", "max")
+_YIELDING = ("log", "exp")  # to a definition of the same name, which older files may have
+FUNCTIONS = (*AGGREGATES, "abs", *_YIELDING, "overlaps", "contains", "acyclic")
 _INSTANCE_KEYS = ("id", "gold", "missed")
 _COMPARED = 2000  # names searched for a near miss, so that errors stay quick among huge sets
 
@@ -100,7 +102,7 @@ class Names:
                 self._symbol_set(name, symbols)
             case syntax.GivenSet(fields=fields):
                 self.sets[name] = Set(name, None, {field.value: kind.value for field, kind in fields})
-            case syntax.Definition() if name in FUNCTIONS:
+            case syntax.Definition() if name in FUNCTIONS and name not in _YIELDING:
                 self.problems.add(place, f"'{name}' is built in; give the definition another name")
             case syntax.Definition():
                 self.definitions[name] = declaration
@@ -157,7 +159,14 @@ class Names:
             return
         axes = tuple(self.sets[axis.value] for axis in declaration.axes)
         table = Table(name, declaration.kind, axes, symmetric=self._pair(declaration))
+        table = replace(table, numeric=self._numeric(declaration.domain))
         self.tables[name] = replace(table, facts=self._facts(declaration, table))
+
+    def _numeric(self, domain: syntax.Domain | None) -> str | None:
+        if domain and domain.kind.value not in NUMERIC_TYPES:
+            cause = f"a numeric variable is int or float, not '{domain.kind.value}'"
+            self.problems.add(domain.kind.place, f"{cause}; a variable with no type is 0 or 1")
+        return domain.kind.value if domain else None
 
     def _pair(self, table: syntax.Table) -> tuple[int, int] | None:
         """The two axes that `symmetric` lets change places."""
@@ -205,7 +214,8 @@ class Names:
         name, table = declaration.name.value, self.tables.get(declaration.table.value)
         self.note_use(declaration.table)
         if table and table.kind != "var":
-            self.tables[name] = Table(name, "var", table.axes, over=table.name, symmetric=table.symmetric)
+            numeric = self._numeric(declaration.domain)
+            self.tables[name] = Table(name, "var", table.axes, table.name, None, table.symmetric, numeric)
             return
         inputs = [other.name for other in self.tables.values() if other.kind != "var"]
         self._refuse(declaration.table, "a potential or data table", inputs)
@@ -213,7 +223,7 @@ class Names:
 
 
 def shape(name: str, axes: Iterable[Set]) -> str:
-    return f"{name}[{', '.join(axis.name for axis in axes)}]"
+    return f"{name}[{', '.join(axis.name for axis in axes)}]".removesuffix("[]")
 
 
 def _what(declaration: syntax.Named) -> str:

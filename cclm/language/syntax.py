@@ -93,18 +93,27 @@ class GivenSet:
 
 
 @dataclass
+class Domain:
+    kind: Token
+    low: Expression
+    high: Expression
+
+
+@dataclass
 class Table:
     name: Token
     kind: Literal["potential", "data", "var"]
     axes: list[Token]
     symmetric: Token | None
     facts: list[tuple[list[Token], float]] | None = None
+    domain: Domain | None = None
 
 
 @dataclass
 class VarOver:
     name: Token
     table: Token
+    domain: Domain | None
 
 
 @dataclass

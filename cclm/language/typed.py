@@ -47,6 +47,7 @@ class Table:
     over: str | None = None  # the table whose keys a variable takes; None means every key
     facts: Mapping[tuple[str, ...], float] | None = field(default=None, compare=False)  # data in the file
     symmetric: tuple[int, int] | None = None  # two axes whose members make one key in either order
+    numeric: str | None = None  # "int" or "float", for a variable that is not 0 or 1
 
     def mirrored(self, key: tuple[T, ...]) -> tuple[T, ...]:
         """The other way to write the same key, if there is one."""
@@ -129,9 +130,10 @@ class Has:
 class Operation:
     """An operator or a built-in function.
 
-    `+`, `and`, `or`, `min` and `max` take any number of operands; `neg`, `not` and `abs` take one;
-    `* / -> <-> == != < <= > >=` take two. `a - b` is `a + neg(b)`. `overlaps` and `contains`
-    take four: the `start` and `end` fields of the first member, then those of the second.
+    `+`, `and`, `or`, `min` and `max` take any number of operands; `neg`, `not`, `abs`, `log` and `exp`
+    take one; `* / -> <-> == != < <= > >=` take two. `a - b` is `a + neg(b)`. `overlaps` and `contains`
+    take four: the `start` and `end` fields of the first member, then those of the second. `when` is the
+    product of a formula and a number that both hold variables.
     """
 
     operator: str
@@ -157,9 +159,10 @@ class Loop:
 
 @dataclass(frozen=True)
 class Aggregate:
-    operator: Literal["sum", "any", "all"]
+    operator: Literal["sum", "any", "all", "min", "max"]
     loop: Loop
     body: Expr
+    place: Place = field(default=Place("", 0, 0, ""), compare=False)
 
 
 Expr = Number | Param | Symbol | Local | Field | Rank | Access | Has | Operation | Aggregate
@@ -197,6 +200,16 @@ class Objective:
 
 
 @dataclass(frozen=True)
+class Bounds:
+    """The least and the most that a numeric variable is, at the `key` that they may read."""
+
+    key: tuple[Local, ...]
+    low: Expr
+    high: Expr
+    place: Place = field(compare=False)
+
+
+@dataclass(frozen=True)
 class Checked:
     """Every mapping is in declared order."""
 
@@ -207,6 +220,7 @@ class Checked:
     constraints: Mapping[str, Constraint]
     source: str = field(default="", compare=False)  # a text that extends nothing and checks to the same
     files: tuple[str, ...] = field(default=(), compare=False)  # those that it was read from
+    bounds: Mapping[str, Bounds] = field(default_factory=dict)
 
 
 def children(expr: Expr) -> tuple[Expr, ...]:
@@ -231,3 +245,16 @@ def walk(expr: Expr) -> Iterator[Expr]:
 
 def holds_variables(expr: Expr) -> bool:
     return any(isinstance(node, Access) and node.table.kind == "var" for node in walk(expr))
+
+
+def is_mixed(expr: Expr | Acyclic) -> bool:
+    """Whether it needs columns that are not 0 or 1."""
+    return not isinstance(expr, Acyclic) and any(
+        node.table.numeric if isinstance(node, Access) else is_piecewise(node) for node in walk(expr)
+    )
+
+
+def is_piecewise(expr: Expr) -> bool:
+    """Whether it is one of several sums of variables, and an answer decides which."""
+    operator = expr.operator if isinstance(expr, Operation | Aggregate) else None
+    return operator in ("min", "max", "abs", "when") and holds_variables(expr)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cclm.language.problems import Refusal
-from cclm.language.typed import Expr, Number, Operation, Place, Set, Symbol
+from cclm.language.typed import Access, Expr, Number, Operation, Place, Set, Symbol
 
 Kind = Literal["number", "formula", "symbol", "text"]
 _TWO_LEVELS = ("<->", "==", "!=", "<", "<=", ">", ">=")  # the compiler rewrites each as two
@@ -66,9 +66,8 @@ def as_formula(value: Value) -> Value:
     if value.kind in ("symbol", "text"):
         raise Refusal(value.place, f"this is {described(value)}, which is neither true nor false; compare it")
     if value.kind == "number" and value.variables:
-        raise Refusal(
-            value.place, "a sum of variables is neither true nor false; compare it, as in '... >= 1'"
-        )
+        what = "a numeric variable" if isinstance(value.expr, Access) else "a sum of variables"
+        raise Refusal(value.place, f"{what} is neither true nor false; compare it, as in '... >= 1'")
     return value
 
 
@@ -118,27 +117,33 @@ def quotient(left: Value, right: Value, place: Place) -> Value:
 
 
 def product(left: Value, right: Value, place: Place) -> Value:
-    """A product in which at most one factor holds variables: formulas are multiplied by `and`."""
+    """A product in which at most one factor holds variables: formulas are joined by `and`, and `when`."""
     if left.kind == right.kind == "formula":
         return logic("and", place, [left, right])
     if not (left.variables and right.variables):
         return operation("*", "number", place, [as_number(left), as_number(right)])
     factors = _factors(left, place) + _factors(right, place)
-    formula = logic("and", place, [factor for factor in factors if factor.variables])
+    formulas = [factor for factor in factors if factor.variables and factor.kind == "formula"]
+    amounts = [factor for factor in factors if factor.variables and factor.kind != "formula"]
+    if amounts[1:]:
+        raise Refusal(place, "both factors hold variables and neither is a formula, so this is not linear")
+    decided = logic("and", place, formulas) if formulas[1:] else formulas[0]
+    if amounts:
+        decided = operation("when", "number", place, [decided, *amounts])
     numbers = [factor for factor in factors if not factor.variables]
-    return functools.reduce(lambda a, b: operation("*", "number", place, [a, b]), [*numbers, formula])
+    return functools.reduce(lambda a, b: operation("*", "number", place, [a, b]), [*numbers, decided])
 
 
 def _factors(value: Value, place: Place) -> list[Value]:
-    """`value` as a product of formulas and numbers from the input."""
+    """`value` as a product of as many factors as it has."""
     if value.kind == "formula" or not value.variables:
         return [value]
     match value.expr:
         case Operation(operator="neg"):
             return [Value(Number(-1.0), "number", place), *_factors(value.parts[0], place)]
-        case Operation(operator="*"):
+        case Operation(operator="*" | "when"):
             return _factors(value.parts[0], place) + _factors(value.parts[1], place)
         case Operation(operator="/", place=division):
             inverse = quotient(Value(Number(1.0), "number", place), value.parts[1], division)
             return [inverse, *_factors(value.parts[0], place)]
-    raise Refusal(place, "both factors hold variables and one is a sum; only formulas multiply each other")
+    return [value]

@@ -1,4 +1,4 @@
-"""Solvers for the 0-1 integer linear program."""
+"""Solvers for the integer linear program."""
 
 from cclm.solvers.mip import Mip, Result
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN

@@ -73,16 +73,18 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_unlock)
 
 
-def call(name: str, mip: Mip, seconds: float, integer: bool = True) -> Result:
-    """Solve the program or, unless `integer`, its LP relaxation."""
+def call(name: str, mip: Mip, seconds: float) -> Result:
     seconds = min(max(seconds, 0.0), _NO_LIMIT)
-    options = OPTIONS[name](seconds)
+    options, (whole,) = OPTIONS[name](seconds), np.full(len(mip.scores), mip.integer).nonzero()
+    integer = True if len(whole) == len(mip.scores) else (whole,) if len(whole) else False
+    if name == "HIGHS":
+        options["mip_feasibility_tolerance"] = mip.tolerance
     if not mip.presolve:
         options.get("scipy_options", options.get("scip_params", options)).update(
             _WITHOUT_PRESOLVE.get(name, {})
         )
     with _lock, warnings.catch_warnings(action="ignore"), _banners_to_stderr(), _ctrl_c_deferred():
-        x = cp.Variable(len(mip.scores), integer=integer, bounds=[0, mip.ceilings])
+        x = cp.Variable(len(mip.scores), integer=integer, bounds=[mip.floors, mip.ceilings])
         rows = mip.matrix.sparse(x.size) @ x <= mip.matrix.bounds
         problem = cp.Problem(cp.Minimize(-mip.scores @ x), [rows])
         # In steps, since `solve` raises one error for a missing licence and for a time-out with no answer.
@@ -97,14 +99,14 @@ def call(name: str, mip: Mip, seconds: float, integer: bool = True) -> Result:
         raise KeyboardInterrupt
     if solution.status in (cp.INFEASIBLE, cp.settings.INFEASIBLE_OR_UNBOUNDED):
         if name in ("HIGHS", "SCIPY") and mip.presolve:  # theirs has called feasible programs infeasible
-            return call(name, mip._replace(presolve=False), seconds - (time.monotonic() - started), integer)
+            return call(name, mip._replace(presolve=False), seconds - (time.monotonic() - started))
         return Result(INFEASIBLE)
     values = (solution.primal_vars or {}).get(x.id)
     if values is None:
         if integer and time.monotonic() - started < seconds / 2:
             raise Error(f"{name} stopped with no answer, and the status '{solution.status}'")
         return Result(UNKNOWN)
-    bound = -getattr(details, "mip_dual_bound", -np.inf)
+    bound = -getattr(details, "mip_dual_bound", -np.inf) if integer else np.inf
     return Result(OPTIMAL if solution.status == cp.OPTIMAL else FEASIBLE, np.asarray(values), bound)
 
 

@@ -33,7 +33,7 @@ class CvxpySolver:
 
     def __call__(self, components: Components, seconds: Floats) -> Outcome:
         components = strengthen(components)
-        return settle(components, *self._relax(components, seconds), seconds, self._solve_mip)
+        return settle(components, *self._relax(components, seconds), seconds, self.solve_mip)
 
     def _relax(self, components: Components, seconds: Floats) -> tuple[Bools, Ints]:
         """A component whose LP relaxation has a 0-1 optimum is solved."""
@@ -45,9 +45,10 @@ class CvxpySolver:
         scales = np.array([scale_of(components.scores[components.span(k)]) for k in range(count)])
         scores = components.scores * scales.repeat(np.diff(components.column_starts))
         allowance = min(seconds[components.instances()].max() / 2, LONGEST_WAIT)
-        started, relaxation = time.monotonic(), Mip(scores, matrix_of(rows.scaled()), np.ones(width))
+        relaxation = Mip(scores, matrix_of(rows.scaled()), np.ones(width), integer=False)
+        started = time.monotonic()
         try:
-            result = cvxpy_call.call(self.name, relaxation, allowance, integer=False)
+            result = cvxpy_call.call(self.name, relaxation, allowance)
         except Error:  # a free licence may allow each component, and if not, that call says why
             return values, statuses
         seconds -= (time.monotonic() - started) / len(seconds)
@@ -57,7 +58,7 @@ class CvxpySolver:
             statuses[components.of_rows()[rows.broken_by(values)]] = UNKNOWN
         return values, statuses
 
-    def _solve_mip(self, mip: Mip, seconds: float) -> Result:
+    def solve_mip(self, mip: Mip, seconds: float) -> Result:
         if seconds <= LONGEST_WAIT:
             return cvxpy_call.call(self.name, mip, seconds)
         deadline = time.monotonic() + seconds

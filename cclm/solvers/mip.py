@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.ilp.components import Components
+from cclm.ilp.domains import TOLERANCE, Values
 from cclm.ilp.matrix import Matrix, with_carries
 from cclm.ilp.program import Rows
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome, scale_of
@@ -14,13 +15,16 @@ from cclm.support.arrays import Bools, Floats, Ints
 
 
 class Mip(NamedTuple):
-    """Maximise `scores @ x` over whole numbers from 0 to `ceilings` that keep the rows of `matrix`."""
+    """Maximise `scores @ x` from `floors` to `ceilings` under the rows of `matrix`, whole where `integer`."""
 
     scores: Floats
     matrix: Matrix
     ceilings: Floats
-    start: Bools | None = None  # the first columns' values in some answer, if one is known
+    start: Values | None = None  # the first columns' values in some answer, if one is known
     presolve: bool = True  # false where it would undo what `with_carries` did
+    floors: Floats | float = 0.0
+    integer: Bools | bool = True
+    tolerance: float = TOLERANCE  # how far a column may be from whole, and a row from holding
 
 
 class Result(NamedTuple):

@@ -14,6 +14,7 @@ from cclm.ilp.tiers import narrow
 from cclm.solvers import core, default
 from cclm.solvers.cutting_planes import Cuts, CuttingPlanes
 from cclm.solvers.lagrangian import price_rows
+from cclm.solvers.mixed import solve_mixed
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome
 from cclm.solvers.reduced import Solver, solve_reduced
 from cclm.solvers.registry import find_solver
@@ -41,6 +42,10 @@ def optimise(
     graphs: Sequence[Graph] = (),
 ) -> Outcome:
     """Solve each instance. `cuts` gives the lazy constraints, among them that `graphs` have no cycle."""
+    if program.domains:
+        search = _Search(program, cuts, solver, time_limit or np.inf)
+        search.in_rounds(np.ones(program.instances, bool))
+        return search.outcome
     program, ways_back = narrow(program)
     search = _Search(program, cuts, solver, time_limit or np.inf)
     unsolved = np.ones(program.instances, bool)
@@ -57,13 +62,14 @@ def optimise(
 class _Search:
     def __init__(self, program: Program, cuts: Cuts, solver: Solver, limit: float) -> None:
         count, width = program.instances, len(program.scores)
-        self.outcome = Outcome(np.zeros(width, bool), np.full(count, UNKNOWN), np.zeros(count))
+        nothing = np.zeros(width, float if program.domains else bool)
+        self.outcome = Outcome(nothing.copy(), np.full(count, UNKNOWN), np.zeros(count))
         self._program, self._planes, self._solver = program, CuttingPlanes(program, cuts), solver
         self._limited, self._seconds = limit < np.inf, np.full(count, limit, float)
         self._most_cuts = CUTS_A_SECOND * max(limit, 1.0)
         self._looked: tuple[float, float] | None = None  # the clock then, and the seconds that were left
         # The last optimum of a relaxation of each instance, and a score that the instance cannot beat.
-        self._relaxed, self._ceilings = np.zeros(width, bool), np.full(count, np.inf)
+        self._relaxed, self._ceilings = nothing, np.full(count, np.inf)
 
     def from_trees(self, trees: Trees, graphs: Sequence[Graph]) -> Bools:
         """Settle what the best trees can. Returns the instances that are left."""
@@ -116,7 +122,9 @@ class _Search:
     def in_rounds(self, unsolved: Bools, *given: Rows) -> None:
         """With rows `given`, which rule out some answers, the rounds say nothing of the ceilings."""
         (values, statuses, gaps), seconds, instance = self.outcome, self._seconds, self._program.instance
-        solve = partial(solve_reduced, solver=self._solver, seconds=seconds)
+        solve = partial(
+            solve_mixed if self._program.domains else solve_reduced, solver=self._solver, seconds=seconds
+        )
         for latest, answered, refuted in self._planes.rounds(solve, unsolved, *given, most=self._most_cuts):
             everyone = np.count_nonzero(unsolved) == len(unsolved)
             np.copyto(values, latest.values, where=everyone or unsolved[instance])

@@ -1,7 +1,5 @@
 """Solvers by name. Others join through `register`, or the entry-point group `cclm.solvers`."""
 
-from functools import partial
-
 import numpy as np
 
 from cclm.errors import Error, did_you_mean
@@ -23,7 +21,7 @@ def register(name: str, solve: MipSolver) -> None:
 def find_solver(name: str) -> Solver:
     family, _, backend = str(name).lower().partition(":")
     if family in _registered and not backend:
-        return partial(_each_component, _registered[family])
+        return _Outside(_registered[family])
     if (family, backend) == ("highs", ""):
         return default.solve
     if family == "cvxpy":
@@ -34,13 +32,17 @@ def find_solver(name: str) -> Solver:
 
     installed = {entry.name.lower(): entry for entry in entry_points(group="cclm.solvers")}
     if family in installed and not backend:
-        return partial(_each_component, installed[family].load())
+        return _Outside(installed[family].load())
     known = ["highs", *_registered, *installed, "cvxpy"]
     raise Error(
         f"the solver must be {', '.join(known)} or cvxpy:NAME, not '{name}'{did_you_mean(name, known)}"
     )
 
 
-def _each_component(solve: MipSolver, components: Components, seconds: Floats) -> Outcome:
-    unsolved = np.zeros(len(components.scores), bool), np.full(len(components.instances()), UNKNOWN)
-    return settle(default.strengthen(components), *unsolved, seconds, solve)
+class _Outside:
+    def __init__(self, solve_mip: MipSolver) -> None:
+        self.solve_mip = solve_mip
+
+    def __call__(self, components: Components, seconds: Floats) -> Outcome:
+        unsolved = np.zeros(len(components.scores), bool), np.full(len(components.instances()), UNKNOWN)
+        return settle(default.strengthen(components), *unsolved, seconds, self.solve_mip)

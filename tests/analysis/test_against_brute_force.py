@@ -12,12 +12,16 @@ from tests.oracle.checks import assert_optimal, examples
 from tests.oracle.generator import cases
 
 
+def row_of(decision):
+    return decision.variable, (*decision.key, decision.value) if hasattr(decision, "value") else decision.key
+
+
 def close(number):
     return pytest.approx(number, abs=1e-6)
 
 
-@examples(60)
-@given(cases(feasible_percent=0))
+@examples(90)
+@given(cases(feasible_percent=0, numeric=None))
 def test_a_conflict_is_infeasible_and_feasible_without_any_one_statement(case):
     spec = cclm.parse(case.text)
     for instance, oracle in zip(case.instances, case.oracles):
@@ -27,8 +31,8 @@ def test_a_conflict_is_infeasible_and_feasible_without_any_one_statement(case):
             assert_minimal_conflict(oracle, explanation.conflict)
 
 
-@examples(60)
-@given(cases(max_instances=1, feasible_percent=100), st.randoms())
+@examples(90)
+@given(cases(max_instances=1, feasible_percent=100, numeric=None), st.randoms())
 def test_why_not_gives_the_loss_or_the_statements_that_forbid_the_formula(case, random):
     spec, (instance,), (oracle,) = cclm.parse(case.text), case.instances, case.oracles
     text, holds = random_formula(random, case, oracle)
@@ -41,12 +45,12 @@ def test_why_not_gives_the_loss_or_the_statements_that_forbid_the_formula(case, 
         assert oracle.best(mask & oracle.matching(why.values)) == close(oracle.best(mask))
         assert sum(share.value for share in why.shares) == close(-oracle.sign * why.loss)
         before, after = ({(n, k) for n in v for k in v[n]} for v in (why.answer.values, why.values))
-        assert {(one.variable, one.key) for one in why.added} == after - before
-        assert {(one.variable, one.key) for one in why.removed} == before - after
+        assert set(map(row_of, why.added)) == after - before
+        assert set(map(row_of, why.removed)) == before - after
 
 
-@examples(60)
-@given(cases(), st.sampled_from([1, 2, 5, 12, 40]))
+@examples(90)
+@given(cases(numeric=None), st.sampled_from([1, 2, 5, 12, 40]))
 def test_the_k_best_and_the_confidences_equal_brute_force(case, k):
     spec = cclm.parse(case.text)
     ranked = spec.top_many(case.instances, k, case.params, confidence=True)
@@ -64,13 +68,16 @@ def test_the_k_best_and_the_confidences_equal_brute_force(case, k):
         for answer in answers:
             assert oracle.best(oracle.matching(answer.values)) == close(answer.objective)
         for name, keys in answers[0].values.items():
+            if name in case.spec.integers:
+                assert name not in answers[0].confidence
+                continue
             flipped = [oracle.best(~oracle.tables[name][key]) for key in keys]
             losses = [math.inf if best is None else abs(oracle.best() - best) for best in flipped]
             assert answers[0].confidence[name] == close(dict(zip(keys, losses)))
 
 
-@examples(60)
-@given(cases(max_instances=1, feasible_percent=100))
+@examples(90)
+@given(cases(max_instances=1, feasible_percent=100, numeric=None))
 def test_shares_sum_to_the_objective_and_an_overruling_names_what_its_change_breaks(case):
     (instance,), (oracle,) = case.instances, case.oracles
     if oracle.best() is None:
@@ -87,21 +94,21 @@ def test_shares_sum_to_the_objective_and_an_overruling_names_what_its_change_bre
             paid = sum(statement.penalty for statement in broken if statement.constraint == share.name)
             assert share.value == close(-oracle.sign * paid)
     for overruling in reasons.overruled:
-        flips = [(one.variable, one.key) for one in (overruling.preferred, overruling.chosen) if one]
-        changed = best ^ sum(1 << oracle.columns.index(flip) for flip in flips)
+        values = {name: set(rows) for name, rows in reasons.answer.values.items()}
+        for name, row in map(row_of, filter(None, (overruling.preferred, overruling.chosen))):
+            values[name] ^= {row}
+        (changed,) = np.flatnonzero(oracle.matching(values))
         newly = [s for s in oracle.statements if s.holds[best] and not s.holds[changed]]
         assert set(map(id, grounds(oracle, overruling.rules))) == set(map(id, newly))
 
 
-@examples(60)
-@given(cases(feasible_percent=50), st.randoms())
+@examples(90)
+@given(cases(feasible_percent=50, numeric=None), st.randoms())
 def test_check_counts_the_statements_and_those_that_a_whole_gold_answer_breaks(case, random):
     statements, fallible, broken, broken_in, instances = Counter(), Counter(), Counter(), Counter(), []
     for instance, oracle in zip(case.instances, case.oracles):
         truth = random.randrange(len(oracle.assignments))
-        gold = {
-            name: [k for k, on in oracle.tables[name].items() if on[truth]] for name in case.spec.variables
-        }
+        gold = {name: oracle.rows(name, truth) for name in case.spec.variables}
         instances.append({**instance, "gold": gold})
         statements.update(s.constraint for s in oracle.statements)
         fallible.update(s.constraint for s in oracle.statements if not s.holds.all())
@@ -116,12 +123,12 @@ def test_check_counts_the_statements_and_those_that_a_whole_gold_answer_breaks(c
         assert fallible[name] <= rule.fallible <= rule.statements
 
 
-@examples(60)
-@given(cases(max_instances=1, feasible_percent=70), st.randoms())
+@examples(90)
+@given(cases(max_instances=1, feasible_percent=70, numeric=None), st.randoms())
 def test_gold_that_leaves_variables_out_breaks_only_what_no_values_of_them_keep(case, random):
     (instance,), (oracle,) = case.instances, case.oracles
     truth, name = random.randrange(len(oracle.assignments)), random.choice(list(case.spec.variables))
-    gold = {name: [key for key, on in oracle.tables[name].items() if on[truth]]}
+    gold = {name: oracle.rows(name, truth)}
     survey, fits = (
         cclm.parse(case.text).check([{**instance, "gold": gold}], case.params),
         oracle.matching(gold),

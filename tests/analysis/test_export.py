@@ -54,8 +54,8 @@ def assert_exports(spec, instance, optimum, folder, params=None):
     return found[0]
 
 
-@examples(60)
-@given(cases(max_instances=1))
+@examples(90)
+@given(cases(max_instances=1, numeric=None))
 def test_highs_and_glpk_reach_the_brute_force_optimum_from_both_formats(tmp_path_factory, case):
     folder, optimum = tmp_path_factory.mktemp("export"), case.oracles[0].best()
     assert_exports(cclm.parse(case.text), case.instances[0], optimum, folder, case.params)

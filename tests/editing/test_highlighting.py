@@ -64,3 +64,10 @@ def test_symmetric_is_a_keyword_only_after_indexes():
         assert ((Keyword, "symmetric") in CclmLexer().get_tokens(text)) == is_keyword
         found = (re.search(pattern["match"], text) for pattern in GRAMMAR["patterns"])
         assert any(match and "symmetric" in match.groups() for match in found) == is_keyword
+
+
+def test_both_highlighters_part_a_range_from_its_numbers():
+    text = "var x: float in 0..2.5"
+    assert list(CclmLexer().get_tokens(text))[-4:-1] == [(Number, "0"), (Operator, ".."), (Number, "2.5")]
+    either = "|".join(f"(?:{pattern['match']})" for pattern in GRAMMAR["patterns"])
+    assert [match[0] for match in re.finditer(either, text)][-3:] == ["0", "..", "2.5"]

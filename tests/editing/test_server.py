@@ -109,6 +109,8 @@ def test_a_problem_in_an_inherited_file_stands_on_extends_until_that_file_is_sav
         (RULE + "sum(t.§ for t in Token)", "word", "start"),
         (RULE + "tag[0, O]  # a comment §", "", "tag sum"),
         (HEAD + "potential near[Token, Token] §", "symmetric", "Token"),
+        (HEAD + "var n[Token]: §", "int float", "bool str Token"),
+        (HEAD + "param most = 3\nvar n: int in 0..§", "most", "tag int"),
     ],
 )
 def test_completion_fits_the_place(editor, marked, offered, withheld):

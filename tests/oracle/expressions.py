@@ -84,9 +84,13 @@ class Writer:
     def key(self, scope, table):
         return tuple(self.position(scope, set_name) for set_name in self.spec.tables[table].sets)
 
+    def indexed(self):
+        return [name for name, table in self.spec.tables.items() if table.sets]
+
     def table(self, scope, variables):
         """A variable or an input table, most often one that the scope can index."""
-        tables = {n: t for n, t in self.spec.tables.items() if (t.kind == "var") == variables}
+        tables = {name: self.spec.tables[name] for name in self.indexed()}
+        tables = {n: t for n, t in tables.items() if (t.kind == "var") == variables and not t.bounds}
         handy = [name for name, table in tables.items() if all(self.names(scope, s) for s in table.sets)]
         return self.pick(5 * handy + list(tables))
 
@@ -116,7 +120,7 @@ class Writer:
                 key.append(name)
                 clauses.append((name.name, set_name))
         if len(scope) < 3 and self.chance(25):
-            more, scope, _ = self.loop(scope, self.pick(list(self.spec.tables)), guarded=0)
+            more, scope, _ = self.loop(scope, self.pick(self.indexed()), guarded=0)
             clauses += more.clauses
         condition = self.formula(scope, self.pick((0, 0, 1)), False) if self.chance(guarded) else None
         return Loop(tuple(clauses), condition), scope, Index(table, tuple(key))
@@ -186,12 +190,30 @@ class Writer:
             (not variables, lambda: Call("abs", (same(),))),
             (not variables, lambda: Call(self.pick(("min", "max")), (same(), same()))),
         ]
+        if self.spec.integers:
+            leaves.append((variables and 6, lambda: self.integer(scope)))
+            branches += [
+                (2, lambda: Call("abs", (Binary("-", same(), given()),))),
+                (3, lambda: Call(self.pick(("min", "max")), (same(), self.pick((same, given))()))),
+                (4, lambda: self.over_loop(self.pick(("min", "max", "sum")), scope, depth, variables)),
+                (variables and 3, lambda: Binary("*", *self.two([formula(), same()]))),
+            ]
         return self.one_of(
             (3, lambda: self.entry(scope, variables)),
             *leaves,
             self.calls(scope, False, variables),
             *(branches if depth > 0 and len(scope) < MAX_SCOPE else ()),
         )
+
+    def integer(self, scope):
+        table = self.pick(self.spec.integers)
+        return Index(table, self.key(scope, table))
+
+    def over_loop(self, function, scope, depth, variables):
+        indexed = [name for name in self.spec.integers if self.spec.tables[name].sets and variables]
+        loop, inner, entry = self.loop(scope, self.pick([*indexed, self.table(scope, variables)]))
+        term = Binary(self.pick("+-"), entry, self.number(inner, depth - 1, variables))
+        return Aggregate(function, self.pick((entry, term)), loop)
 
     def pairs_with(self, table, variable):
         tables = self.spec.tables
@@ -216,6 +238,7 @@ class Writer:
         ]
         return self.one_of(
             (4, lambda: self.entry(scope, True) if variables else self.test(scope)),
+            (variables and "open" in self.spec.tables, lambda: Index("open", ())),
             self.calls(scope, True, variables),
             *(branches if depth > 0 and len(scope) < MAX_SCOPE else ()),
         )

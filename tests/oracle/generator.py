@@ -44,10 +44,12 @@ class CaseWriter(StatementWriter):
     def __init__(self, random):
         super().__init__(random, Specification())
 
-    def case(self, max_instances, feasible_percent):
+    def case(self, max_instances, feasible_percent, numeric):
         self.declare_sets()
         self.declare_tables()
         self.declare_symmetry()
+        if numeric:
+            self.declare_integers()
         for name in ("first", "second")[: self.pick((0, 0, 1, 2))]:
             self.define(name)
         self.declare_objective()
@@ -98,11 +100,19 @@ class CaseWriter(StatementWriter):
                 }
                 tables[name] = replace(table, symmetric=True, facts=facts)
 
+    def declare_integers(self):
+        """They have three keys at most."""
+        tables, ranges = self.spec.tables, ((0, 2), (-1, 2), (1, 3), (-3, -1), (0, 1), (-1, Name("weight")))
+        tables["q_score"] = Table("potential", self.pick((("Item",), ("Span",), ("Span", "Color"))))
+        tables["q"] = Table("var", tables["q_score"].sets, over="q_score", bounds=self.pick(ranges))
+        tables[self.pick(("total", "_total"))] = Table("var", (), bounds=self.pick(((0, 3), (-2, 2))))
+        tables["open"] = Table("var", ())
+
     def dense_size(self, sets, sizes):
         return math.prod(sizes[s] if s in sizes else len(self.spec.symbols[s]) for s in sets)
 
     def dense_variables(self, sizes):
-        tables = [self.spec.tables[name] for name in self.spec.variables]
+        tables = [self.spec.tables[name] for name in self.spec.variables if name not in self.spec.integers]
         facts = sum(len(self.spec.tables["fact"].facts) for table in tables if table.over == "fact")
         return facts + sum(self.dense_size(table.sets, sizes) for table in tables if not table.over)
 
@@ -119,10 +129,15 @@ class CaseWriter(StatementWriter):
         spec = self.spec
         spec.sense = self.pick((*["maximize"] * 7, *["minimize"] * 3, None))
         if spec.sense:
-            terms = [Dot(f"{name.strip('_')}_score", name) for name in spec.variables if name != "chosen"]
+            terms = [
+                Dot(f"{name.strip('_')}_score", name)
+                for name in spec.variables
+                if name in ("x", "y", "_z", "q")
+            ]
             if self.chance(30):
                 terms[0] = Binary("*", Name("weight"), terms[0])
             terms += [self.number((), 2, self.chance(85)) for _ in range(self.pick((0, 0, 1, 2)))]
+            terms += [self.number((), 2, True)] if spec.integers else []
             spec.objective = reduce(lambda a, b: Binary(self.pick("+++-"), a, b), terms)
 
     def declare_constraints(self, oracles, keep_feasible):
@@ -149,19 +164,20 @@ class CaseWriter(StatementWriter):
     def instance(self, name):
         spec = self.spec
         sizes = {set_name: self.pick((2, 3, 3, 4, 2, 3, 3, 4, 5, 1, 1, 0)) for set_name in spec.given}
-        while self.dense_variables(sizes) > MAX_VARIABLES - 2 and max(sizes.values()) > 2:
+        most = MAX_VARIABLES - 3 * bool(spec.integers)
+        while self.dense_variables(sizes) > most - 2 and max(sizes.values()) > 2:
             sizes[max(sizes, key=sizes.get)] -= 1
         if "owner" in spec.given["Span"] and not sizes["Item"]:
             sizes["Span"] = 0
         members = spec.symbols | {set_name: range(size) for set_name, size in sizes.items()}
         spans = [self.span(members) for _ in members["Span"]]
         instance = {"id": name, "Item": sizes["Item"], "Span": spans}
-        sparse = [table.over for table in spec.tables.values() if table.over not in (None, "fact")]
-        share = (MAX_VARIABLES - self.dense_variables(sizes)) // max(1, len(sparse))
+        sparse = [table.over for table in spec.tables.values() if table.over not in (None, "fact", "q_score")]
+        share = (most - self.dense_variables(sizes)) // max(1, len(sparse))
         for table_name, table in spec.tables.items():
             if table.kind != "var" and table.facts is None:
                 keys = list(itertools.product(*map(members.get, table.sets)))
-                count = min(len(keys), share if table_name in sparse else 9)
+                count = min(len(keys), share if table_name in sparse else 3 if table_name == "q_score" else 9)
                 count = max(0, count - self.pick((0, 0, 0, 0, 0, 1, 1, 2, 4)))
                 chosen = [keys.pop(self.random.randrange(len(keys))) for _ in range(count)]
                 scores = {}  # a symmetric pair that comes both ways round has one number
@@ -178,11 +194,13 @@ class CaseWriter(StatementWriter):
         return {"start": start, "end": start + self.pick((1, 2, 3)), **fields}
 
 
-def random_case(random, max_instances=3, feasible_percent=90):
+def random_case(random, max_instances=3, feasible_percent=90, numeric=False):
     """A case from a `random.Random`. In about `feasible_percent` of them, the first instance is feasible."""
-    return CaseWriter(random).case(max_instances, feasible_percent)
+    return CaseWriter(random).case(max_instances, feasible_percent, numeric)
 
 
 @st.composite
-def cases(draw, max_instances=3, feasible_percent=90):
-    return random_case(draw(st.randoms()), max_instances, feasible_percent)
+def cases(draw, max_instances=3, feasible_percent=90, numeric=False):
+    """A `numeric` case has int variables, min, max and abs. With None, about one in three is so."""
+    numeric = draw(st.sampled_from([False, False, True])) if numeric is None else numeric
+    return random_case(draw(st.randoms()), max_instances, feasible_percent, numeric)

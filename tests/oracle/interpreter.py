@@ -1,10 +1,11 @@
 """The meaning of a specification by brute force. Shares no code with cclm.
 
 An expression of input evaluates to a number or a symbol. One that holds variables evaluates to an
-array with an entry for every assignment: bit k of assignment n is the variable `columns[k]`.
+array with an entry for every assignment: digit k of assignment n is the variable `columns[k]`.
 """
 
 import itertools
+import math
 import operator
 from functools import cached_property, reduce
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from tests.oracle import tree
 TOLERANCE = 1e-9
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 CONNECTIVES = {"and": np.logical_and, "or": np.logical_or, "->": np.less_equal, "<->": np.equal}
+EXTREMES = {"min": np.minimum, "max": np.maximum}
 COMPARISONS = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -59,10 +61,17 @@ class Oracle:
             for name in spec.variables
         }
         self.columns = [(name, key) for name in keys for key in keys[name]]
-        self.assignments = np.arange(2 ** len(self.columns))
+        ranges = [self._range(spec.tables[name]) for name, _ in self.columns]
+        self.assignments = rest = np.arange(math.prod(map(len, ranges)))
         self.tables.update({name: {} for name in keys})
-        for bit, (name, key) in enumerate(self.columns):
-            self.tables[name][key] = (self.assignments >> bit & 1).astype(bool)
+        for values, (name, key) in zip(ranges, self.columns):
+            self.tables[name][key], rest = values[rest % len(values)], rest // len(values)
+
+    def _range(self, table):
+        if not table.bounds:
+            return np.array([False, True])
+        low, high = (self.value(end, {}) for end in table.bounds)
+        return np.arange(math.ceil(low), math.floor(high) + 1)
 
     def stored(self, name, key):
         """A symmetric table keeps a pair with its earlier member first."""
@@ -114,23 +123,34 @@ class Oracle:
         return float(self.sign * np.max(self.sign * objectives)) if len(objectives) else None
 
     def matching(self, values):
-        """The mask of assignments in which each listed variable has exactly these true keys."""
-        chosen = {(name, tuple(key)) for name, keys in values.items() for key in keys}
-        assert chosen <= set(self.columns), f"no such variables: {chosen - set(self.columns)}"
+        """The mask of assignments in which each listed variable has exactly these true keys, or rows."""
+        chosen = dict(
+            ((name, tuple(row[:-1])), row[-1]) if name in self.spec.integers else ((name, tuple(row)), 1)
+            for name, rows in values.items()
+            for row in rows
+        )
+        assert set(chosen) <= set(self.columns), f"no such variables: {set(chosen) - set(self.columns)}"
         listed = (column for column in self.columns if column[0] in values)
-        return self.satisfying(self.tables[name][key] == ((name, key) in chosen) for name, key in listed)
+        return self.satisfying(self.tables[name][key] == chosen.get((name, key), 0) for name, key in listed)
 
     def values(self, assignment):
         """The true keys of each variable that an answer shows."""
         shown = (name for name in self.spec.variables if not name.startswith("_"))
-        return {name: sorted(k for k, on in self.tables[name].items() if on[assignment]) for name in shown}
+        return {name: self.rows(name, assignment) for name in shown}
+
+    def rows(self, name, assignment):
+        found = [
+            (key, int(value[assignment])) for key, value in self.tables[name].items() if value[assignment]
+        ]
+        return sorted((*key, value) if name in self.spec.integers else key for key, value in found)
 
     def ranking(self):
         """Every distinct answer as (objective, values), best first. Helpers take their best values."""
-        shown = sum(1 << bit for bit, (name, _) in enumerate(self.columns) if not name.startswith("_"))
+        shown = [self.tables[name][key] for name, key in self.columns if not name.startswith("_")]
+        shown = np.array([0 * self.assignments, *shown]).T
         best = {}
         for n in sorted(self.assignments[self.feasible], key=lambda n: -self.sign * self.objectives[n]):
-            best.setdefault(n & shown, n)
+            best.setdefault(shown[n].tobytes(), n)
         return [(float(self.objectives[n]), self.values(n)) for n in best.values()]
 
     def ground(self, statements, scope):
@@ -206,8 +226,10 @@ class Oracle:
         if function in self.spec.definitions:
             names, expression = self.spec.definitions[function]
             return self.value(expression, dict(zip(names, arguments)))
-        if function in ("abs", "min", "max"):
-            return {"abs": abs, "min": min, "max": max}[function](*(1.0 * a for a in arguments))
+        if function in EXTREMES:
+            return reduce(EXTREMES[function], (1.0 * a for a in arguments))
+        if function == "abs":
+            return abs(1.0 * arguments[0])
         spans = (self.member("Span", position) for position in arguments)
         outer, inner = (set(range(span["start"], span["end"])) for span in spans)
         return bool(outer & inner) if function == "overlaps" else inner <= outer
@@ -216,6 +238,8 @@ class Oracle:
         terms = [self.value(term, scope) for scope in scopes]
         if function == "sum":
             return sum(1.0 * term for term in terms)
+        if function in EXTREMES:
+            return reduce(EXTREMES[function], [1.0 * term for term in terms] or [0.0])
         if function != "acyclic":
             combine = np.logical_or if function == "any" else np.logical_and
             return reduce(combine, map(truth, terms), function == "all")

@@ -11,7 +11,8 @@ def block(loop, *formulas):
 class StatementWriter(Writer):
     def statement(self, scope, hard, depth=2):
         tables = self.spec.tables
-        graphs = [x for x in self.spec.variables if tables[x].sets[0] == tables[x].sets[-1]]
+        graphs = [x for x in self.spec.variables if tables[x].sets and not tables[x].bounds]
+        graphs = [x for x in graphs if tables[x].sets[0] == tables[x].sets[-1]]
         graphs = [x for x in graphs if len(tables[x].sets) > 1]
         blocks = [
             (2 if scope else 12, lambda: self.for_block(scope, hard, depth)),
@@ -23,6 +24,7 @@ class StatementWriter(Writer):
         ]
         return self.one_of(
             (6 if scope else 3, lambda: Holds(self.formula(scope, self.pick((1, 1, 2, 2, 3)), True))),
+            (self.spec.integers and 8, lambda: Holds(self.comparison(scope, self.pick((1, 2)), True))),
             (len(scope) < 4 and 2, lambda: Holds(self.count(scope))),
             (self.names(scope, "Span") and 1, lambda: self.guarded(scope)),
             (hard and graphs and (1 if scope else 3), lambda: self.acyclic(scope, self.pick(graphs))),

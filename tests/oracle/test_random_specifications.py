@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 
 import cclm
+from cclm.language.typed import Aggregate, Operation, is_piecewise, walk
 from tests.oracle.checks import assert_optimal, examples
 from tests.oracle.generator import cases, random_case
 
@@ -29,6 +30,26 @@ def test_cvxpy_agrees_with_brute_force(case):
     batch = cclm.parse(case.text).solve_many(case.instances, params=case.params, solver="cvxpy")
     for oracle, answer in zip(case.oracles, batch, strict=True):
         assert_optimal(answer, oracle)
+
+
+@pytest.mark.parametrize("solver", ["highs", "cvxpy"])
+@examples(60)
+@given(cases(numeric=True))
+def test_integers_min_max_and_abs_agree_with_brute_force(solver, case):
+    batch = cclm.parse(case.text).solve_many(case.instances, params=case.params, solver=solver)
+    for oracle, answer in zip(case.oracles, batch, strict=True):
+        assert_optimal(answer, oracle)
+
+
+def test_numeric_cases_need_every_kind_of_numeric_column():
+    specs = [cclm.parse(random_case(random.Random(seed), numeric=True).text).checked for seed in range(30)]
+    rules = [one.formula for spec in specs for rule in spec.constraints.values() for one in rule.statements]
+    rules += [spec.objective.value for spec in specs if spec.objective]
+    found = {(type(node), node.operator) for rule in rules for node in walk(rule) if is_piecewise(node)}
+    assert found == {(Operation, name) for name in ("min", "max", "abs", "when")} | {
+        (Aggregate, "min"),
+        (Aggregate, "max"),
+    }
 
 
 @pytest.fixture(scope="module")

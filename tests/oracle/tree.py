@@ -42,7 +42,7 @@ class Index:
     key: tuple
 
     def __str__(self):
-        return f"{self.table}[{commas(self.key)}]"
+        return f"{self.table}[{commas(self.key)}]" if self.key else self.table
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class Loop:
 
 @dataclass(frozen=True)
 class Aggregate:
-    function: str  # sum, any, all, or acyclic
+    function: str  # sum, any, all, min, max or acyclic
     term: object
     loop: Loop
 
@@ -175,6 +175,7 @@ class Table:
     over: str | None = None
     facts: dict | None = None  # from key to number
     symmetric: bool = False  # in its first and last index
+    bounds: tuple | None = None  # the two expressions, for an int variable
 
 
 @dataclass
@@ -191,6 +192,10 @@ class Specification:
     @property
     def variables(self):
         return [name for name, table in self.tables.items() if table.kind == "var"]
+
+    @property
+    def integers(self):
+        return [name for name, table in self.tables.items() if table.bounds]
 
     @cached_property
     def line_of(self):
@@ -215,8 +220,9 @@ class Specification:
         for name, fields in self.given.items():
             yield f"set {name}" + (f"({commas(map(': '.join, fields.items()))})" if fields else "")
         for name, table in self.tables.items():
-            shape = f" over {table.over}" if table.over else f"[{commas(table.sets)}]"
+            shape = f" over {table.over}" if table.over else f"[{commas(table.sets)}]".replace("[]", "")
             shape += " symmetric" * (table.symmetric and not table.over)
+            shape += ": int in {}..{}".format(*table.bounds) if table.bounds else ""
             yield f"{table.kind} {name}{shape}{_facts(table.facts)}"
         for name, (arguments, expression) in self.definitions.items():
             yield f"def {name}({commas(arguments)}) = {expression}"
