@@ -29,5 +29,5 @@ def measure(data: Data) -> Iterator[Row | str]:
         if worst < rival - 1e-6:
             raise cclm.Error(f"{kind}: the worst paper gets {worst}, but {rival} from cvxpy")
         found.append(f"{kind}, {worst:.3f} ({answer.status}) against {rival:.3f}")
-        yield Row(f"Fits by {kind}, at most {most} papers each", ours, "cvxpy with HiGHS", theirs)
+        yield Row(f"`{kind}`, at most {most} papers each", ours, "cvxpy with HiGHS", theirs)
     yield f"Both sides have {SECONDS} s. The worst paper's total fit: {'; '.join(found)}."
