@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import cvxpy
 
     from cclm.analysis.explanation import Explanation
+    from cclm.analysis.suggest.writing import Suggestions
     from cclm.analysis.survey import Survey
 
 T = TypeVar("T")
@@ -238,6 +239,19 @@ class Spec:
 
         read = (self.instance(given, f"instances[{k}]") for k, given in _numbered(instances))
         return survey(self.checked, read, self.settings(params))
+
+    def suggest(
+        self,
+        instances: Iterable[Given],
+        params: Params = None,
+        solver: str = "highs",
+        time_limit: float = 1.0,
+    ) -> Suggestions:
+        """Further rules that the `gold` of these instances obeys. `time_limit` is for each solve of one."""
+        from cclm.analysis.suggest.search import suggest
+
+        read = (self.instance(given, f"instances[{k}]") for k, given in _numbered(instances))
+        return suggest(self.checked, read, self.settings(params, solver, time_limit))
 
     def export(self, instance: Given, path: str | Path, params: Params = None) -> None:
         """Write the instance's whole program to a file whose name ends in .lp or .mps."""

@@ -55,6 +55,11 @@ def find_iis(
     return IIS(suspects, bool(needed[suspects].all()))
 
 
+def can_hold(provenance: Provenance, statements: Ints, given: Rows, prover: Prover) -> bool:
+    """Whether some answer keeps these statements and the rows `given`."""
+    return _System(provenance, statements[:0], statements, given, prover).test(statements[:0])[1] is not None
+
+
 def solve_under(
     provenance: Provenance, statements: Ints, given: Rows, prover: Prover, scores: Floats | None = None
 ) -> Outcome:

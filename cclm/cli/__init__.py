@@ -22,6 +22,7 @@ COMMANDS = (
     "evaluate",
     "experiment",
     "learn",
+    "suggest",
     "lsp",
 )
 

@@ -1,5 +1,7 @@
 """`cclm learn`"""
 
+from __future__ import annotations
+
 import json
 import os
 from pathlib import Path
@@ -32,25 +34,25 @@ def command(
     """
     from cclm.learning import learn
 
-    spec, path = cclm.load(spec_name), bundled.locate(spec_name, "constraints")
-    if output not in (None, "-") and not str(output).endswith(".cclm"):
-        raise Error(f"{output}: the output is a specification, so its name must end in .cclm")
-    files.refuse_to_replace(output, [instances, *spec.checked.files])
-    parent = _reference(spec_name, path, Path(output or "-"))
+    spec = cclm.load(spec_name)
+    extends = extends_line(spec_name, spec, instances, output)
     with files.writing(output) as file:
         read = cclm.read_instances(instances, spec)
         learned = learn(spec, read, params, **options)
         gain = f"Mean F1 on {len(read):,} instances: {learned.before:.1%} before, {learned.after:.1%} after."
-        file.write(f"# Written by cclm learn. {gain}\nextends {parent}\n\n{learned.text}".encode())
+        file.write(f"# Written by cclm learn. {gain}\n{extends}\n{learned.text}".encode())
     changes = (f"{param}: {learned.start[param]:g} -> {value:g}" for param, value in learned.params.items())
     tell("\n".join([*changes, gain]))
 
 
-def _reference(name: str, path: Path, output: Path) -> str:
-    """The original as `extends` must spell it in the output: a bundled name, or else a relative path."""
-    folder = output.parent.resolve()
+def extends_line(name: str, spec: cclm.Spec, instances: str, output: str | None) -> str:
+    """Refuses a wrong `output`. The original is spelled as a bundled name, or else a relative path."""
+    if output not in (None, "-") and not str(output).endswith(".cclm"):
+        raise Error(f"{output}: the output is a specification, so its name must end in .cclm")
+    files.refuse_to_replace(output, [instances, *spec.checked.files])
+    path, folder = bundled.locate(name, "constraints"), Path(output or "-").parent.resolve()
     found = name in bundled.names("constraints") and bundled.locate(name, "constraints", folder)
     spelled = (
         name if found and found.samefile(path) else Path(os.path.relpath(path.resolve(), folder)).as_posix()
     )
-    return json.dumps(spelled)
+    return f"extends {json.dumps(spelled)}\n"

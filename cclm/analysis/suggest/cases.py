@@ -1,0 +1,100 @@
+"""Counts a pattern's cases in some answers, with the compiler's own joins."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+
+from cclm.analysis.suggest.patterns import Pattern, clauses, members, symbolic
+from cclm.analysis.suggest.samples import Answered
+from cclm.compiler.frames import INSTANCE, Frame, slot
+from cclm.compiler.inputs import Inputs
+from cclm.compiler.logic import free_locals
+from cclm.language.typed import Access, Constraint, Local, Rank, walk
+from cclm.support.arrays import Bools, Ints
+from cclm.support.joins import TooLarge
+
+_CELLS = 100_000_000
+
+
+class Cases(NamedTuple):
+    groups: Ints  # the symbols of the pattern's `outer`, as one number
+    counts: np.ndarray  # of the body, with a column for each choice of symbols
+    distinct: Bools  # false where the body is read at the same members as in an earlier case
+    instances: np.ndarray
+
+    def where(self, chosen: Bools) -> "Cases":
+        return Cases(self.groups[chosen], self.counts[chosen], self.distinct[chosen], self.instances[chosen])
+
+
+def query(pattern: Pattern, name: str) -> str:
+    """A constraint whose two statements are the premise and the body, within their loops."""
+    outer = f"for {clauses(pattern.outer)} if" if pattern.outer else "if"
+    inner = f"for {clauses(pattern.inner)}: " * bool(pattern.inner)
+    lines = [f"constraint {name}:", f" {outer} {pattern.guard or 'true'}:"]
+    return "\n".join([*lines, f"  {pattern.premise or 'true'}", f"  {inner}{pattern.body}\n"])
+
+
+class Counter:
+    def __init__(self, pattern: Pattern, checked: Constraint, inputs: Inputs) -> None:
+        premise, body = checked.statements
+        formulas: Any = premise.formula, body.formula
+        bound = {one.name: one for loop in body.loops for clause in loop.clauses for one in clause.locals}
+        self._pattern, self._bound, self._inputs = pattern, bound, inputs
+        self._enter = inputs.loops(premise.loops, formulas[0]), inputs.loops(body.loops[1:], formulas[1])
+        self._holds = inputs.truth(formulas[0]), inputs.truth(formulas[1])
+        self._read = [one for one in members(pattern.outer) if bound[one.name] in free_locals(formulas[1])]
+        tables = {node.table for formula in formulas for node in walk(formula) if isinstance(node, Access)}
+        self._variables = [table.name for table in tables if table.kind == "var"]
+        self._width = math.prod(len(local.set.symbols or ()) for local in pattern.columns)
+
+    def __call__(self, sample: Sequence[Answered]) -> Cases:
+        parts, room = [], _CELLS // max(self._width, 1)
+        for batch in sample:
+            batch.database.truth = batch.truth
+            try:
+                parts.append(self._cases(Frame(batch.database), batch.known, room))
+            finally:
+                batch.database.truth = None
+                batch.database.memo.clear()
+            room -= len(parts[-1].groups)
+        return Cases(*map(np.concatenate, zip(*parts)))
+
+    def _true(self, part: int, frame: Frame) -> Frame:
+        frame = self._enter[part](frame)
+        return frame.extend(frame.full(self._holds[part](frame)).nonzero()[0])
+
+    def _numbered(self, frame: Frame, variables: Sequence[Local]) -> Ints:
+        numbers = np.zeros(frame.size, np.int64)
+        for local in variables:
+            ranks = self._inputs.number(Rank(self._bound[local.name], local.set))(frame)
+            numbers = numbers * len(local.set.symbols or ()) + ranks.astype(np.int64)
+        return numbers
+
+    def _cases(self, root: Frame, known: Mapping[str, Bools], room: int) -> Cases:
+        pattern, frame = self._pattern, self._true(0, root)
+        frame = frame.extend(
+            np.all([known[name] for name in self._variables], 0)[frame[INSTANCE]].nonzero()[0]
+        )
+        if frame.size > room:
+            raise TooLarge
+        read = [frame[slot(self._bound[local.name])] for local in self._read]
+        if pattern.kind == "acyclic":
+            tails, heads = read = [frame[slot(self._bound[one.name])] for one in members(pattern.outer)]
+            graph = coo_matrix((np.ones(frame.size), read), (np.max(read, initial=0) + 1,) * 2)
+            components = connected_components(graph, connection="strong")[1]
+            counts = (components[tails] == components[heads])[:, None]
+        elif pattern.kind == "count":
+            counts = np.bincount(self._true(1, frame).within(frame), minlength=frame.size)[:, None]
+        else:
+            inner, counts = self._true(1, frame), np.zeros((frame.size, self._width), bool)
+            counts[inner.within(frame), self._numbered(inner, pattern.columns)] = True
+        groups, distinct = self._numbered(frame, symbolic(pattern.outer)), np.zeros(frame.size, bool)
+        hashes = groups
+        for part in frame[INSTANCE], *read:
+            hashes = hashes * 1_000_003 + part
+        distinct[np.unique(hashes, return_index=True)[1]] = True
+        return Cases(groups, counts, distinct, np.array(root.database.instances, object)[frame[INSTANCE]])
