@@ -1,7 +1,7 @@
 """A circuit and its passes: max-plus for the best answer, and sum-product for probabilities.
 
 A sum is held as `mantissa * exp(value)`, where the value is a multiple of `_STEP`. That has the range of
-log space, and needs `exp` only at the leaves.
+log space, and needs `exp` only at the leaves. Instances pass through side by side, in `lanes.py`.
 """
 
 import math
@@ -9,14 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.support.arrays import Bools, Floats, Ints, ints, places, unsigned
+from cclm.solvers.circuits import lanes
+from cclm.solvers.circuits.lanes import Lanes, get, if_above, put, read, write
+from cclm.support.arrays import Bools, Floats, Ints, ints, unsigned
 from cclm.support.jit import compiled, inlined
 
 NO_EVIDENCE = np.zeros((0, 0), np.int8)
-_NOTHING = np.zeros((0, 0))
+_NOTHING, _NO_COLUMNS = np.zeros((0, 0)), np.arange(0)
 _STEP = 128.0
-_SHRINKING = (1.0, math.exp(-_STEP), math.exp(-2 * _STEP), 0.0)  # for a term so many steps below the top
+_SHRINKING = math.exp(-_STEP)  # of a term for each step that it is below the top
 _MOST_MANTISSA = math.exp(_STEP / 2)
+_MOST_FOR_LANES = 2**20  # leaves and edges, past which a copy for each lane takes too much memory
 
 
 class Weights(NamedTuple):
@@ -65,20 +68,18 @@ class Circuit(NamedTuple):
         return self.starts.nbytes + self.edges.nbytes
 
     def sample(self, weights: Weights, count: int, seed: int) -> tuple[Floats, Bools]:
-        """Each instance's log partition function, and `count` answers. The seed is not 0."""
+        """Each instance's log partition function, and `count` answers. With the seed 0, they are the best."""
         totals, answers = np.empty(len(weights.own)), np.zeros((len(weights.own), count, self.leaves), bool)
-        _choose(self, weights, _space(self, weights), totals, answers, seed)
+        _choose(self, weights, _space(self, weights), totals, answers, seed, ints(len(self.starts) + 1))
         return totals, answers
 
     def marginals(self, weights: Weights, wanted: bool = True) -> tuple[Floats, Floats]:
         """Each instance's log partition function and, if wanted, its columns' probabilities."""
-        totals, found, _ = self._expect(weights, np.arange(self.leaves), np.ones(len(weights.own) * wanted))
-        return totals, found
+        return self._expect(weights, np.arange(self.leaves), np.ones(len(weights.own) * wanted))[:2]
 
     def gradient(self, weights: Weights, shares: Floats) -> tuple[Floats, Gradient]:
         """The log partition functions, and the gradient of their sum by `shares`."""
         totals, own, shared = self._expect(weights, weights.columns, shares)
-        shared[weights.columns] = np.ones(len(own)) @ own
         return totals, Gradient(shared, own)
 
     def covariances(self, weights: Weights, directions: Floats) -> Floats:
@@ -89,301 +90,290 @@ class Circuit(NamedTuple):
     def _expect(
         self, weights: Weights, columns: Ints, shares: Floats, directions: Floats = _NOTHING
     ) -> tuple[Floats, Floats, Floats]:
-        space, totals, found = (
-            _space(self, weights),
-            np.empty(len(weights.own)),
-            np.empty((len(shares), len(columns))),
-        )
-        changes = np.empty((2, len(space.flows))) if len(directions) else _NOTHING
-        _expect(self, weights, space, columns, shares, totals, found, directions, changes)
-        return totals, found, space.flows[: self.leaves].copy()
+        totals, found = np.empty(len(weights.own)), np.empty((len(shares), len(columns)))
+        space, together = _space(self, weights, len(directions) > 0), np.zeros(self.leaves)
+        _expect(self, weights, space, columns, shares, directions, totals, found, together)
+        return totals, found, together
 
 
 class _Space(NamedTuple):
+    """In lanes, but for the first. After the nodes comes one more row, to spare."""
+
+    observed: Ints  # the columns that any instance has evidence on
     values: Floats  # of each node
     mantissas: Floats
-    shares: Floats  # of each edge in its node's sum
     flows: Floats  # of each node: how likely an answer is to pass through it
-    stack: Ints
-    agreement: Floats  # of each node: the most true columns of the evidence that it can hold
-    # The part of the circuit that agrees with the evidence, and each node's number in it.
-    starts: Ints
-    edges: Ints
-    numbers: Ints
+    agreement: Floats  # of each node: the most that its true columns add up to in the evidence
+    shares: Floats  # of each edge in its node's sum or, under max-plus, its value
+    changes: Floats  # of each node's value, and then of each one's flow
 
 
-def _space(circuit: Circuit, weights: Weights) -> _Space:
+def _space(circuit: Circuit, weights: Weights, changing: bool = False) -> _Space:
     nodes, edges = circuit.leaves + len(circuit.starts), len(circuit.edges)
-    sums = np.empty(nodes), np.empty(nodes), np.empty(edges), np.zeros(nodes), ints(nodes)
-    if not len(weights.evidence):
-        return _Space(*sums, sums[0], circuit.starts, circuit.edges, circuit.starts)  # the rest is not used
-    numbers = np.arange(nodes).astype(circuit.starts.dtype)
-    return _Space(
-        *sums, np.zeros(nodes), places(len(circuit.starts) + 1), np.empty_like(circuit.edges), numbers
-    )
+    observed = np.bitwise_or.reduce(weights.evidence).nonzero()[0] if len(weights.evidence) else _NO_COLUMNS
+    wide = len(weights.own) > 1 and circuit.leaves + edges <= _MOST_FOR_LANES
+    shares = (4 if len(observed) else 3) * nodes
+    rows = lanes.empty(shares + edges + 2 * nodes * changing, wide)
+    sums = rows[:nodes], rows[nodes : 2 * nodes], rows[2 * nodes : 3 * nodes]
+    return _Space(observed, *sums, rows[3 * nodes : shares], rows[shares:], rows[shares + edges :])
 
 
 def best(circuit: Circuit, weights: Weights) -> tuple[Floats, Bools]:
     """Each instance's best score, or -inf, and its columns."""
-    totals, answers = np.empty(len(weights.own)), np.zeros((len(weights.own), 1, circuit.leaves), bool)
-    _choose(circuit, weights, _space(circuit, weights), totals, answers, 0)
+    totals, answers = circuit.sample(weights, 1, 0)
     return totals, answers[:, 0]
 
 
-def losses(circuit: Circuit, scores: Floats) -> Floats:
-    """How much less than the best answer the best one with each column scores, by its max-marginal."""
-    values, found = np.empty((2, circuit.leaves + len(circuit.starts)))
-    values[: circuit.leaves], found[:] = scores, np.inf
-    _lose(circuit, values, found)
+def losses(circuit: Circuit, weights: Weights) -> Floats:
+    """How much less than one instance's best answer the best one with each column scores."""
+    space = _space(circuit, weights)
+    _choose(circuit, weights, space, np.empty(1), np.empty((1, 0, 0), bool), 0, _NO_COLUMNS)
+    found = np.full(len(space.values), np.inf)
+    _lose(circuit, space.values, space.shares, found)
     found[circuit.forced] = 0
     return found[: circuit.leaves]
 
 
-@inlined
-def _best_edge(circuit: Circuit, values: Floats, node: int) -> float:
-    top = -np.inf
-    for edge in range(circuit.starts[node], circuit.starts[node + 1]):
-        value = values[circuit.edges[edge, 0]] + values[circuit.edges[edge, 1]]
-        top = value if value > top else top
-    return top
-
-
-@inlined
-def _total(circuit: Circuit, values: Floats) -> float:
-    total = values[circuit.root]
-    for column in circuit.forced:
-        total += values[column]
-    return total
-
-
-@inlined
-def _maximise(circuit: Circuit, values: Floats) -> float:
-    """Give each node its value from those of the leaves, and return the whole circuit's."""
-    for node in range(len(circuit.starts) - 1):
-        values[unsigned(circuit.leaves + node)] = _best_edge(circuit, values, node)
-    return _total(circuit, values)
-
-
 @compiled
-def _lose(circuit: Circuit, values: Floats, found: Floats) -> None:
-    values[0] = 0.0
-    _maximise(circuit, values)
+def _lose(circuit: Circuit, values: Floats, of_edges: Floats, found: Floats) -> None:
     found[circuit.root] = 0.0
     for node in range(len(circuit.starts) - 2, -1, -1):
         for edge in range(circuit.starts[node], circuit.starts[node + 1]):
             left, right = circuit.edges[edge, 0], circuit.edges[edge, 1]
-            shortfall = values[circuit.leaves + node] - (values[left] + values[right])
-            loss = found[circuit.leaves + node] + shortfall
+            loss = found[circuit.leaves + node] + (values[circuit.leaves + node] - of_edges[edge])
             found[left], found[right] = min(found[left], loss), min(found[right], loss)
 
 
 @inlined
-def _sum(circuit: Circuit, space: _Space) -> float:
-    """Likewise for the log partition function. Each edge also gets its share."""
-    starts, edges, values, mantissas = circuit.starts, circuit.edges, space.values, space.mantissas
-    shares = space.shares
-    for node in range(len(starts) - 1):
-        first, last, top, total = starts[node], starts[node + 1], -np.inf, 0.0
-        if last - first == 1:
-            left, right, shares[first] = edges[first, 0], edges[first, 1], 1.0
-            top, total = values[left] + values[right], mantissas[left] * mantissas[right]
-        elif last > first:
-            top, level = values[edges[first, 0]] + values[edges[first, 1]], True
+def _both(circuit: Circuit, numbers: Floats, edge: int) -> Lanes:
+    return get(numbers, circuit.edges[edge, 0]) + get(numbers, circuit.edges[edge, 1])
+
+
+@inlined
+def _add(numbers: Floats, node: int, more: Lanes) -> None:
+    put(numbers, node, get(numbers, node) + more)
+
+
+@inlined
+def _split(space: _Space, column: int) -> None:
+    """Turn a leaf's score into a value and a mantissa."""
+    score = get(space.values, column)
+    value = _STEP * lanes.rounded(score * (1 / _STEP))
+    put(space.values, column, value)
+    put(space.mantissas, column, lanes.exp(if_above(score, -np.inf, score - value, 0.0)))
+
+
+@inlined
+def _begin(circuit: Circuit, weights: Weights, space: _Space, summing: bool) -> None:
+    """Set the leaves as all the instances have them, and after those the empty sum."""
+    for column in range(circuit.leaves + 1):
+        score = weights.shared[unsigned(column)] if column < circuit.leaves else -np.inf
+        put(space.values, column, score)
+        if len(space.observed):
+            put(space.agreement, column, 0.0)
+        if summing:
+            put(space.flows, column, 0.0)
+            put(space.mantissas, column, 1.0)
+            if score:
+                _split(space, column)
+
+
+@inlined
+def _sum(circuit: Circuit, space: _Space, node: int, top: Lanes) -> None:
+    """Add up a node's edges, whose values are in `shares`, and leave their shares there."""
+    first, last, edges = circuit.starts[unsigned(node)], circuit.starts[unsigned(node + 1)], circuit.edges
+    shares, mantissas, total = space.shares, space.mantissas, get(space.flows, circuit.leaves)  # 0
+    for edge in range(first, last):
+        below = top - get(shares, edge)
+        far = if_above(2 * _STEP, below, _SHRINKING, if_above(3 * _STEP, below, _SHRINKING**2, 0.0))
+        share = get(mantissas, edges[edge, 0]) * get(mantissas, edges[edge, 1])
+        share *= if_above(_STEP, below, 1.0, far)
+        put(shares, edge, share)
+        total += share
+    inverse = if_above(total, 0.0, 1.0 / total, 0.0)
+    for edge in range(first, last):
+        put(shares, edge, get(shares, edge) * inverse)
+    step = if_above(total, _MOST_MANTISSA, _STEP, if_above(1 / _MOST_MANTISSA, total, -_STEP, 0.0))
+    total *= if_above(step, 0.0, _SHRINKING, if_above(0.0, step, 1 / _SHRINKING, 1.0))
+    put(space.values, circuit.leaves + node, top + step)
+    put(mantissas, circuit.leaves + node, total)
+    put(space.flows, circuit.leaves + node, 0.0)
+
+
+@inlined
+def _evaluate(circuit: Circuit, space: _Space, summing: bool) -> None:
+    """From the leaves up. Under evidence, only the edges that agree with it most count."""
+    nothing, observed = get(space.values, circuit.leaves), len(space.observed) > 0
+    for node in range(1, len(circuit.starts) - 1):
+        first, last = circuit.starts[unsigned(node)], circuit.starts[unsigned(node + 1)]
+        most = top = nothing
+        if observed:
             for edge in range(first, last):
-                left, right = edges[edge, 0], edges[edge, 1]
-                level &= values[left] + values[right] == top
-                shares[edge] = share = mantissas[left] * mantissas[right]
-                total += share
-            if not level:
-                top, total = _best_edge(circuit, values, node), 0.0
-                for edge in range(first, last):
-                    steps = (top - (values[edges[edge, 0]] + values[edges[edge, 1]])) / _STEP
-                    shares[edge] *= _SHRINKING[int(min(steps, 3.0))]
-                    total += shares[edge]
-            inverse = 1 / total if total else 0.0
-            for edge in range(first, last):
-                shares[edge] *= inverse
-        while total > _MOST_MANTISSA:
-            top, total = top + _STEP, total * _SHRINKING[1]
-        while 0 < total < 1 / _MOST_MANTISSA:
-            top, total = top - _STEP, total / _SHRINKING[1]
-        at = unsigned(circuit.leaves + node)
-        values[at], mantissas[at] = top, total
-    total = values[circuit.root] + math.log(mantissas[circuit.root])
-    for column in circuit.forced:
-        total += values[column] + math.log(mantissas[column])
-    return total
-
-
-@inlined
-def _look_up(evidence: np.ndarray, values: Floats, node: int) -> float:
-    """Give a leaf its value, on demand as most are hidden."""
-    if node < len(evidence):
-        values[node] = -np.inf if evidence[node] < 0 else evidence[node]
-    return values[node]
-
-
-@inlined
-def _list_visible(circuit: Circuit, evidence: np.ndarray, values: Floats, listed: Ints) -> int:
-    """List the nodes that no false column hides, from the root down. Their values are 0 until reached."""
-    starts, edges, count = circuit.starts, circuit.edges, 0
-    values[circuit.root] = _look_up(evidence, values, circuit.root) + (circuit.root >= circuit.leaves)
-    for node in range(len(starts) - 2, -1, -1):
-        if values[unsigned(circuit.leaves + node)]:
-            listed[count], count = node, count + 1
-            for edge in range(starts[node], starts[node + 1]):
-                left, right = edges[edge, 0], edges[edge, 1]
-                if _look_up(evidence, values, left) + _look_up(evidence, values, right) >= 0:
-                    values[left] += left >= circuit.leaves
-                    values[right] += right >= circuit.leaves
-    return count
-
-
-@inlined
-def _agreeing(circuit: Circuit, evidence: np.ndarray, space: _Space) -> Circuit:
-    """The part of a circuit whose answers agree with the evidence: those that score most by it."""
-    values, numbers, leaves, needed = space.agreement, space.numbers, circuit.leaves, 0
-    for column in range(leaves):
-        needed += evidence[unsigned(column)] > 0
-    for column in circuit.forced:
-        _look_up(evidence, values, column)
-    count = _list_visible(circuit, evidence, values, space.stack)
-    at = space.starts[0] = space.starts[1] = 0
-    for made in range(1, count + 1):
-        node = space.stack[count - made]
-        values[leaves + node] = top = _best_edge(circuit, values, node)
-        for edge in range(circuit.starts[node], circuit.starts[node + (top >= 0)]):
-            left, right = circuit.edges[edge, 0], circuit.edges[edge, 1]
-            if values[left] + values[right] == top:
-                space.edges[at, 0], space.edges[at, 1], at = numbers[left], numbers[right], at + 1
-        numbers[leaves + node], space.starts[made + 1] = leaves + made, at
-    root = int(np.int64(numbers[circuit.root])) if _total(circuit, values) == needed else leaves
-    for node in space.stack[:count]:
-        values[leaves + node] = 0.0
-    return Circuit(leaves, space.starts[: count + 2], space.edges, root, circuit.forced)
-
-
-@inlined
-def _set_leaf(space: _Space, column: int, score: float, summing: bool) -> None:
-    if summing:
-        space.values[column] = value = _STEP * np.rint(score / _STEP)
-        space.mantissas[column] = 0.0 if score == -np.inf else math.exp(score - value) if score else 1.0
-    else:
-        space.values[column] = score
+                agreement = _both(circuit, space.agreement, edge)
+                most = if_above(agreement, most, agreement, most)
+            put(space.agreement, circuit.leaves + node, most)
+        for edge in range(first, last):
+            value = _both(circuit, space.values, edge)
+            if observed:
+                value = if_above(most, _both(circuit, space.agreement, edge), -np.inf, value)
+            put(space.shares, edge, value)
+            top = if_above(value, top, value, top)
+        if summing:
+            _sum(circuit, space, node, top)
+        else:
+            put(space.values, circuit.leaves + node, top)
 
 
 @inlined
 def _upward(
-    circuit: Circuit, weights: Weights, space: _Space, instance: int, summing: bool
-) -> tuple[Circuit, float]:
-    """The part of the circuit that an instance may use, and its total. Instances come in order."""
-    if len(weights.evidence):
-        circuit = _agreeing(circuit, weights.evidence[instance], space)
-    for column in range(0 if instance else circuit.leaves):
-        _set_leaf(space, column, weights.shared[column], summing)
-    constant = weights.shared[0]
-    for k, column in enumerate(weights.columns):
-        if not len(weights.evidence) or weights.evidence[instance, unsigned(column)] >= 0:
-            _set_leaf(space, unsigned(column), weights.shared[column] + weights.own[instance, k], summing)
-        constant += 0.0 if column else weights.own[instance, k]
-    space.values[0], space.mantissas[0] = 0.0, 1.0
-    return circuit, constant + (_sum(circuit, space) if summing else _maximise(circuit, space.values))
+    circuit: Circuit, weights: Weights, space: _Space, first: int, summing: bool, totals: Floats
+) -> int:
+    """Find the totals of the instances from `first` on, as many as there are lanes. Returns how many."""
+    values, count = space.values, min(lanes.width(space.values), len(totals) - first)
+    put(values, 0, weights.shared[0])
+    for lane in range(count):
+        for k, column in enumerate(weights.columns):
+            write(values, column, lane, weights.shared[unsigned(column)] + weights.own[first + lane, k])
+        totals[first + lane] = read(values, 0, lane)
+        for column in space.observed:
+            write(space.agreement, column, lane, weights.evidence[first + lane, unsigned(column)])
+    put(values, 0, 0.0)
+    if summing:
+        put(space.mantissas, 0, 1.0)
+        for column in weights.columns:
+            _split(space, column)
+    _evaluate(circuit, space, summing)
+    unmet = get(values, 0)  # 0
+    for column in space.observed:
+        sign = get(space.agreement, column)
+        unmet += if_above(sign, 0.0, sign, 0.0)
+    put(values, len(values) - 1, unmet)
+    for lane in range(count):
+        missing = read(values, len(values) - 1, lane)
+        for k in range(len(circuit.forced) + 1):
+            node = circuit.forced[k - 1] if k else circuit.root
+            rest = math.log(read(space.mantissas, node, lane)) if summing else 0.0
+            totals[first + lane] += read(values, node, lane) + rest
+            missing -= read(space.agreement, node, lane) if len(space.observed) else 0.0
+        if missing:
+            totals[first + lane] = -np.inf
+    return count
 
 
 @compiled
 def _choose(
-    whole: Circuit, weights: Weights, space: _Space, totals: Floats, answers: Bools, seed: int
+    circuit: Circuit, weights: Weights, space: _Space, totals: Floats, answers: Bools, seed: int, stack: Ints
 ) -> None:
-    """Walk down from the root along the best edges or, with a seed, along random ones."""
-    values, stack = space.values, space.stack
     if seed:
         np.random.seed(seed)
-    for instance in range(len(totals)):
-        circuit, totals[instance] = _upward(whole, weights, space, instance, seed != 0)
-        for draw in range(answers.shape[1] if totals[instance] > -np.inf else 0):
-            answer, stack[0], depth = answers[instance, draw], circuit.root, 1
-            for column in circuit.forced:
-                answer[column] = True
-            while depth:
-                node, depth = stack[depth - 1], depth - 1
-                if node < circuit.leaves:
-                    answer[node] = True
-                    continue
-                chosen, left = 0, np.random.random() if seed else 0.0
-                for edge in range(
-                    circuit.starts[node - circuit.leaves], circuit.starts[node - circuit.leaves + 1]
-                ):
-                    if seed:
-                        chosen, left = (
-                            int(np.int64(edge)) if space.shares[edge] else chosen,
-                            left - space.shares[edge],
-                        )
-                    elif values[circuit.edges[edge, 0]] + values[circuit.edges[edge, 1]] == values[node]:
-                        chosen, left = int(np.int64(edge)), -1.0
-                    if left < 0:
-                        break
-                stack[depth], stack[depth + 1] = circuit.edges[chosen, 0], circuit.edges[chosen, 1]
-                depth += 2
-            answer[0] = True
+    _begin(circuit, weights, space, seed != 0)
+    for first in range(0, len(totals), lanes.width(space.values)):
+        for lane in range(_upward(circuit, weights, space, first, seed != 0, totals)):
+            for draw in range(answers.shape[1] if totals[first + lane] > -np.inf else 0):
+                _walk(circuit, space, lane, seed != 0, answers[first + lane, draw], stack)
+
+
+@inlined
+def _walk(circuit: Circuit, space: _Space, lane: int, drawing: bool, answer: Bools, stack: Ints) -> None:
+    """Down from the root, along random edges or else the best ones."""
+    answer[0], stack[0], depth = True, circuit.root, 1
+    for column in circuit.forced:
+        answer[column] = True
+    while depth:
+        node, depth = stack[depth - 1], depth - 1
+        if node < circuit.leaves:
+            answer[node] = True
+            continue
+        chosen, left = 0, np.random.random() if drawing else 0.0
+        for edge in range(circuit.starts[node - circuit.leaves], circuit.starts[node - circuit.leaves + 1]):
+            share = read(space.shares, edge, lane)
+            if drawing:
+                chosen, left = int(np.int64(edge)) if share else chosen, left - share
+            elif share == read(space.values, node, lane):
+                chosen, left = int(np.int64(edge)), -1.0
+            if left < 0:
+                break
+        stack[depth], stack[depth + 1], depth = circuit.edges[chosen, 0], circuit.edges[chosen, 1], depth + 2
 
 
 @compiled
 def _expect(
-    whole: Circuit,
+    circuit: Circuit,
     weights: Weights,
     space: _Space,
     columns: Ints,
     shares: Floats,
+    directions: Floats,
     totals: Floats,
     found: Floats,
-    directions: Floats,
-    changes: Floats,
+    together: Floats,
 ) -> None:
-    """Each instance's flows into `columns` are `found`. Those into the others add up in `space.flows`."""
-    for instance in range(len(totals)):
-        circuit, totals[instance] = _upward(whole, weights, space, instance, True)
-        if len(found):
-            _downward(circuit, space, shares[instance] if totals[instance] > -np.inf else 0.0)
-            result = space.flows
-            if len(directions):
-                _differentiate(circuit, space, directions[instance], changes[0], changes[1])
-                result = changes[1]
+    """Each instance's flows into `columns` are `found`, and those of all into each column are `together`."""
+    flows, spare = space.flows, len(space.flows) - 1
+    _begin(circuit, weights, space, True)
+    for first in range(0, len(totals), lanes.width(flows)):
+        count = _upward(circuit, weights, space, first, True, totals)
+        if not len(found):
+            continue
+        put(flows, spare, 0.0)
+        for lane in range(count):
+            write(flows, spare, lane, shares[first + lane] if totals[first + lane] > -np.inf else 0.0)
+        _downward(circuit, space, get(flows, spare))
+        if len(directions):
+            _differentiate(circuit, space, directions[first : first + count])
+        result = space.changes[len(flows) :] if len(directions) else flows
+        for lane in range(count):
             for k, column in enumerate(columns):
-                found[instance, k], space.flows[unsigned(column)] = result[unsigned(column)], 0.0
+                found[first + lane, k] = read(result, column, lane)
+        for column in columns:
+            _collect(flows, column, together)
+    for column in range(circuit.leaves):
+        _collect(flows, column, together)
 
 
 @inlined
-def _downward(circuit: Circuit, space: _Space, whole: float) -> None:
-    flows, edges, constant = space.flows, circuit.edges, space.flows[0]
-    for node in range(len(circuit.starts) - 1):
-        flows[unsigned(circuit.leaves + node)] = 0.0
-    flows[circuit.root] += whole
-    for node in range(len(circuit.starts) - 2, -1, -1):
-        flow = flows[unsigned(circuit.leaves + node)]
-        if flow:
-            for edge in range(circuit.starts[unsigned(node)], circuit.starts[unsigned(node + 1)]):
-                left, right, part = edges[edge, 0], edges[edge, 1], flow * space.shares[edge]
-                flows[left] += part
-                flows[right] += part
-    flows[0] = constant + whole
+def _collect(flows: Floats, column: int, together: Floats) -> None:
+    total = together[unsigned(column)]
+    for lane in range(lanes.width(flows)):
+        total += read(flows, column, lane)
+    together[unsigned(column)] = total
+    put(flows, column, 0.0)
+
+
+@inlined
+def _downward(circuit: Circuit, space: _Space, whole: Lanes) -> None:
+    flows, edges, constant = space.flows, circuit.edges, get(space.flows, 0)
+    _add(flows, circuit.root, whole)
+    for node in range(len(circuit.starts) - 2, 0, -1):
+        flow = get(flows, circuit.leaves + node)
+        for edge in range(circuit.starts[unsigned(node)], circuit.starts[unsigned(node + 1)]):
+            part = flow * get(space.shares, edge)
+            _add(flows, edges[edge, 0], part)
+            _add(flows, edges[edge, 1], part)
+    put(flows, 0, constant + whole)
     for column in circuit.forced:
-        flows[column] += whole
+        _add(flows, column, whole)
 
 
 @inlined
-def _differentiate(circuit: Circuit, space: _Space, direction: Floats, values: Floats, flows: Floats) -> None:
+def _differentiate(circuit: Circuit, space: _Space, directions: Floats) -> None:
     """Both passes again in forward mode: the change in each node's value, and then in its flow."""
     starts, edges, leaves = circuit.starts, circuit.edges, circuit.leaves
-    for node in range(len(values)):
-        values[node], flows[node] = direction[node] if 0 < node < leaves else 0.0, 0.0
+    values, flows = space.changes, space.changes[len(space.flows) :]
+    for row in range(len(space.changes)):
+        put(space.changes, row, 0.0)
+    for lane in range(len(directions)):
+        for column in range(1, leaves):
+            write(values, column, lane, directions[lane, column])
     for node in range(len(starts) - 1):
         for edge in range(starts[node], starts[node + 1]):
-            values[leaves + node] += space.shares[edge] * (values[edges[edge, 0]] + values[edges[edge, 1]])
+            _add(values, leaves + node, get(space.shares, edge) * _both(circuit, values, edge))
     for node in range(len(starts) - 2, -1, -1):
         for edge in range(starts[node], starts[node + 1]):
-            left, right = edges[edge, 0], edges[edge, 1]
-            pull = values[left] + values[right] - values[leaves + node]
-            change = space.shares[edge] * (flows[leaves + node] + space.flows[leaves + node] * pull)
-            flows[left] += change
-            flows[right] += change
-    flows[0] = 0.0
+            pull = (_both(circuit, values, edge) - get(values, leaves + node)) * get(
+                space.flows, leaves + node
+            )
+            change = get(space.shares, edge) * (get(flows, leaves + node) + pull)
+            _add(flows, edges[edge, 0], change)
+            _add(flows, edges[edge, 1], change)
+    put(flows, 0, 0.0)

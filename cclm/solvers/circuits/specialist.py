@@ -47,7 +47,7 @@ def best_answer(circuit: Circuit, scores: Floats) -> Bools | None:
 def with_losses(circuit: Circuit, scores: Floats) -> tuple[Bools, Floats] | None:
     """The best answer, and what each column loses by being true."""
     answer = best_answer(circuit, scores)
-    return None if answer is None else (answer, semirings.losses(circuit, _weights(scores).shared)[1:])
+    return None if answer is None else (answer, semirings.losses(circuit, _weights(scores))[1:])
 
 
 def _weights(scores: Floats) -> semirings.Weights:
