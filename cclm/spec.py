@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,15 +12,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from cclm import language
 from cclm.compiler.plan import Plan
 from cclm.errors import Error, did_you_mean, naming
-from cclm.inference import probabilities
-from cclm.inference.batch import Batch
 from cclm.inference.problem import Problem, Settings
-from cclm.inference.shapes import ShapeCache
 from cclm.inference.solving import BATCH_ROWS, answer_all, answer_batch, in_batches
 from cclm.inference.tensors import Results, as_scalar
 from cclm.instances.answer import Answer, Marginals
 from cclm.instances.instance import Instance, InstanceReader
-from cclm.instances.padded import PaddedBatch
 from cclm.instances.scalars import brief, number
 from cclm.instances.tables import rough_size
 from cclm.language.typed import Checked
@@ -33,6 +29,8 @@ if TYPE_CHECKING:
     from cclm.analysis.explanation import Explanation
     from cclm.analysis.suggest.writing import Suggestions
     from cclm.analysis.survey import Survey
+    from cclm.inference.batch import Batch
+    from cclm.inference.shapes import ShapeCache
 
 T = TypeVar("T")
 Given = Instance | Mapping[str, Any]
@@ -49,7 +47,12 @@ class Spec:
         self.checked = checked
         self.plan = Plan(checked)
         self._reader = InstanceReader(checked)
-        self._shapes = ShapeCache()
+
+    @cached_property
+    def _shapes(self) -> ShapeCache:
+        from cclm.inference.shapes import ShapeCache
+
+        return ShapeCache()
 
     def __reduce__(self) -> tuple[type[Spec], tuple[Checked]]:
         return Spec, (self.checked,)
@@ -170,6 +173,8 @@ class Spec:
 
         They are exact. An instance that is too tangled for that is an error unless `approximate`.
         """
+        from cclm.inference import probabilities
+
         problem = Problem(self.plan.simplified, [self.instance(instance)], self.settings(params))
         return probabilities.marginals(problem, approximate)
 
@@ -183,6 +188,8 @@ class Spec:
         With `approximate`, probabilities are estimated for instances that are too tangled for exact ones.
         """
         from cclm.analysis.breaches import blame
+        from cclm.inference.batch import Batch
+        from cclm.instances.padded import PaddedBatch
 
         padded = PaddedBatch(self.checked, self._reader, arrays)
         values = self.params_with(params)

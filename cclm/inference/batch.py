@@ -20,7 +20,7 @@ from cclm.instances.answer import MissingVariable
 from cclm.instances.padded import Array, PaddedBatch
 from cclm.instances.scalars import brief
 from cclm.solvers.circuits.semirings import Gradient, Weights
-from cclm.solvers.counting.regions import Distribution, Marginal, gradient
+from cclm.solvers.counting.regions import Distribution, Marginal, log_share
 from cclm.solvers.optimise import choose_solver
 from cclm.solvers.outcome import STATUS_NAMES, UNKNOWN
 from cclm.support.arrays import Floats, Ints
@@ -111,7 +111,7 @@ class Batch:
 
     def log_partition(self) -> Any:
         """The log of the sum of `exp(objective)` over each instance's answers: -inf if it has none."""
-        totals, backwards = self._log_partitions(self._groups)
+        totals, backwards = self._log_partitions([None] * len(self._groups))
         return self._results.give(totals, self._pull_back(backwards))
 
     def marginals(self) -> Variables:
@@ -156,16 +156,9 @@ class Batch:
         require_binary(self._plan)
         groups = self._groups
         labelled = list(map(given, groups, read_evidence(self._plan, self._padded, gold, groups)))
-        totals, backwards = self._log_partitions(labelled)
+        totals, backwards = self._log_partitions([group.weights for group in labelled])
         self._require_answers(totals, labelled)
-        partitions, subtracted = self._log_partitions(groups)
-
-        def difference(one: Backward, other: Backward) -> Backward:
-            return lambda shares: Gradient(*map(np.subtract, one(shares), other(shares)))
-
-        return self._results.give(
-            totals - partitions, self._pull_back(list(map(difference, backwards, subtracted)))
-        )
+        return self._results.give(totals, self._pull_back(backwards))
 
     def hinge(self, gold: Mapping[str, Any], solver: str = "highs", time_limit: float | None = None) -> Any:
         """The structured hinge loss: the best objective plus Hamming distance from gold, less gold's own.
@@ -239,13 +232,17 @@ class Batch:
         place = f"instances[{group.instances[0]}]"
         raise too_tangled(place, self._may_approximate, "spec.batch(..., approximate=True)")
 
-    def _log_partitions(self, groups: list[Group]) -> tuple[Floats, list[Backward]]:
-        if not (learned := self._results.learned):
-            return self._in_order([self._marginal(g).marginals(g.weights, False)[0] for g in groups]), []
-        arrays = self._padded.arrays
+    def _log_partitions(self, labelled: Sequence[Weights | None]) -> tuple[Floats, list[Backward]]:
+        """For a group that has `labelled` weights, the log of their share of the partition function."""
+        arrays, learned = self._padded.arrays, self._results.learned
         sharing = any(name not in arrays or arrays[name].shared for name in learned)
-        found = [_with_backward(self._marginal(group), group.weights, sharing) for group in groups]
-        return self._in_order([totals for totals, _ in found]), [backward for _, backward in found]
+        totals, backwards = np.empty(len(self)), []
+        for group, part in zip(self._groups, labelled):
+            find = partial(log_share, self._marginal(group), group.weights, part)
+            # A loss is mostly a sum or a mean, so the gradient is found at once, for equal shares.
+            totals[group.instances], equal = find(np.ones(len(group.instances) if learned else 0))
+            backwards.append(partial(_backward, find if sharing else None, equal))
+        return totals, backwards
 
     def _linear(self, flows: list[np.ndarray]) -> list[Backward]:
         """For a result whose gradient by each instance's scores is its row of `flows`."""
@@ -277,28 +274,23 @@ class Batch:
     def _pull_back(self, backwards: list[Backward], sign: float = 1.0) -> PullBack:
         def pull_back(by_result: Floats, learned: list[str]) -> list[Any]:
             tables, params = self._inputs
+            shares = sign * by_result.astype(float)
             into = Inputs(
                 {n: a._replace(values=np.zeros(a.values.shape)) for n, a in tables.items() if n in learned},
                 {name: 0.0 for name in params if name in learned},
             )
             for group, backward in zip(self._groups, backwards):
-                by_scores = backward(sign * by_result[group.instances].astype(float))
+                by_scores = backward(shares[group.instances])
                 group.shape.scoring.pull_back(self._inputs, group.instances, by_scores, into)
             return [into.params[name] if name in params else into.tables[name].values for name in learned]
 
         return pull_back
 
 
-def _with_backward(distribution: Marginal, weights: Weights, sharing: bool) -> tuple[Floats, Backward]:
-    """A loss is mostly a sum or a mean, so the gradient is found at once, for equal shares.
-
-    If a shared table or a param wants one, unequal shares cost a second pass.
-    """
-    totals, equal = gradient(distribution, weights, np.ones(len(weights.own)))
-
-    def backward(shares: Floats) -> Gradient:
-        if sharing and (shares != shares[0]).any():
-            return gradient(distribution, weights, shares)[1]
-        return Gradient(shares[0] * equal.shared, shares[:, None] * equal.own)
-
-    return totals, backward
+def _backward(
+    again: Callable[[Floats], tuple[Floats, Gradient]] | None, equal: Gradient, shares: Floats
+) -> Gradient:
+    """If a shared table or a param wants a gradient, unequal shares cost a second pass."""
+    if (shares == shares[0]).all():
+        return Gradient(shares[0] * equal.shared, shares[0] * equal.own)
+    return again(shares)[1] if again else Gradient(equal.shared, shares[:, None] * equal.own)

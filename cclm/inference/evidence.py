@@ -15,6 +15,8 @@ from cclm.solvers.circuits.semirings import Weights
 from cclm.solvers.outcome import FEASIBLE
 from cclm.support.arrays import Floats
 
+_INVALID = 2  # as the sign of a label
+
 
 def read_evidence(
     plan: Plan, padded: PaddedBatch, gold: Mapping[str, Any], groups: Sequence[Group]
@@ -31,26 +33,29 @@ def read_evidence(
         padded.check_extents(table, array)
         if array.absent is not None:
             array = array._replace(values=np.where(array.absent, -1, array.values))
+        true, false, unknown = (np.equal(array.flat, label).view(np.int8) for label in (1, 0, -1))
+        signs = _INVALID * (1 - true - false - unknown) + true - false
         for group, known in zip(groups, evidence):
-            _label(padded, table, array, group, known)
+            _label(padded, table, array, signs, group, known)
     return evidence
 
 
-def _label(padded: PaddedBatch, table: Table, gold: Array, group: Group, known: np.ndarray) -> None:
+def _label(
+    padded: PaddedBatch, table: Table, gold: Array, signs: np.ndarray, group: Group, known: np.ndarray
+) -> None:
     name, instances = table.name, group.instances
     offsets, columns = group.shape.places(name, gold.values.shape[1:])
-    rows = instances * (not gold.shared)
-    labels = gold.flat[rows][:, offsets]
-    true, false = labels == 1, labels == 0
-    if not (valid := true | false | (labels == -1)).all():
-        row, at = np.argwhere(~valid)[0]
-        raise Error(f"instances[{instances[row]}]: gold {name} has {labels[row, at]:g}, and not 0, 1 or -1")
+    rows = 0 * instances if gold.shared else instances
+    known[:, columns] = signs = signs[rows][:, offsets]
+    if signs.max(initial=0) == _INVALID:
+        row, at = np.argwhere(signs == _INVALID)[0]
+        label = gold.flat[rows[row], offsets][at]
+        raise Error(f"instances[{instances[row]}]: gold {name} has {label:g}, and not 0, 1 or -1")
     own = gold.values[:, *padded.window(table, gold, instances[0])[1:]]
-    if own[0].size > labels.shape[1]:
-        lacking = (own[rows] == 1).reshape(len(rows), -1).sum(1) > true.sum(1)
+    if own[0].size > signs.shape[1]:
+        lacking = (own[rows] == 1).reshape(len(rows), -1).sum(1) > (signs == 1).sum(1)
         for number in instances[lacking][:1]:
             raise Error(f"instances[{number}]: gold {name} has a 1 at a key that is no candidate")
-    known[:, columns] = signs = true.view(np.int8) - false.view(np.int8)
     for number in instances[(known[:, columns] != signs).any(axis=1)][:1] if table.symmetric else ():
         raise Error(f"instances[{number}]: gold {name} must be symmetric, as the variable is")
 

@@ -15,7 +15,6 @@ from cclm.inference import probabilities
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.scoring import Scoring
 from cclm.solvers import default
-from cclm.solvers.circuits import semirings
 from cclm.solvers.circuits.compilation import compile_circuit
 from cclm.solvers.circuits.semirings import Circuit, Weights
 from cclm.solvers.counting.distributions import COUNTING_STEPS, STEPS_FOR_EACH_ENTRY
@@ -50,12 +49,12 @@ class Shape:
         self._circuit: Circuit | None = None
         self._made: dict[Callable[[Problem], Any], Any] = {}
         self._steps_tried = self._solved = 0
+        self._weigh()
 
-    @property
-    def bytes(self) -> int:
+    def _weigh(self) -> None:
         """An estimate. A problem keeps the bindings of all its loops."""
         made = sum(each.bytes for each in (self._circuit, *self._made.values()) if each)
-        return 20_000 + 120 * self.width + made + (100 if self._problem else 16) * self._entries
+        self.bytes = 20_000 + 120 * self.width + made + (100 if self._problem else 16) * self._entries
 
     def places(self, variable: str, shape: tuple[int, ...]) -> tuple[Index, Index]:
         """Where a variable's keys are in a padded array, both ways round if symmetric, and their columns."""
@@ -79,6 +78,7 @@ class Shape:
         with self._lock:
             if make not in self._made:
                 self._made[make] = make(self._problem or self.ground())
+                self._weigh()
             return self._made[make]
 
     def _compiled(self, steps: int) -> Circuit | None:
@@ -92,19 +92,20 @@ class Shape:
                 )
                 if self._circuit:
                     self._verifier, self._problem = Verifier(rows, self.width), None
+                    self._weigh()
             return self._circuit
 
     def best(self, weights: Weights, settings: Settings) -> Solutions:
         self._solved += len(weights.own)
         huge = weights.shared[np.abs(weights.shared) > _HUGE]
-        suits = settings.solver is default.solve and np.isinf(huge).all()
+        suits = settings.solver is default.solve and (not len(huge) or np.isinf(huge).all())
         # A circuit may cost as much as the solves so far, and is tried again each time that they double.
         steps = min(_STEPS_FOR_EACH_SOLVE * (2 ** self._solved.bit_length() - 2), COUNTING_STEPS)
         if not (suits and (circuit := self._compiled(steps))):
             with self._lock:
                 return _search(self._problem or self.ground(), weights, settings)
-        totals, answers = semirings.best(circuit, weights)
-        if self._verifier.broken(answers)[answers[:, 0]].any():
+        totals, answers = circuit.best(weights)
+        if self._verifier.broken(answers) @ answers[:, 0]:
             raise Error("a circuit gave an answer that breaks the constraints; try another solver")
         return Solutions(totals, answers, np.where(answers[:, 0], OPTIMAL, INFEASIBLE))
 

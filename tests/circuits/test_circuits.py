@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax
 
+from cclm.ilp.program import NO_ROWS
 from cclm.solvers.circuits import semirings
 from cclm.solvers.circuits.compilation import compile_circuit
 from cclm.solvers.circuits.factors import find_factors
@@ -41,30 +42,47 @@ any_program = (
 
 
 @examples(400)
-@given(any_program, seeds, st.booleans())
-def test_every_pass_equals_enumeration(program, seed, observed):
+@given(any_program, seeds, st.booleans(), st.sampled_from([1, 2, 7]), st.sampled_from([1, 100]))
+def test_every_pass_equals_enumeration(program, seed, observed, count, spread):
+    """Several instances share lanes, and there they differ in magnitude, masks and evidence."""
     width, rng = len(program.scores), np.random.default_rng(seed)
-    circuit, points = compile_circuit(program.rows, width, 10**7), answers(program.rows, width)
-    points = points[points[:, 0] == 1]  # it carries the constant
-    own, direction = rng.normal(size=(2, 1, width))
-    evidence = semirings.NO_EVIDENCE
-    if observed:
-        evidence = rng.choice(np.int8([0, 1, -1]), (1, width), p=[0.8, 0.1, 0.1]) * (np.arange(width) > 0)
-        points = points[((2 * points - 1) * evidence >= 0).all(axis=1)]
-    weights = semirings.Weights(program.scores, np.arange(width), own, evidence)
-    scores = points @ (program.scores + own[0])
-    (top,), (answer,) = semirings.best(circuit, weights)
-    (log_partition,), (marginals,) = circuit.marginals(weights)
-    if not len(points):
-        assert top == log_partition == -np.inf
-        return
-    assert top == pytest.approx(scores.max())
-    assert answer.tolist() == points[scores.argmax()].tolist()
-    assert log_partition == pytest.approx(logsumexp(scores))
-    assert marginals == pytest.approx(softmax(scores) @ points)
-    covariance = (points - marginals).T @ ((points - marginals) * softmax(scores)[:, None])
-    assert circuit.covariances(weights, direction)[0] == pytest.approx(covariance @ direction[0])
-    assert set(map(tuple, circuit.sample(weights, 5, 1)[1][0])) <= set(map(tuple, points))
+    circuit, every = compile_circuit(program.rows, width, 10**7), answers(program.rows, width)
+    every = every[every[:, 0] == 1]  # it carries the constant
+    own, directions = rng.normal(size=(2, count, width))
+    own = np.where(rng.random(own.shape) < 0.03, -np.inf, spread * own)
+    evidence = (
+        rng.choice(np.int8([0, 1, -1]), own.shape, p=[0.8, 0.1, 0.1]) * (np.arange(width) > 0) * observed
+    )
+    weights = semirings.Weights(program.scores, np.arange(width), own, evidence[: count * observed])
+    (tops, best), (log_partitions, marginals) = circuit.best(weights), circuit.marginals(weights)
+    covariances, samples = circuit.covariances(weights, directions), circuit.sample(weights, 5, 1)[1]
+    log_probs, gradient = circuit.gradient(weights, np.arange(count) + 1.0, relative=True)
+    for k in range(count):
+        allowed = every[~every[:, own[k] == -np.inf].any(axis=1)]
+        all_scores = allowed @ (program.scores + np.nan_to_num(own[k], neginf=0))
+        agrees = ((2 * allowed - 1) * evidence[k] >= 0).all(axis=1)
+        points, scores = allowed[agrees], all_scores[agrees]
+        if not len(points):
+            assert tops[k] == log_partitions[k] == log_probs[k] == -np.inf
+            continue
+        assert tops[k] == pytest.approx(scores.max())
+        assert best[k].tolist() == points[scores.argmax()].tolist()
+        assert log_partitions[k] == pytest.approx(logsumexp(scores), rel=1e-13, abs=1e-11)
+        assert marginals[k] == pytest.approx(softmax(scores) @ points, abs=1e-11)
+        assert log_probs[k] == pytest.approx(logsumexp(scores) - logsumexp(all_scores), abs=1e-10)
+        difference = softmax(scores) @ points - softmax(all_scores) @ allowed
+        assert gradient.own[k] == pytest.approx((k + 1) * difference, abs=1e-10)
+        covariance = (points - marginals[k]).T @ ((points - marginals[k]) * softmax(scores)[:, None])
+        assert covariances[k] == pytest.approx(covariance @ directions[k], abs=1e-10)
+        assert set(map(tuple, samples[k])) <= set(map(tuple, points))
+    assert gradient.shared == pytest.approx(gradient.own.sum(axis=0), abs=1e-10)
+
+
+def test_a_tiny_probability_is_exact_to_rounding():
+    scores = np.column_stack([np.zeros(1001), np.linspace(-300, 30, 1001)])
+    circuit = compile_circuit(NO_ROWS, 2, 100)
+    found = circuit.marginals(semirings.Weights.of(scores))[1][:, 1]
+    assert found == pytest.approx(expit(scores[:, 1]), rel=2e-15, abs=0)
 
 
 @pytest.mark.parametrize("program", [chain(0, 5, 4), steps(3, 2, 2)])

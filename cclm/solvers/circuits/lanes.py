@@ -5,6 +5,7 @@ one axis it is a float, so the same source serves a single instance. LLVM does n
 itself: the loops are too short, and their arrays might overlap.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable
@@ -24,7 +25,7 @@ Lanes = Any
 
 
 def get(array: Floats, at: Any) -> Lanes:
-    """Like the next four, it exists only in compiled loops."""
+    """Like the next five, it exists only in compiled loops."""
 
 
 def put(array: Floats, at: Any, value: Lanes) -> None:
@@ -33,6 +34,10 @@ def put(array: Floats, at: Any, value: Lanes) -> None:
 
 def if_above(one: Lanes, other: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
     """`then if one > other else otherwise`."""
+
+
+def any_above(one: Lanes, other: Lanes) -> Any:
+    """Whether `one > other` in any lane."""
 
 
 def rounded(value: Lanes) -> Lanes:
@@ -49,7 +54,8 @@ def empty(rows: int, wide: bool) -> Floats:
     if not wide:
         return np.empty(rows)
     space = np.empty((rows + 1) * WIDTH)
-    return space[-(space.ctypes.data // 8) % WIDTH :][: rows * WIDTH].reshape(rows, WIDTH)
+    start = -(ctypes.addressof(ctypes.c_char.from_buffer(space)) // 8) % WIDTH  # `space.ctypes` is slow
+    return space[start : start + rows * WIDTH].reshape(rows, WIDTH)
 
 
 @inlined
@@ -122,7 +128,7 @@ def _teach_numba() -> None:
 
     def define(function: Any, emit: Callable[..., Any], *patterns: tuple[Any, ...]) -> None:
         def lower(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-            wide = signature.return_type == vector
+            wide = vector in signature.args
             return emit(builder, *(spread(builder, each) if wide else each for each in given))
 
         for pattern in patterns or [(types.VarArg(types.Any),)]:
@@ -138,6 +144,14 @@ def _teach_numba() -> None:
         bits = builder.bitcast(builder.fadd(whole, whole.type(2.0**52 + 1023)), words)
         return builder.bitcast(builder.shl(bits, words(52)), whole.type)
 
+    def any_lane(builder: Any, one: Any, other: Any) -> Any:
+        mask = ir.IntType(WIDTH if one.type == doubles else 1)
+        return builder.icmp_unsigned(
+            "!=", builder.bitcast(builder.fcmp_ordered(">", one, other), mask), mask(0)
+        )
+
+    type_callable(any_above)(lambda _: lambda a, b: types.boolean)
+    define(any_above, any_lane)
     type_callable(if_above)(lambda _: lambda a, b, c, d: vector if vector in (a, b, c, d) else types.float64)
     define(if_above, lambda builder, a, b, c, d: builder.select(builder.fcmp_ordered(">", a, b), c, d))
     for function, emit in (rounded, rint), (_power_of_two, into_exponent):

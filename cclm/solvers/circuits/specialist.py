@@ -1,15 +1,21 @@
-"""Solves components by a circuit, where compiling one costs less than the search that it saves."""
+"""Solves components by a circuit, where compiling one costs less than the search that it saves.
+
+Most solves need none, so the rest of this package is imported on first use.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cclm.ilp.components import Components
 from cclm.ilp.program import Rows
-from cclm.solvers.circuits import semirings
-from cclm.solvers.circuits.compilation import compile_circuit
-from cclm.solvers.circuits.factors import far_reaching
-from cclm.solvers.circuits.semirings import Circuit
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
 from cclm.support.arrays import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    from cclm.solvers.circuits.semirings import Circuit, Weights
 
 _LARGE = 1_500  # columns, past which the simplex's dense basis costs more than a circuit's set-up
 _STEPS_FOR_EACH_ENTRY = 15  # about what the LP relaxation would cost
@@ -22,6 +28,8 @@ def circuit_of_local_rows(rows: Rows, columns: int, seconds: Floats) -> Circuit 
     """A large component's circuit, less the rows that reach across it, as a count does across a chain."""
     if columns <= _LARGE:
         return None
+    from cclm.solvers.circuits.factors import far_reaching
+
     far = far_reaching(rows, columns)
     return _compile(rows.select(~far) if far.any() else rows, columns, 0, seconds)
 
@@ -40,19 +48,21 @@ def settle_hard(components: Components, values: Bools, statuses: Ints, seconds: 
 
 
 def best_answer(circuit: Circuit, scores: Floats) -> Bools | None:
-    _, (answer,) = semirings.best(circuit, _weights(scores))
+    _, (answer,) = circuit.best(_weights(scores))
     return answer[1:] if answer[0] else None
 
 
 def with_losses(circuit: Circuit, scores: Floats) -> tuple[Bools, Floats] | None:
     """The best answer, and what each column loses by being true."""
     answer = best_answer(circuit, scores)
-    return None if answer is None else (answer, semirings.losses(circuit, _weights(scores))[1:])
+    return None if answer is None else (answer, circuit.losses(_weights(scores))[1:])
 
 
-def _weights(scores: Floats) -> semirings.Weights:
+def _weights(scores: Floats) -> Weights:
     """A circuit's column 0 is special, and a component's is not."""
-    return semirings.Weights(np.append(0.0, scores), np.arange(0), np.zeros((1, 0)), semirings.NO_EVIDENCE)
+    from cclm.solvers.circuits.semirings import NO_EVIDENCE, Weights
+
+    return Weights(np.append(0.0, scores), np.arange(0), np.zeros((1, 0)), NO_EVIDENCE)
 
 
 def _compile(rows: Rows, columns: int, steps: int, seconds: Floats) -> Circuit | None:
@@ -61,6 +71,8 @@ def _compile(rows: Rows, columns: int, steps: int, seconds: Floats) -> Circuit |
     budget = int(min(steps + _STEPS_FOR_EACH_ENTRY * entries, seconds[0] / 4 * _STEPS_A_SECOND))
     if budget < entries:
         return None
+    from cclm.solvers.circuits.compilation import compile_circuit
+
     circuit = compile_circuit(rows._replace(literals=rows.literals + 2), columns + 1, budget)
     seconds -= (_SET_UP_STEPS * entries + (0 if circuit else budget)) / _STEPS_A_SECOND
     return circuit

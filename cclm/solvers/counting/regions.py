@@ -24,12 +24,22 @@ class Distribution(Marginal, Protocol):
     def covariances(self, weights: Weights, directions: Floats) -> Floats: ...
 
 
-def gradient(distribution: Marginal, weights: Weights, shares: Floats) -> tuple[Floats, Gradient]:
-    """As `Circuit.gradient`, which needs no room for each instance's marginals."""
-    if isinstance(distribution, Circuit):
-        return distribution.gradient(weights, shares)
-    totals, flows = distribution.marginals(weights)
-    return totals, Gradient.of(flows, weights, shares)
+def log_share(
+    distribution: Marginal, whole: Weights, part: Weights | None, shares: Floats
+) -> tuple[Floats, Gradient]:
+    """The log partition functions of the `whole` or else, less them, those of a `part` with more evidence.
+
+    The gradient is that of their sum by `shares`, which are empty if it is not wanted.
+    """
+    if part and (len(whole.evidence) or not isinstance(distribution, Circuit)):
+        totals, found = log_share(distribution, part, None, shares)
+        partitions, expected = log_share(distribution, whole, None, shares)
+        np.subtract(totals, partitions, out=totals, where=totals > -np.inf)
+        return totals, Gradient(*map(np.subtract, found, expected))
+    if isinstance(distribution, Circuit):  # which needs no room for each instance's marginals
+        return distribution.gradient(part or whole, shares, relative=part is not None)
+    totals, flows = distribution.marginals(whole, len(shares) > 0)
+    return totals, Gradient.of(flows[: len(shares)], whole, shares)
 
 
 class Region(NamedTuple):
