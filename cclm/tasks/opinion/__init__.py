@@ -3,13 +3,16 @@
 from cclm.tasks.opinion.annotation import LABELS, ROLES, Label, OpinionPassage, check_labels, continuous
 from cclm.tasks.opinion.baselines import adjacent, classified, syntactic, tagged
 from cclm.tasks.opinion.classifiers import OpinionClassifier
-from cclm.tasks.opinion.evaluations import (
+from cclm.tasks.opinion.features import link_features, span_features, token_features
+from cclm.tasks.opinion.genres import (
+    GenreClassifier,
+    genre_features,
+    wide_link_evidence,
     wide_link_features,
     wide_span_evidence,
     wide_span_features,
     wide_token_features,
 )
-from cclm.tasks.opinion.features import link_features, span_features, token_features
 from cclm.tasks.opinion.paper import PaperLinks, PaperUnstated, every_link, every_role, pattern_spans
 from cclm.tasks.opinion.polarity import PolarityClassifier, likely_opinions, polarity_features
 from cclm.tasks.opinion.proposals import (
@@ -26,6 +29,7 @@ from cclm.tasks.opinion.task import OpinionTask
 __all__ = [
     "LABELS",
     "ROLES",
+    "GenreClassifier",
     "Label",
     "OpinionClassifier",
     "OpinionPassage",
@@ -39,6 +43,7 @@ __all__ = [
     "continuous",
     "every_link",
     "every_role",
+    "genre_features",
     "likely_labels",
     "likely_links",
     "likely_opinions",
@@ -55,6 +60,7 @@ __all__ = [
     "syntactic",
     "tagged",
     "token_features",
+    "wide_link_evidence",
     "wide_link_features",
     "wide_span_evidence",
     "wide_span_features",

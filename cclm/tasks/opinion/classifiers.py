@@ -27,6 +27,7 @@ class OpinionClassifier(Classifier):
     partial: float = 1.0
     power: float = 0.0
     threshold: Any = 0.0  # for spans, it may be a list: opinion, target, holder
+    grain: float = 0.0  # linear weights are rounded to multiples of this, so that they compress
 
     outputs: ClassVar = (Shifted,)
 
@@ -60,6 +61,12 @@ class OpinionClassifier(Classifier):
             share = (alike * (inner.clip(0) / outer).prod(2)).max(1)
             right = np.where(share == 1, 1, (share > 0) * self.partial * share**self.power)
         return np.column_stack([right, 1 - right])
+
+    def train(self, matrix: Any, classes: np.ndarray, weights: np.ndarray) -> Any:
+        trained: Any = super().train(matrix, classes, weights)
+        if self.grain and (learned := getattr(trained[0], "weights", None)) is not None:
+            learned[...] = np.rint(learned / self.grain) * self.grain
+        return trained
 
     def give(self, cases: Sequence[Case], keys: Sequence[np.ndarray], logits: np.ndarray) -> None:
         super().give(cases, keys, logits)
