@@ -16,12 +16,15 @@ from spacy.util import minibatch
 
 import cclm
 from cclm.errors import naming
+from cclm.support import bundled
 
 if TYPE_CHECKING:
     from cclm.corpora import Sentence
 
 
-@Language.factory("cclm", default_config={"spans_key": "sc"}, assigns=["doc.spans", "doc._.relations"])
+@Language.factory(
+    "cclm", default_config={"model": "opinion", "spans_key": "sc"}, assigns=["doc.spans", "doc._.relations"]
+)
 def make_component(nlp: Language, name: str, model: str, spans_key: str) -> "Component":
     return Component(name, model, spans_key)
 
@@ -30,7 +33,7 @@ class Component(Pipe):
     """Puts a trained model's spans in `doc.spans[spans_key]`, and its links in `doc._.relations`."""
 
     def __init__(self, name: str, folder: str, spans_key: str) -> None:
-        self.name, self.folder, self.spans_key = name, Path(folder).absolute(), spans_key
+        self.name, self.folder, self.spans_key = name, bundled.trained(folder).absolute(), spans_key
         if not Doc.has_extension("relations"):
             Doc.set_extension("relations", default=None)
 
@@ -87,7 +90,9 @@ class Component(Pipe):
         for group in doc.spans.values():
             group.attrs.pop("linked", None)  # it marks the one group that `doc._.relations` counts in
         doc._.relations = [each.to_dict() for each in whole.relations]
-        attrs = {"scores": scores, "relations": doc._.relations, "linked": True}
+        polarities = [span.extra.get("polarity") for span in whole.spans]
+        polarities += [None] * (len(spans) - len(polarities))
+        attrs = {"scores": scores, "polarities": polarities, "relations": doc._.relations, "linked": True}
         doc.spans[self.spans_key] = SpanGroup(doc, name=self.spans_key, spans=spans, attrs=attrs)
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:

@@ -4,7 +4,6 @@ import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
@@ -49,6 +48,8 @@ def command(
 ) -> None:
     """Predict with the trained model in FOLDER, or with a RECIPE that has nothing to learn.
 
+    The name opinion is a ready model, which needs no training.
+
     For opinions, an input is a spreadsheet (CSV, TSV or Excel), a corpus, a plain text file, a folder of
     texts, or - for standard input. The exit status is 1 if the rules allow some example no answer.
     """
@@ -69,8 +70,9 @@ def command(
     as_page = (output or "").lower().endswith((".html", ".htm"))
     if instances and (show or as_page or spec_name or params or without):
         raise click.UsageError("--instances solves nothing, so it takes no rules, params, --show or HTML")
+    place = bundled.trained(folder)
     # A recipe is code, so only its full name runs one: never the name of a folder that is missing.
-    if not Path(folder).is_dir() and (folder.endswith(".toml") or folder in bundled.names("models")):
+    if not place.is_dir() and (folder.endswith(".toml") or folder in bundled.names("models")):
         if recipe:
             raise click.UsageError("--recipe goes with a trained model's folder")
         model, recipe, stored = Recipe.load(folder, options).model(), folder, []
@@ -78,7 +80,7 @@ def command(
             raise Error(f"{folder}: not a trained model: this recipe must learn; make one with `cclm train`")
         model.bind()
     else:
-        model, stored = Model.load(folder, recipe, options), list(Path(folder).iterdir())
+        model, stored = Model.load(folder, recipe, options), list(place.iterdir())
     spec = (load(spec_name) if spec_name else model.spec_).without(*without)
     spec.params_with(params)
     recipes = [bundled.locate(recipe, "models")] if recipe else []

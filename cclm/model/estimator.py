@@ -227,7 +227,10 @@ class Model(BaseEstimator):
         recipe: ParsedRecipe | Model | str | Path | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> Model:
-        """A saved model. One that needs your own Python also needs its recipe, or the `Model` untrained."""
+        """A saved model, or the ready one, "opinion".
+
+        One that needs your own Python also needs its recipe, or the `Model` untrained.
+        """
         saved = Saved(folder)
         if isinstance(recipe, Model):
             model, parsed = clone(recipe), getattr(recipe, "recipe_", None)

@@ -21,6 +21,7 @@ from cclm.model.loader import NamesServer, NeedsRecipe
 from cclm.model.probe import Probe
 from cclm.model.recipe import ParsedRecipe
 from cclm.spec import Spec, load
+from cclm.support import bundled
 
 FORMAT = 1
 MANIFEST, SPEC, ARRAYS = "cclm-model.json", "spec.cclm", "arrays.npz"
@@ -90,7 +91,7 @@ class Saved:
     """A folder whose files are the ones that were saved."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.path = path = Path(folder)
+        self.path = path = bundled.trained(folder)
         self.manifest = manifest = _manifest(path)
         if missing := [name for name in (SPEC, ARRAYS) if not (path / name).is_file()]:
             raise Error(f"{path}: the model is damaged: {missing[0]} is missing")

@@ -1,4 +1,4 @@
-"""Finds the specifications and recipes that ship with cclm."""
+"""Finds the specifications, recipes and trained models that ship with cclm."""
 
 from pathlib import Path
 from typing import Literal
@@ -19,6 +19,12 @@ def names(folder: Folder) -> list[str]:
 
 def file(name: str, folder: Folder) -> Path:
     return _ROOT / folder / f"{name}{_SUFFIXES[folder]}"
+
+
+def trained(name: str | Path) -> Path:
+    """The folder `name`. The ready model's name means that model, unless the user has their own there."""
+    own = Path(name)
+    return _ROOT / "ready" / name if name == "opinion" and not any(own.glob("*.npz")) else own
 
 
 def locate(name: str | Path, folder: Folder, beside: Path = Path(), other_than: Path | None = None) -> Path:

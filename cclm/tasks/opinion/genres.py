@@ -45,7 +45,7 @@ def genre_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.
 
 def _news(cases: Sequence[Case], rows: Iterable[int]) -> np.ndarray:
     """The probability of news, for each of so many rows of each case."""
-    return np.repeat([case["genre"]["news"] for case in cases], list(rows))
+    return np.repeat([case["genre"]["news",] for case in cases], list(rows))
 
 
 def _by_genre(matrix: sparse.csr_array, cases: Sequence[Case], rows: Iterable[int]) -> sparse.csr_array:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from cclm import Error
 from cclm.cases import Case
 from cclm.potentials import Classifier, span_batch
 from cclm.tasks.opinion.annotation import Label
@@ -21,6 +22,11 @@ class PolarityClassifier(Classifier):
 
     batched: bool = True
     output: str = "probability"
+
+    def fit(self, cases: Sequence[Case]) -> None:
+        if not any(map(self.gold, cases)):
+            raise Error("no opinion has a polarity to learn from; the recipe `opinion` needs none")
+        super().fit(cases)
 
     def targets(self, case: Case, keys: np.ndarray) -> np.ndarray:
         targets, spans = np.zeros((len(keys), len(self.labels_) + 1)), span_array(case["Span"])[keys[:, 0]]

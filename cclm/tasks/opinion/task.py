@@ -78,7 +78,9 @@ class OpinionTask(SentenceTask):
         """The sentence with the predicted spans and relations, each with its `score`, in place of its own."""
         passage, (labels, links) = case.example, _found(values)
         position = {label: index for index, label in enumerate(labels)}
-        said = {(span, "opinion"): {"polarity": z} for span, z in values.get("polarity", ())}
+        said: dict[Label, dict[str, Any]] = {
+            (span, "opinion"): {"polarity": z} for span, z in values.get("polarity", ())
+        }
         spans = [
             Span(*passage.in_characters(key[0]), key[1], said.get(key, {}) | _score(case, "entity", key))
             for key in labels
