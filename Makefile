@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEMO := build/demo
 CORPUS := examples/opinions
 
-.PHONY: setup demo test test-lowest lint site clean
+.PHONY: setup demo test test-lowest lint site ready clean
 
 setup: .venv/ready
 
@@ -41,6 +41,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+ready: setup
+	$(BIN)/cclm train opinion-ready ready/corpus -o ready/opinion
 
 site: setup
 	$(BIN)/python -m pip install --quiet --editable '.[site]'

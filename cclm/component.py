@@ -16,7 +16,6 @@ from spacy.util import minibatch
 
 import cclm
 from cclm.errors import naming
-from cclm.support import bundled
 
 if TYPE_CHECKING:
     from cclm.corpora import Sentence
@@ -33,6 +32,8 @@ class Component(Pipe):
     """Puts a trained model's spans in `doc.spans[spans_key]`, and its links in `doc._.relations`."""
 
     def __init__(self, name: str, folder: str, spans_key: str) -> None:
+        from cclm.support import bundled
+
         self.name, self.folder, self.spans_key = name, bundled.trained(folder).absolute(), spans_key
         if not Doc.has_extension("relations"):
             Doc.set_extension("relations", default=None)

@@ -56,6 +56,8 @@ def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     namespace = {"__name__": "__main__"}
     for language, title, text in FENCE.findall(page.read_text(encoding="utf-8")):
+        if language in ("console", "python") and re.search(r'predict opinion |Model.load\("opinion"', text):
+            pytest.importorskip("en_core_web_sm")
         if title:
             Path(title).parent.mkdir(parents=True, exist_ok=True)
             Path(title).write_text(text, encoding="utf-8")
