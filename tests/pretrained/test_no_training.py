@@ -136,10 +136,22 @@ def test_predicted_relations_train_a_fast_model(tiny):
     ] * 2
 
 
+def write_files_of(page, model):
+    content = (ROOT / page).read_text(encoding="utf-8")
+    for name, text in re.findall(r'^```\w+ title="(.*?)"\n(.*?)^```$', content, re.MULTILINE | re.DOTALL):
+        Path(name).write_text(text.replace("google/flan-t5-base", Path(model).as_posix()))
+    return content
+
+
+def test_the_readme_needs_no_python(tiny):
+    page = write_files_of("README.md", tiny("t5"))
+    Path("in.jsonl").write_text(re.search(r"echo '(.*)' \| cclm predict jobs.toml", page)[1])
+    values = json.loads(run("predict", "jobs.toml", "in.jsonl").stdout)["values"]
+    assert [name for name, _ in values["kind"]] == ["Ada", "Ford"]
+
+
 def test_the_guide_needs_no_python(tiny):
-    page = (ROOT / "docs/guides/no-labels.md").read_text(encoding="utf-8")
-    for name, text in re.findall(r'^```\w+ title="(.*?)"\n(.*?)^```$', page, re.MULTILINE | re.DOTALL):
-        Path(name).write_text(text.replace("google/flan-t5-base", Path(tiny("t5")).as_posix()))
+    write_files_of("docs/guides/no-labels.md", tiny("t5"))
     for line in run("predict", "tickets.toml", "tickets.jsonl").stdout.splitlines():
         topics = {topic for (topic,) in json.loads(line)["values"]["about"]}
         assert len(topics & {"billing", "technical"}) == 1

@@ -78,12 +78,11 @@ class OpinionTask(SentenceTask):
         """The sentence with the predicted spans and relations, each with its `score`, in place of its own."""
         passage, (labels, links) = case.example, _found(values)
         position = {label: index for index, label in enumerate(labels)}
-        said: dict[Label, dict[str, Any]] = {
-            (span, "opinion"): {"polarity": z} for span, z in values.get("polarity", ())
-        }
+        said = {(span, "opinion"): {"polarity": z} for span, z in values.get("polarity", ())}
+        places = [passage.in_characters(span) for span, _ in labels]
         spans = [
-            Span(*passage.in_characters(key[0]), key[1], said.get(key, {}) | _score(case, "entity", key))
-            for key in labels
+            Span(a, b, key[1], {**said.get(key, {}), **_score(case, "entity", key)})
+            for (a, b), key in zip(places, labels)
         ]
         relations = [
             Relation(position[o, "opinion"], position[a, role], role, _score(case, "relation", (o, role, a)))
