@@ -18,10 +18,12 @@ from cclm.solvers import highs
 from cclm.solvers.mip import Mip, MipSolver, Result
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, Outcome
 from cclm.solvers.reduced import Solver, solve_reduced
-from cclm.support.arrays import Floats, starts_of, totals
+from cclm.support.arrays import Bools, Floats, starts_of, totals
 
 _FINE = 1e-9  # the tolerance once the usual one has proved too coarse
 _LAST_CALL = 1.0  # seconds for the floats of an answer that came at the time limit
+# HiGHS gives wrong optima for integers that range over 1e9 beside a big-M of that size, but not for floats.
+_WIDE = 1e8
 
 
 def solve_mixed(program: Program, solver: Solver, seconds: Floats) -> Outcome:
@@ -89,7 +91,9 @@ class _Search:
                 continue
             floors, ceilings = np.full(len(mip.scores), mip.floors), mip.ceilings.copy()
             floors[:width], ceilings[:width] = node.lows, node.highs
-            mip = mip._replace(floors=floors, ceilings=ceilings)
+            wide = self._wide(node)
+            integer = mip.integer & ~np.pad(wide, (0, len(floors) - width))
+            mip = mip._replace(floors=floors, ceilings=ceilings, integer=integer)
             status, given, bound = self._solve(mip, left) if left > 0 else Result(UNKNOWN)
             if status == INFEASIBLE:
                 continue
@@ -101,10 +105,25 @@ class _Search:
             if status != OPTIMAL or given is None:
                 unproven = max(unproven, min(bound, node.bound))
             elif _beats(claimed := float(scores @ given), reached):
-                pending += self._divided(node._replace(bound=claimed), given, holds)
+                node = node._replace(bound=claimed)
+                if (np.abs(given - given.round())[wide] > TOLERANCE).any():
+                    pending += _around(given.round(), wide, node)
+                else:
+                    pending += self._divided(node, given, holds)
         if unproven > -np.inf:
             return Result(UNKNOWN if best is None else FEASIBLE, best, unproven / self._scale)
         return Result(INFEASIBLE if best is None else OPTIMAL, best)
+
+    def _wide(self, node: _Node) -> Bools:
+        """The integers that the solver must take for floats, as no bound or row keeps them narrow."""
+        (_, columns, coefficients, bounds), ranges = self._matrix, node.highs - node.lows
+        if np.abs(coefficients).max(initial=0) <= _WIDE:
+            return np.zeros(len(ranges), bool)
+        owners = self._rows.owners()
+        least = np.minimum(coefficients * node.lows[columns], coefficients * node.highs[columns])
+        room = bounds - totals(owners, least, len(bounds))
+        np.minimum.at(ranges, columns, room[owners] / np.abs(coefficients))
+        return self._domains.integer & (ranges > _WIDE)
 
     def _rounded(self, given: Floats, node: _Node) -> Floats:
         """The nearest whole numbers, and the best floats for them."""
@@ -171,6 +190,19 @@ class _Search:
             integer=np.pad(mip.integer, carries, constant_values=True),
             tolerance=_FINE,
         )
+
+
+def _around(point: Floats, wide: Bools, node: _Node) -> list[_Node]:
+    """The node in parts. In the last, which is searched first, the `wide` columns are near `point`."""
+    parts, lows, highs = [], node.lows.copy(), node.highs.copy()
+    for column in wide.nonzero()[0]:
+        near = np.clip([point[column] - _WIDE / 2, point[column] + _WIDE / 2], lows[column], highs[column])
+        for low, high in (lows[column], near[0] - 1), (near[1] + 1, highs[column]):
+            if low <= high:
+                lows[column], highs[column] = low, high
+                parts.append(_Node(lows.copy(), highs.copy(), node.bound))
+        lows[column], highs[column] = near
+    return [*parts, _Node(lows, highs, node.bound)]
 
 
 def _beats(score: float, other: float) -> bool:

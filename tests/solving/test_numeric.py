@@ -158,6 +158,24 @@ def test_a_huge_big_m_lets_nothing_through_a_closed_door(most, solver):
 
 
 @both_solvers
+@pytest.mark.parametrize("most", [1e3, 1e9, 1e10, 1e12])
+@pytest.mark.parametrize("rule, best", [("x <= 50", 58), ("2 * x <= 101", 58), ("3 * x + y <= 50", 25)])
+def test_integers_with_huge_bounds_keep_their_optimum(most, rule, best, solver):
+    spec = cclm.parse(f"""
+    var x: int in {-most}..{most}
+    var y: int in {-most}..{most}
+    var paid
+    maximize x - 3 * y - paid
+    constraint rules:
+        {rule}
+        x > 7 -> paid
+        y >= 5 or y == -3
+    """)
+    answer = spec.solve({}, solver=solver, time_limit=20)
+    assert (answer.status, answer.objective, answer["y"]) == ("optimal", best, [(-3,)])
+
+
+@both_solvers
 def test_a_strict_comparison_of_floats_holds_by_a_margin(solver):
     spec = cclm.parse("set S\nvar x[S]: float in 0..1000\nmaximize sum(5 * (x[s] > 3) - x[s] for s in S)")
     answer = spec.solve({"S": 20}, solver=solver)
