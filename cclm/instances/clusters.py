@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from cclm.errors import Error, naming
 from cclm.instances.data_frames import is_frame, key_rows
+from cclm.instances.listed import only_words
 from cclm.instances.members import Members, read_set
 from cclm.instances.scalars import brief
 from cclm.language.typed import Set
@@ -24,10 +25,17 @@ def clusters(pairs: Iterable[Sequence[Any]], members: Any) -> list[int]:
     with naming("members"):
         size, _, listed = read_set(members, within)
         listed = listed or Members(within, range(size))
-        if flaw := listed.flaw():
-            raise Error(flaw)
+    pairs = key_rows(pairs, 2) if is_frame(pairs) else list(pairs)
+    if listed.named:
+        firsts = [
+            (within.name, pair[0], False) for pair in pairs[:1] if isinstance(pair, tuple | list) and pair
+        ]
+        if firsts and only_words({within.name: members}, {within.name: listed}, firsts):
+            listed = listed.by_position()
+    if flaw := listed.flaw():
+        raise Error(f"members: {flaw}")
     ends: list[int] = []
-    for pair in key_rows(pairs, 2) if is_frame(pairs) else pairs:
+    for pair in pairs:
         if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
             raise Error(f'expected pairs of members, such as answer["same"], but one is {brief(pair)}')
         ends += map(listed.position, pair)

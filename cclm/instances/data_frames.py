@@ -54,13 +54,24 @@ def is_keyed_series(given: Any, axes: Sequence[Members]) -> bool:
         return False
     if given.index.nlevels > 1 or len(axes) > 1:
         return True
+    if _may_be_row_numbers(given) and given.index.equals(axes[0].index):  # two columns of one frame
+        return False
     has_ids = not _may_be_row_numbers(given) or any(type(name) is int for name in axes[0].names)
     return axes[0].named and has_ids
 
 
+def in_order(frame: Any, axes: Sequence[Members]) -> Any:
+    """If its first columns are headed by the sets' names, they go in the sets' order."""
+    labels, wanted = list(frame.columns), [axis.within.name.lower() for axis in axes]
+    heads = {str(label).lower(): label for label in labels[: len(axes)]}
+    if list(heads) == wanted or sorted(heads) != sorted(wanted):
+        return frame
+    return frame[[*map(heads.get, wanted), *labels[len(axes) :]]]
+
+
 def key_rows(frame: Any, width: int) -> list[tuple[Any, ...]]:
     """The keys in a frame's first columns. Later ones, such as an answer's scores, are no part of them."""
-    return list(zip(*long_columns(frame, 0)[:width]))
+    return list(zip(*long_columns(frame, 0)[:width])) if width else [()] * len(frame)
 
 
 def _column_position(label: Any, members: Members) -> int | None:

@@ -63,9 +63,10 @@ def _keys(instance: Instance, variable: Table) -> set[Key]:
     listed, axes = instance.gold[variable.name], list(map(instance.members, variable.axes))
     width, values = len(axes) + bool(variable.numeric), dict[Key, float]()
     if data_frames.is_frame(listed):
-        listed = data_frames.key_rows(listed, width)
+        listed = data_frames.key_rows(data_frames.in_order(listed, axes), width)
     if not isinstance(listed, list | tuple | set):
-        raise Error(f"gold {variable.name}: expected a list of its true keys, not {brief(listed)}")
+        wanted = "rows, each a key and then its value" if variable.numeric else "its true keys"
+        raise Error(f"gold {variable.name}: expected a list of {wanted}, not {brief(listed)}")
     for count, given in enumerate(listed, 1):
         key = given if isinstance(given, list | tuple) else [given]
         try:

@@ -77,9 +77,9 @@ def first_members(
 
 def _first_key(table: Any, axes: Sequence[Members]) -> Sequence[Any]:
     if data_frames.is_frame(table):
-        columns = (
-            [] if data_frames.is_wide(table, axes) else data_frames.long_columns(table[:1], len(axes) + 1)
-        )
+        if data_frames.is_wide(table, axes):
+            return ()
+        columns = data_frames.long_columns(data_frames.in_order(table[:1], axes), len(axes) + 1)
         return [column[0] for column in columns if len(column)]
     if isinstance(table, Columns):
         return [next(iter(column)) for column in table.keys if len(column)]

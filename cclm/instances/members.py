@@ -26,6 +26,7 @@ class Members:
     def __init__(self, within: Set, names: Sequence[Any], words: Sequence[str | None] | None = None) -> None:
         self.within, self.names, self.words = within, names, words
         self.named = not isinstance(names, range)
+        self.index: Any = None  # that of the pandas column which listed them
 
     @cached_property
     def positions(self) -> dict[Hashable, int]:
@@ -99,6 +100,7 @@ def spell(axes: Iterable[Members], keys: Ints) -> list[tuple[Any, ...]]:
 
 def read_set(given: Any, within: Set) -> tuple[int, Sequence[Any], Members | None]:
     """A given set's size, the objects that hold its fields, and its names or words if it has any."""
+    index = None
     if isinstance(given, (list, tuple)):
         names = None if within.fields else given
     elif isinstance(given, (int, Integral)) and not isinstance(given, bool) and int(given) >= 0:
@@ -108,9 +110,11 @@ def read_set(given: Any, within: Set) -> tuple[int, Sequence[Any], Members | Non
     elif isinstance(given, Members):
         return len(given.names), (), given
     else:
+        index = given.index if hasattr(given, "iloc") else None
         given, names = _unpacked(given, within)
     size = _limited(len(given))
-    if names and (named := _named(names, within)):
+    if names and (named := _named(names, within, names is given)):
+        named.index = index
         return size, given, named
     words = list(map(_text, given)) if size and _text(given[0]) else None
     return size, given, Members(within, range(size), words) if words else None
@@ -143,7 +147,8 @@ def _unpacked(given: Any, within: Set) -> tuple[list[Any], list[Any] | None]:
     return members, None if within.fields else members
 
 
-def _named(names: Sequence[Any], within: Set) -> Members | None:
+def _named(names: Sequence[Any], within: Set, are_members: bool) -> Members | None:
+    """Labels that only count some records are no names."""
     if not {*map(type, names)} <= {str, int}:
         names = list(map(plain, names))
     members = Members(within, list(names))
@@ -153,7 +158,7 @@ def _named(names: Sequence[Any], within: Set) -> Members | None:
         )
     except TypeError:  # objects, which only count the members
         return None
-    return None if counting else members
+    return None if counting and not are_members else members
 
 
 def _text(member: Any) -> str | None:

@@ -12,7 +12,11 @@ MAX_MAGNITUDE = 1e15
 
 def plain(value: Any) -> Any:
     """A scalar of NumPy or PyTorch as Python's own."""
-    return value.item() if getattr(value, "ndim", None) == 0 else value
+    if getattr(value, "ndim", None) != 0:
+        return value
+    if getattr(getattr(value, "dtype", None), "kind", None) == "M" and isinstance(value.item(), int):
+        value = value.astype("datetime64[us]")  # a date in nanoseconds would become their count
+    return value.item()
 
 
 def brief(value: object) -> str:

@@ -150,7 +150,7 @@ class TableReader:
             raise Error(
                 f"its columns are members of {self.axes[0].name}, which must be its rows; transpose it"
             )
-        columns = data_frames.long_columns(frame, len(shape) + 1)
+        columns = data_frames.long_columns(data_frames.in_order(frame, members), len(shape) + 1)
         if len(columns) != len(shape) + 1:
             wide = f", or one for each member of {self.axes[-1].name}" * (len(shape) == 2)
             raise Error(f"expected the columns {self._layout()}{wide}, not {brief(list(frame.columns))}")

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import cclm
 from cclm.cli import main
+from cclm.instances.gold import read_gold
 from cclm.learning import learn
 
 RULES = """
@@ -345,3 +346,37 @@ def test_experiments_score_named_instances(tmp_path):
     for spec in SPEC, cclm.parse(RULES):
         (case,) = task.cases(spec, task.read(tmp_path / "one.jsonl"))
         assert task.counts(case, case.values(spec.solve(case.instance)))["reviews"] == (1, 2, 1, 2)
+
+
+@pytest.mark.parametrize("ids", [[1, 2, 0], [7, 8, 9], [0, 1, 2]])
+def test_columns_of_one_frame_stay_together_however_it_was_sorted_or_filtered(ids):
+    table = pd.DataFrame({"id": ids, "p": [-2, 1, -1]})
+    for rows in table.sort_values("p"), table[::-1], table[1:]:
+        assert CHOICE.solve({"Item": rows.id, "p": rows.p})["x"] == [(ids[1],)]
+    by_id = table.set_index("id").p.sort_values()
+    assert CHOICE.solve({"Item": sorted(ids), "p": by_id})["x"] == [(ids[1],)]
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("papers, paper", [(3, 2), ([1, 2], 2), (["p", "q"], "q")])
+def test_columns_that_the_sets_names_head_may_come_in_any_order(library, papers, paper):
+    frame = library.DataFrame({"reviewer": [1], "paper": [paper], "fit": [1.0]})
+    instance = {"Paper": papers, "Reviewer": [0, 1, 2], "fit": frame, "gold": {"reviews": frame}}
+    assert SPEC.solve(instance)["reviews"] == [(paper, 1)]
+    assert read_gold(SPEC.instance(instance), SPEC.checked).keys == {"reviews": {(paper, 1)}}
+
+
+def test_the_frame_of_a_variable_with_no_index_serves_as_gold():
+    spec = cclm.parse("var on\nmaximize on")
+    instance = spec.instance({"gold": {"on": spec.solve({}).to_frame("on")}})
+    assert read_gold(instance, spec.checked).keys == {"on": {()}}
+
+
+def test_dates_in_nanoseconds_stay_dates():
+    days = np.array(["2027-01-01", "2027-01-02"], "datetime64[ns]")
+    answer = CHOICE.solve({"Item": days, "p": pd.Series([1, -1], days[::-1])})
+    assert answer["x"] == [(datetime.datetime(2027, 1, 2),)]
+
+
+def test_clusters_of_a_list_that_only_holds_words():
+    assert cclm.clusters([(0, 2)], ["Ada", "Bo", "Ada"]) == [0, 1, 0]
