@@ -33,11 +33,11 @@ def command(
     Writes a file that extends SPEC with them, each with its support, its exceptions and what it changes on
     held-out instances. Read it, and strike out the rules that you do not believe.
     """
-    from cclm.learning.rewriting import declared
+    from cclm.learning.rewriting import dropping
 
     spec = cclm.load(spec_name)
     head = extends_line(spec_name, spec, instances, output)
-    head += f"drop {', '.join(dict.fromkeys(without))}\n" * bool(without) + declared(params)
+    head += dropping(spec, without, params)
     spec = spec.without(*without)
     with files.writing(output) as file:
         found = spec.suggest(cclm.read_instances(instances, spec), params, solver, time_limit)

@@ -1,7 +1,7 @@
 """Writes learned values as declarations that replace a specification's own."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from cclm.language.checker import Checker, constant_value
 from cclm.language.reader import Reader
@@ -32,6 +32,14 @@ def name_penalties(spec: Spec) -> tuple[dict[str, float], str]:
 
 def declared(params: Mapping[str, float]) -> str:
     return "".join(f"param {name} = {repr(value).removesuffix('.0')}\n" for name, value in params.items())
+
+
+def dropping(spec: Spec, constraints: Collection[str], params: Mapping[str, float]) -> str:
+    """`drop` also takes any other declaration of a constraint's name, so that is made again."""
+    reader, names = _reader(spec), list(dict.fromkeys(constraints))
+    kept = {("name", name) for name in names if name not in params}
+    reader.declarations = {key: each for key, each in reader.declarations.items() if key in kept}
+    return f"drop {', '.join(names)}\n" * bool(names) + reader.source + declared(params)
 
 
 def extended(spec: Spec, text: str) -> Spec:

@@ -308,3 +308,16 @@ def test_the_command_writes_a_file_that_extends_the_specification(tmp_path, monk
         result = run(given, *options)
         assert result.exit_code == 2 and cause in result.stderr
     assert Path("out/more.cclm").read_text() == written
+
+
+@pytest.mark.parametrize("options, value", [([], 1), (["--set", "bio=2"], 2)])
+def test_leaving_a_constraint_out_keeps_what_else_has_its_name(tmp_path, monkeypatch, options, value):
+    monkeypatch.chdir(tmp_path)
+    Path("tags.cclm").write_text("param bio = 1" + TAGGING + ONE_TAG.replace("one:", "tag:") + BIO)
+    instances = planted(TAGGING + ONE_TAG + BIO, tokens)[:3]
+    Path("in.jsonl").write_text("".join(json.dumps(one) + "\n" for one in instances))
+    options = ["--without", "bio", "--without", "tag", *options, "-o", "more.cclm"]
+    assert CliRunner().invoke(main, ["suggest", "tags.cclm", "in.jsonl", *options]).exit_code == 0
+    more = cclm.load("more.cclm")
+    assert more.params == {"bio": value} and "tag" in more.checked.tables
+    assert {"bio", "tag"}.isdisjoint(more.constraints)
