@@ -84,6 +84,17 @@ def test_csv_has_one_opinion_a_row_and_no_formula():
     ]
 
 
+def test_csv_of_other_labels_keeps_those_of_linked_spans():
+    spans = Span(0, 1, "drug"), Span(2, 3, "target"), Span(4, 5, "gene"), Span(6, 7, "target")
+    links = Relation(0, 1, "binds"), Relation(0, 2, "binds")
+    write_corpus([Sentence("1", "a b c d", spans, links)], "a.csv")
+    rows = csv.DictReader(Path("a.csv").read_text("utf-8-sig").splitlines())
+    assert [[row[key] for key in ("span", "label", "binds", "binds label")] for row in rows] == [
+        ["a", "drug", "b | c", "target | gene"],
+        ["d", "target", "", ""],
+    ]
+
+
 def test_a_name_that_promises_another_format_is_refused():
     with pytest.raises(Error, match=r"JSON Lines, not \.ods"):
         write_corpus([SENTENCE], "a.ods")

@@ -311,9 +311,16 @@ def laid_out(spans, relations):
     return [{name: value for name, value in zip(header[:-4], row) if value} for row in rows]
 
 
+def test_a_users_own_label_may_be_target():
+    assert laid_out([("drug",), ("target",), ("target",)], (Relation(0, 1, "binds"),)) == [
+        {"span": "a", "label": "drug", "binds": "b", "binds label": "target"},
+        {"span": "c", "label": "target"},
+    ]
+
+
 def test_other_labels_unlinked_targets_and_a_links_own_polarity():
     assert laid_out([("Person",), ("Firm",), ("Place",)], (Relation(0, 1, "score"),)) == [
-        {"span": "a", "label": "Person", "score": "b"},
+        {"span": "a", "label": "Person", "score": "b", "score label": "Firm"},
         {"span": "c", "label": "Place"},
     ]
     link = Relation(0, 1, "target", {"polarity": "Negative"})

@@ -18,6 +18,7 @@ class _Role(NamedTuple):
     """The column for a kind of relation, which may have any name."""
 
     label: str
+    of_labels: bool = False  # whether it holds the linked spans' labels, and not their words
 
 
 _Record = dict[str | _Role | Column, Any]
@@ -31,19 +32,26 @@ class _Layout:
     def __init__(self) -> None:
         self.labels: set[str] = set()
         self.roles: set[str] = set()
+        self.mislabelled = 0  # links to a span whose label is not the link's own
 
     def see(self, sentence: Sentence) -> None:
         self.labels.update(span.label for span in sentence.spans)
         self.roles.update(each.label for each in sentence.relations)
+        self.mislabelled += sum(sentence.spans[each.child].label != each.label for each in sentence.relations)
 
     @property
     def of_opinions(self) -> bool:
-        return not self.labels or not self.labels.isdisjoint([EXPRESSION, *ROLES])
+        return EXPRESSION in self.labels or self.labels <= {*ROLES}
 
     def spans(self) -> _Columns:
         """Opinions have the same columns whatever was found."""
         head, usual = (EXPRESSION, ROLES) if self.of_opinions else ("span", ())
-        return [(head, "span"), *((role, _Role(role)) for role in sorted({*usual, *self.roles}))]
+        return [(head, head), *((role, _Role(role)) for role in sorted({*usual, *self.roles}))]
+
+    def linked_labels(self) -> _Columns:
+        return (
+            [] if self.of_opinions else [(f"{role} label", _Role(role, True)) for role in sorted(self.roles)]
+        )
 
 
 def _own(names: str) -> _Columns:
@@ -74,12 +82,15 @@ def _heads(sentence: Sentence) -> Iterator[tuple[Span, list[Relation]]]:
 
 
 def _record(sentence: Sentence, span: Span, links: list[Relation]) -> _Record:
-    arguments: dict[str, list[str]] = {}
+    arguments: dict[_Role, list[str]] = {}
     for each in links:
-        arguments.setdefault(each.label, []).append(sentence.text_of(sentence.spans[each.child]))
+        child = sentence.spans[each.child]
+        arguments.setdefault(_Role(each.label), []).append(sentence.text_of(child))
+        arguments.setdefault(_Role(each.label, True), []).append(child.label)
     _, offset = origin(sentence) or ("", 0)  # offsets point into the original text
-    record: _Record = {_Role(role): " | ".join(words) for role, words in arguments.items()}
-    record |= {"label": span.label, "span": sentence.text_of(span), "text": sentence.text}
+    record: _Record = {role: " | ".join(words) for role, words in arguments.items()}
+    record["span"] = record[EXPRESSION] = sentence.text_of(span)
+    record |= {"label": span.label, "text": sentence.text}
     record |= {"polarity": span.extra.get("polarity"), "score": span.extra.get("score")}
     return record | {"start": offset + span.start, "end": offset + span.end}
 
@@ -91,16 +102,19 @@ def write(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipped, form
     def records() -> Iterator[_Record]:
         for sentence in sentences:
             layout.see(sentence)
-            heads = [(span, links) for span, links in _heads(sentence) if links or span.label not in ROLES]
+            roles = ROLES if layout.of_opinions else ()
+            heads = [(span, links) for span, links in _heads(sentence) if links or span.label not in roles]
             _count_losses(sentence, [span for span, _ in heads], skipped)
             record_id = sentence.extra.get("record_id", (origin(sentence) or [sentence.id])[0])
             source: _Record = {"id": sentence.id, "doc": sentence.doc, "record_id": record_id}
             yield from (_record(sentence, span, links) | source for span, links in heads)
 
     def columns() -> _Columns:
-        return [*_own("id doc label"), *layout.spans(), *_own("polarity score start end text record_id")]
+        rest = _own("polarity score start end text record_id")
+        return [*_own("id doc label"), *layout.spans(), *rest, *layout.linked_labels()]
 
     sheets.write(_table(records(), columns), file, skipped, format)
+    skipped["labels of linked spans"] += layout.mislabelled if layout.of_opinions else 0
 
 
 def _count_losses(sentence: Sentence, heads: list[Span], skipped: Skipped) -> None:
@@ -116,7 +130,6 @@ def _count_losses(sentence: Sentence, heads: list[Span], skipped: Skipped) -> No
     for each in sentence.relations:
         shown = sentence.spans[each.head].extra
         skipped.keys_of("relations", (key for key, value in each.extra.items() if shown.get(key) != value))
-        skipped["labels of linked spans"] += sentence.spans[each.child].label != each.label
 
 
 def _by_target(sentence: Sentence) -> Iterator[_Record]:
@@ -126,7 +139,7 @@ def _by_target(sentence: Sentence) -> Iterator[_Record]:
         for target in [[each] for each in links if each.label == "target"] or [[]]:
             record = _record(sentence, span, rest + target) | {"polarity": polarity_of(span, *rest, *target)}
             if span.label in ROLES and not links:
-                record[_Role(span.label)] = record.pop("span")
+                record[_Role(span.label)] = record.pop(EXPRESSION)
             yield {key: " ".join(v.split()) if isinstance(v, str) else v for key, v in record.items()}
 
 
@@ -145,6 +158,7 @@ def beside(rows: Iterable[Annotated], carried: Callable[[], Sequence[Column]]) -
     def columns() -> _Columns:
         added = sorted(layout.spans(), key=lambda column: column[0] != "holder")
         added += _own("label") if layout.labels - {EXPRESSION, *ROLES} else []
+        added += layout.linked_labels()
         added += _own("polarity") if layout.of_opinions else []
         added += [*_own("score"), ("sentence", "text"), *_own("start end record_id")]
         found: _Columns = [(Cell(column.name), column) for column in carried()]
