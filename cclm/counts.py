@@ -1,7 +1,7 @@
 """Counts of right answers, and the precision, recall and F1 that follow from them."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cclm.errors import Error
 
@@ -48,6 +48,13 @@ def exact(gold: Set[object], predicted: Set[object], missed: int = 0) -> Score:
     """`missed` counts gold items that are not listed."""
     shared = len(gold & predicted)
     return Score(shared, len(predicted), shared, len(gold) + missed)
+
+
+def by_variable(
+    gold: Mapping[str, Set[Any]], missed: Mapping[str, int], values: Mapping[str, Iterable[Any]]
+) -> Counts:
+    """One metric for each variable in `gold`, on whole keys."""
+    return {name: exact(keys, set(values.get(name, ())), missed.get(name, 0)) for name, keys in gold.items()}
 
 
 def summed(scores: Iterable[Sequence[float]]) -> Score:

@@ -51,16 +51,14 @@ def check_file(name_or_path: str | Path) -> Checked:
 
 def extended(checked: Checked, text: str, name: str) -> Checked:
     """`checked` with the declarations of `text`, as in a file that extends it."""
-    reader = Reader()
-    reader.read(checked.source, "<specification>", None)
+    reader = Reader.of(checked)
     reader.read(text, name, None)
     return replace(Checker(reader).specification(reader.source), files=checked.files)
 
 
 def without(checked: Checked, constraints: Collection[str]) -> Checked:
     """`checked` less some of its constraints. The rest keep their places in the user's files."""
-    reader = Reader()
-    reader.read(checked.source, "<specification>", None)
+    reader = Reader.of(checked)
     for name in constraints:
         reader.declarations.pop(("constraint", name), None)
     kept = {name: rule for name, rule in checked.constraints.items() if name not in constraints}

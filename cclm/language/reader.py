@@ -12,7 +12,7 @@ from cclm.language.limits import MAX_BYTES, MAX_FILES, MAX_TOKENS
 from cclm.language.parser import parse
 from cclm.language.problems import Refusal
 from cclm.language.tokens import Token, scan, split_lines
-from cclm.language.typed import Place
+from cclm.language.typed import Checked, Place
 from cclm.support import bundled
 
 
@@ -23,6 +23,13 @@ class Reader(Declarations):
     files: list[str] = field(default_factory=list)  # all that were read
     _bytes: int = 0
     _tokens: int = 0
+
+    @classmethod
+    def of(cls, checked: Checked) -> "Reader":
+        """One that holds the declarations of `checked`."""
+        reader = cls()
+        reader.read(checked.source, "<specification>", None)
+        return reader
 
     def read(self, text: str, name: str, path: Path | None, children: tuple[Path, ...] = ()) -> None:
         """Add the declarations of `text`, which the files `children` extend."""

@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from cclm.counts import exact, mean_f1, total
+from cclm.counts import by_variable, mean_f1, total
 from cclm.errors import Error
 from cclm.instances.gold import scoring_gold
+from cclm.language import extended
 from cclm.language.typed import Acyclic, Checked
-from cclm.learning.rewriting import declared, extended, name_penalties, params_in
+from cclm.learning.rewriting import declared, name_penalties, params_in
 from cclm.spec import Given, Spec
 from cclm.support.progress import track
 from cclm.support.search import Point, Search
@@ -33,9 +34,9 @@ def learn(
     read = [spec.instance(given, f"instances[{k}]") for k, given in enumerate(instances)]
     if not read:
         raise Error("there are no instances to learn from")
-    golds = [scoring_gold(instance, spec.checked).keys for instance in read]
+    golds = [scoring_gold(instance, spec.checked) for instance in read]
     named, rules = name_penalties(spec)
-    opened = extended(spec, declared(named) + rules) if named else spec
+    opened = Spec(extended(spec.checked, declared(named) + rules, "<learned>")) if named else spec
     held = {name: value for name, value in opened.params_with(fixed).items() if name in (fixed or {})}
     weights, limits = _uses(opened.checked)
     start = {name: value for name, value in opened.params.items() if name in (weights | limits) - {*held}}
@@ -49,12 +50,7 @@ def learn(
             if point == start:
                 raise
             return -1.0
-        counts = []
-        for answer, gold, instance in zip(answers, golds, read):
-            for name, keys in gold.items():
-                found, missed = answer.values.get(name, ()), (instance.missed or {}).get(name, 0)
-                counts.append({name: exact(keys, set(found), missed)})
-        return mean_f1(total(counts))
+        return mean_f1(total(by_variable(*gold, answer.values) for gold, answer in zip(golds, answers)))
 
     search, best = Search(measure, float), start
     before = search.score(start)
@@ -65,7 +61,8 @@ def learn(
     for factor in track(FACTORS, "learning"):
         best = search.ascend(best, [partial(_walks, search.score, group, factor, whole) for group in groups])
     text = declared({**held, **best}) + rules
-    return Learned(extended(spec, text), best, start, before, search.score(best), text)
+    learned = Spec(extended(spec.checked, text, "<learned>"))
+    return Learned(learned, best, start, before, search.score(best), text)
 
 
 def _walks(

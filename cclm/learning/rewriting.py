@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
-from cclm.language.checker import Checker, constant_value
+from cclm.language.checker import constant_value
 from cclm.language.reader import Reader
 from cclm.language.typed import Expr, Param, walk
 from cclm.spec import Spec
@@ -17,7 +17,7 @@ def params_in(*expressions: Expr | None) -> set[str]:
 
 def name_penalties(spec: Spec) -> tuple[dict[str, float], str]:
     """A new param for each penalty that is a plain number, and those constraints written with them."""
-    reader, params, text = _reader(spec), {}, ""
+    reader, params, text = Reader.of(spec.checked), {}, ""
     declarations = reader.declarations
     for rule in spec.checked.constraints.values():
         if rule.penalty is not None and not params_in(rule.penalty):
@@ -36,20 +36,7 @@ def declared(params: Mapping[str, float]) -> str:
 
 def dropping(spec: Spec, constraints: Collection[str], params: Mapping[str, float]) -> str:
     """`drop` also takes any other declaration of a constraint's name, so that is made again."""
-    reader, names = _reader(spec), list(dict.fromkeys(constraints))
+    reader, names = Reader.of(spec.checked), list(dict.fromkeys(constraints))
     kept = {("name", name) for name in names if name not in params}
     reader.declarations = {key: each for key, each in reader.declarations.items() if key in kept}
     return f"drop {', '.join(names)}\n" * bool(names) + reader.source + declared(params)
-
-
-def extended(spec: Spec, text: str) -> Spec:
-    """What a file means that extends `spec` with `text`."""
-    reader = _reader(spec)
-    reader.read(text, "<learned>", None)
-    return Spec(Checker(reader).specification(reader.source))
-
-
-def _reader(spec: Spec) -> Reader:
-    reader = Reader()
-    reader.read(spec.source, "<specification>", None)
-    return reader

@@ -16,7 +16,7 @@ from cclm.analysis.suggest.redundancy import irredundant
 from cclm.analysis.suggest.samples import Answered, Chance, answered, problems
 from cclm.analysis.suggest.writing import Suggestion, Suggestions, block
 from cclm.compiler.plan import Plan
-from cclm.counts import exact, mean_f1, total
+from cclm.counts import by_variable, mean_f1, total
 from cclm.errors import Error
 from cclm.inference.gold import GoldColumns
 from cclm.inference.problem import Problem, Settings
@@ -169,11 +169,7 @@ class _Search:
         def solved(size: int) -> tuple[list[object], float]:
             plan = self.plan_with("".join(rule.text for rule in rules[:size]))
             answers = [answer.values for answer in answer_all(plan, held, self._settings)]
-            counts = total(
-                {name: exact(keys, set(values.get(name, ())), gold.missed.get(name, 0))}
-                for values, gold in zip(answers, golds)
-                for name, keys in gold.keys.items()
-            )
+            counts = total(by_variable(*gold, values) for gold, values in zip(golds, answers))
             return list(answers), mean_f1(counts)
 
         steps = [solved(size) for size in range(len(rules) + 1)]
