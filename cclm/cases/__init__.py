@@ -6,6 +6,7 @@ from cclm.cases.sentences import SentenceTask
 from cclm.cases.state import State, nested, within
 from cclm.cases.task import Task, bundled_spec
 from cclm.instances.tables import Entries
+from cclm.language.tokens import as_written
 
 __all__ = [
     "Case",
@@ -16,6 +17,7 @@ __all__ = [
     "State",
     "Task",
     "Values",
+    "as_written",
     "bundled_spec",
     "nested",
     "within",

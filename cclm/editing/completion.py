@@ -1,12 +1,11 @@
 """What may be typed at the cursor. It works from tokens, since the text around it seldom parses."""
 
 import itertools
-import json
 import re
 
 from cclm.editing.document import Document
 from cclm.language.names import FIELD_TYPES, FUNCTIONS, NUMERIC_TYPES, Names
-from cclm.language.tokens import LINKS, OPENERS, RESERVED, Token, open_brackets
+from cclm.language.tokens import LINKS, OPENERS, RESERVED, Token, as_written, open_brackets
 from cclm.language.typed import Place, Set
 from cclm.support import bundled
 
@@ -14,12 +13,6 @@ Choices = dict[str, str]  # the text to insert, and what it is
 
 # A line up to the cursor: whole words, quotes and marks, then the word or quote that is being typed.
 _TYPED = re.compile(r"""(?:"[^"]*"|'[^']*'|\w++(?!$)|[^\w"'#])*+(?P<word>\w*|["'].*)$""")
-
-
-def _written(symbol: str) -> str:
-    return (
-        symbol if symbol.isidentifier() and symbol not in RESERVED else json.dumps(symbol, ensure_ascii=False)
-    )
 
 
 def _locals(tokens: list[Token], names: Names) -> dict[str, Set | None]:
@@ -61,7 +54,7 @@ def _axis(before: list[Token], names: Names) -> Set | None:
 
 def _declared(names: Names, *wanted: str) -> Choices:
     return {
-        _written(name): what for name, (what, _) in names.declared.items() if not wanted or what in wanted
+        as_written(name): what for name, (what, _) in names.declared.items() if not wanted or what in wanted
     }
 
 
@@ -103,7 +96,7 @@ def _in_expression(names: Names, tokens: list[Token], before: list[Token]) -> Ch
     choices = dict.fromkeys(bound, "a loop variable")
     axis = _axis(before, names)
     if axis and axis.symbols is not None:
-        return choices | {_written(symbol): "a symbol" for symbol in axis.symbols}
+        return choices | {as_written(symbol): "a symbol" for symbol in axis.symbols}
     keywords = dict.fromkeys((*RESERVED, "true", "false"), "a keyword")
     return keywords | dict.fromkeys(FUNCTIONS, "a function") | _declared(names) | choices
 

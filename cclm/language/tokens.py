@@ -78,6 +78,12 @@ def split_lines(text: str) -> list[str]:
     return re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff"))
 
 
+def as_written(symbol: str) -> str:
+    """A symbol as a specification spells it: in quotes, unless it is a plain name."""
+    is_name = symbol.isidentifier() and symbol not in (*RESERVED, "true", "false")
+    return symbol if is_name else orjson.dumps(symbol).decode()
+
+
 def spelled(tokens: Iterable[Token]) -> str:
     """Tokens as they were written, on one line and without comments."""
     parts, last = [], None

@@ -8,10 +8,8 @@ from itertools import permutations
 from operator import and_
 from typing import Any
 
-import orjson
-
 from cclm import Spec
-from cclm.cases import Values, bundled_spec
+from cclm.cases import Values, as_written, bundled_spec
 from cclm.potentials import overlaps
 
 MUTUAL_SHARE = 0.1
@@ -69,7 +67,7 @@ def declare(spec: Spec, gold: Sequence[Values], folds: Sequence[Sequence[int]], 
     for name, variable, known in zip(("Type", "Relation"), ("entity", "relation"), labels_in(bundled)):
         found = {key[1] for each in gold for key in each.get(variable, ())}
         ordered = [*(each for each in known if each in found), *sorted(found.difference(known))]
-        lines.append(f"set {name} = {{{', '.join(map(_spelled, ordered))}}}")
+        lines.append(f"set {name} = {{{', '.join(map(as_written, ordered))}}}")
     lines += [_table("signature", "Relation, Type, Type", seen), _table("mutual", "Relation", seen)]
     if _rule(spec, "one_direction") == _rule(bundled, "one_direction"):
         lines.append(_ONE_DIRECTION)
@@ -113,13 +111,9 @@ def _without_slips(seen: Counter[tuple[str, ...]]) -> Counter[tuple[str, ...]]:
 
 def _table(name: str, axes: str, seen: Counter[tuple[str, ...]]) -> str:
     rows = (
-        f"\n    ({', '.join(map(_spelled, key))}),   # seen {count:,}"
+        f"\n    ({', '.join(map(as_written, key))}),   # seen {count:,}"
         for (table, *key), count in sorted(seen.items())
         if table == name
     )
     body = "".join(rows)
     return f"data {name}[{axes}] = {{{body}\n}}" if body else f"data {name}[{axes}] = {{}}"
-
-
-def _spelled(symbol: str) -> str:
-    return symbol if symbol.isidentifier() else orjson.dumps(symbol).decode()

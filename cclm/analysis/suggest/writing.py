@@ -1,6 +1,5 @@
 """Writes findings as constraints that people can read."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +8,8 @@ import numpy as np
 
 from cclm.analysis.suggest.claims import Finding
 from cclm.analysis.suggest.patterns import Locals, clauses, members, symbolic
-from cclm.language.tokens import RESERVED
+from cclm.language.problems import counted
+from cclm.language.tokens import as_written
 
 _WIDTH = 100
 
@@ -35,8 +35,9 @@ class Suggestion:
 
     @property
     def effect(self) -> str:
-        changed = f"changes {self.changed:,} answer{'s' * (self.changed != 1)}"
-        return f"{changed}, F1 {self.before:.1%} -> {self.after:.1%}" if self.changed else "changes no answer"
+        if not self.changed:
+            return "changes no answer"
+        return f"changes {counted(self.changed, 'answer')}, F1 {self.before:.1%} -> {self.after:.1%}"
 
 
 @dataclass
@@ -62,10 +63,8 @@ class Suggestions:
 def _filled(text: str, variables: Locals, number: int) -> str:
     """`text` with the choice of symbols that has this number."""
     choices = [local.set.symbols or () for local in variables]
-    ranks, words = np.unravel_index(number, [*map(len, choices), 1]), {}
-    for local, symbols, rank in zip(variables, choices, ranks):
-        is_name = symbols[rank].isidentifier() and symbols[rank] not in (*RESERVED, "true", "false")
-        words[local.name] = symbols[rank] if is_name else json.dumps(symbols[rank], ensure_ascii=False)
+    ranks = np.unravel_index(number, [*map(len, choices), 1])
+    words = {local.name: as_written(symbols[rank]) for local, symbols, rank in zip(variables, choices, ranks)}
     return re.sub(r"\w+", lambda word: words.get(word[0], word[0]), text)
 
 
