@@ -83,6 +83,11 @@ def sha256(path: str | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def suffix_of(path: str | Path | None) -> str:
+    """The suffix that tells a file's format: in lower case, and before any `.gz`."""
+    return Path(str(path).lower().removesuffix(".gz")).suffix
+
+
 def display_name(path: str | Path) -> str:
     return "<stdin>" if path == "-" else str(path)
 
@@ -194,8 +199,7 @@ def writing(path: str | Path | None) -> Iterator[IO[bytes]]:
 
 def writing_json_lines(path: str | Path | None) -> contextlib.AbstractContextManager[IO[bytes]]:
     """`writing`, unless the name promises another format."""
-    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
-    if suffix in _OTHER_FORMATS.split():
+    if (suffix := suffix_of(path)) in _OTHER_FORMATS.split():
         raise Error(f"{path}: this output is JSON Lines, not {suffix}; give it a name that ends in .jsonl")
     return writing(path)
 

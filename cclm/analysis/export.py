@@ -36,8 +36,7 @@ class _Named(NamedTuple):
 
 
 def format_of(path: str | Path) -> str:
-    suffix = Path(str(path).removesuffix(".gz")).suffix.lower()
-    if suffix not in (".lp", ".mps"):
+    if (suffix := files.suffix_of(path)) not in (".lp", ".mps"):
         raise Error(f"{path}: the name must end in .lp or .mps, which chooses the format")
     return suffix
 

@@ -47,14 +47,10 @@ def read_sentences(
     """
     if path != "-" and Path(path).is_dir() and (texts := _texts_in(Path(path))):
         return (each for text in texts for each in read_sentences(text, fits, split))
-    streamed = path == "-" or (_suffix(Path(path)) in _STREAMED and not Path(path).is_dir())
+    streamed = path == "-" or (files.suffix_of(path) in _STREAMED and not Path(path).is_dir())
     sentences = _streamed(path) if streamed else _records(str(path), read_prefixed(path, _MADE_UP))
     sentences = itertools.chain.from_iterable(map(split or split_long, sentences))
     return (each for whole in sentences for each in within_limits(whole, fits) if each.text or each is whole)
-
-
-def _suffix(file: Path) -> str:
-    return Path(file.name.lower().removesuffix(".gz")).suffix
 
 
 def _texts_in(folder: Path) -> list[Path]:
@@ -67,10 +63,10 @@ def _texts_in(folder: Path) -> list[Path]:
     texts = [
         each
         for each in inside
-        if _suffix(each) in _TEXTS
-        or (each.suffix.lower() == ".gz" and _suffix(each) in (*_STREAMED, *SUFFIXES))
+        if files.suffix_of(each) in _TEXTS
+        or (each.suffix.lower() == ".gz" and files.suffix_of(each) in (*_STREAMED, *SUFFIXES))
     ]
-    if any(_suffix(each) in SUFFIXES for each in inside):  # then a README describes it
+    if any(files.suffix_of(each) in SUFFIXES for each in inside):  # then a README describes it
         texts = [each for each in texts if not each.name.upper().startswith(("README", "LICENSE"))]
     if texts and (others := sorted({*inside} - {*texts})):
         more = f" and {len(others) - 1:,} more" if others[1:] else ""
@@ -83,7 +79,7 @@ def _streamed(path: str | Path) -> Iterator[Sentence]:
     name, live = files.display_name(path), files.is_stream(path)
     lines: Iterator[str] = (files.decode(line, name, number) for number, line in files.every_line(path))
     lines, ahead = itertools.tee(lines)
-    kind = _format_of(ahead, _suffix(Path(name)) == ".jsonl", live)
+    kind = _format_of(ahead, files.suffix_of(name) == ".jsonl", live)
     del ahead  # or it would hold every line
     once = live or path == "-"
     if kind == "text":

@@ -227,8 +227,11 @@ def _json_records(name: str, content: str, first: str) -> Iterator[tuple[str, di
 def format_of(path: str | Path | None) -> str:
     """The format that an output's name asks for."""
     name = "-" if path is None else str(path)
-    suffix = Path(name.lower().removesuffix(".gz")).suffix
-    return "brat" if name.endswith("/") or Path(name).is_dir() else _BY_SUFFIX.get(suffix, "jsonl")
+    return (
+        "brat"
+        if name.endswith("/") or Path(name).is_dir()
+        else _BY_SUFFIX.get(files.suffix_of(name), "jsonl")
+    )
 
 
 def write_rows(rows: Iterable[spreadsheet.Annotated], source: sheets.Rows, path: str | Path | None) -> None:

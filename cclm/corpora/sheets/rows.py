@@ -20,7 +20,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers")  # the last
 
 
 def is_spreadsheet(path: str | Path) -> bool:
-    return str(path).lower().removesuffix(".gz").endswith((".csv", ".tsv", ".tab", *_WORKBOOKS))
+    return files.suffix_of(path) in (".csv", ".tsv", ".tab", *_WORKBOOKS)
 
 
 class Column(NamedTuple):
