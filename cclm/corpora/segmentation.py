@@ -155,9 +155,14 @@ def concatenate(name: str, segments: list[tuple[int, Sentence]], separator: str 
     )
 
 
+def spaced(text: str) -> str:
+    """With a space for each character of white space, and none at the end."""
+    return re.sub(r"\s", " ", text.rstrip())
+
+
 def same_text(one: str, other: str) -> bool:
     """Whether offsets mean the same in both. Joining does not know the white space between segments."""
-    return one == other or re.sub(r"\s", " ", one.rstrip()) == re.sub(r"\s", " ", other.rstrip())
+    return one == other or spaced(one) == spaced(other)
 
 
 def origin(sentence: Sentence) -> tuple[str, int] | None:

@@ -71,6 +71,15 @@ class Sentence:
         return {**line, **self.extra}
 
 
+def heads_of(sentence: Sentence) -> Iterator[tuple[Span, list[Relation]]]:
+    """Each span that heads a relation or is in none, with the relations that it heads."""
+    links: dict[int, list[Relation]] = {}
+    for each in sentence.relations:
+        links.setdefault(each.head, []).append(each)
+    children = {each.child for each in sentence.relations}
+    return ((s, links.get(k, [])) for k, s in enumerate(sentence.spans) if k in links or k not in children)
+
+
 def parts(sentence: Sentence, span: Span) -> Parts:
     """The span without its `gaps`, which count from its start so that it can be moved."""
     try:

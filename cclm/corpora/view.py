@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from cclm.corpora.tuples import polarity_of
-from cclm.corpora.types import Relation, Sentence, Span
+from cclm.corpora.types import Relation, Sentence, Span, heads_of
 
 MAX_LANES = 12
 MAX_TARGETS = 500  # in the summary
@@ -111,11 +111,7 @@ def _template(name: str = "notebook.html") -> Any:
 
 def _block(sentence: Sentence) -> dict[str, Any]:
     """What the templates need of one sentence."""
-    spans, children = sentence.spans, {each.child for each in sentence.relations}
-    links: dict[int, list[Relation]] = {k: [] for k in range(len(spans)) if k not in children}
-    for each in sentence.relations:
-        links.setdefault(each.head, []).append(each)
-    heads = sorted(((spans[k], listed) for k, listed in links.items()), key=lambda pair: pair[0].start)
+    heads = sorted(heads_of(sentence), key=lambda pair: pair[0].start)
     lanes = _pack(row for head, listed in heads for row in _rows(sentence, head, listed))
     return {
         "sentence": sentence,

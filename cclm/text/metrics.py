@@ -4,7 +4,6 @@ A prediction is right if it matches some gold item, and a gold item is found if 
 it. Under overlap those are different counts. An item that is listed twice counts once.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from itertools import product
@@ -58,7 +57,7 @@ def evaluate(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> dict[tu
 
 
 def _layout(sentence: Sentence) -> str:
-    return re.sub(r"\s", " ", sentence.text.rstrip())
+    return segmentation.spaced(sentence.text)
 
 
 def pair_up(gold: Iterable[Sentence], predicted: Iterable[Sentence]) -> list[tuple[Sentence, Sentence]]:

@@ -5,7 +5,7 @@ import zlib
 
 from rich.text import Text
 
-from cclm.corpora import Relation, Sentence, Span
+from cclm.corpora.types import Relation, Sentence, Span, heads_of
 from cclm.support.terminal import printable
 
 _STYLES = {"opinion": "bold magenta", "holder": "cyan", "target": "green"}
@@ -24,13 +24,10 @@ def marked(sentence: Sentence) -> Text:
         (inside.append if opens else inside.remove)(label)
         at = offset
     view.append(_shown(sentence.text[at:]), None if sentence.spans else "dim")
-    linked = {each.child for each in sentence.relations} - {each.head for each in sentence.relations}
-    for position, span in enumerate(sentence.spans):
-        if position not in linked:
-            view += _line("  ", sentence, span)
-        for relation in sentence.relations:
-            if relation.head == position:
-                view += _line("    ", sentence, sentence.spans[relation.child], relation)
+    for span, links in heads_of(sentence):
+        view += _line("  ", sentence, span)
+        for link in links:
+            view += _line("    ", sentence, sentence.spans[link.child], link)
     return view + "\n" if sentence.spans else view
 
 

@@ -11,7 +11,7 @@ from cclm.corpora.formats.fields import others
 from cclm.corpora.segmentation import origin
 from cclm.corpora.sheets import Cell, Column, Row
 from cclm.corpora.tuples import EXPRESSION, ROLES, polarity_of
-from cclm.corpora.types import Relation, Sentence, Span
+from cclm.corpora.types import Relation, Sentence, Span, heads_of
 
 
 class _Role(NamedTuple):
@@ -72,15 +72,6 @@ def _table(records: Iterable[_Record], columns: Callable[[], _Columns]) -> Itera
             yield list(map(pickle.load(spool).get, keys))
 
 
-def _heads(sentence: Sentence) -> Iterator[tuple[Span, list[Relation]]]:
-    """The spans that head a relation or are in none."""
-    links: dict[int, list[Relation]] = {}
-    for each in sentence.relations:
-        links.setdefault(each.head, []).append(each)
-    children = {each.child for each in sentence.relations}
-    return ((s, links.get(k, [])) for k, s in enumerate(sentence.spans) if k in links or k not in children)
-
-
 def _record(sentence: Sentence, span: Span, links: list[Relation]) -> _Record:
     arguments: dict[_Role, list[str]] = {}
     for each in links:
@@ -103,7 +94,7 @@ def write(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipped, form
         for sentence in sentences:
             layout.see(sentence)
             roles = ROLES if layout.of_opinions else ()
-            heads = [(span, links) for span, links in _heads(sentence) if links or span.label not in roles]
+            heads = [(span, links) for span, links in heads_of(sentence) if links or span.label not in roles]
             _count_losses(sentence, [span for span, _ in heads], skipped)
             record_id = sentence.extra.get("record_id", (origin(sentence) or [sentence.id])[0])
             source: _Record = {"id": sentence.id, "doc": sentence.doc, "record_id": record_id}
@@ -134,7 +125,7 @@ def _count_losses(sentence: Sentence, heads: list[Span], skipped: Skipped) -> No
 
 def _by_target(sentence: Sentence) -> Iterator[_Record]:
     """One record for each target of a span. Line breaks are spaces, so that equal words count as equal."""
-    for span, links in _heads(sentence):
+    for span, links in heads_of(sentence):
         rest = [each for each in links if each.label != "target"]
         for target in [[each] for each in links if each.label == "target"] or [[]]:
             record = _record(sentence, span, rest + target) | {"polarity": polarity_of(span, *rest, *target)}
