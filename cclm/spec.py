@@ -244,8 +244,7 @@ class Spec:
         """What each constraint grounds to on these instances, and how often their `gold` breaks it."""
         from cclm.analysis.check import survey
 
-        read = (self.instance(given, f"instances[{k}]") for k, given in _numbered(instances))
-        return survey(self.checked, read, self.settings(params))
+        return survey(self.checked, self._each(instances), self.settings(params))
 
     def suggest(
         self,
@@ -257,8 +256,7 @@ class Spec:
         """Further rules that the `gold` of these instances obeys. `time_limit` is for each solve of one."""
         from cclm.analysis.suggest.search import suggest
 
-        read = (self.instance(given, f"instances[{k}]") for k, given in _numbered(instances))
-        return suggest(self.checked, read, self.settings(params, solver, time_limit))
+        return suggest(self.checked, self._each(instances), self.settings(params, solver, time_limit))
 
     def export(self, instance: Given, path: str | Path, params: Params = None) -> None:
         """Write the instance's whole program to a file whose name ends in .lp or .mps."""
@@ -271,6 +269,9 @@ class Spec:
         from cclm.analysis.cvxpy_problem import cvxpy_problem
 
         return cvxpy_problem(self._whole(instance, params))
+
+    def _each(self, instances: Iterable[Given]) -> Iterator[Instance]:
+        return (self.instance(given, f"instances[{k}]") for k, given in _numbered(instances))
 
     def _whole(self, instance: Given, params: Params) -> Problem:
         return Problem(self.plan, [self.instance(instance)], self.settings(params), eager=True)

@@ -203,7 +203,7 @@ class Potential(BaseEstimator):
                 raise Error(f"the features have {count} rows for {expected} candidates")
             return rows
         describe = self.on_example(features, *(axis.name for axis in axes))
-        members = (case.to_members(axes, k) if axes else [()] * len(k) for case, k in zip(cases, keys))
+        members = (case.to_members(axes, each) for case, each in zip(cases, keys))
         rows = each_case(lambda case, each: [describe(case, *key) for key in each], cases, members)
         return list(chain.from_iterable(rows))
 

@@ -11,7 +11,7 @@ import click
 
 import cclm
 from cclm import files
-from cclm.cli.options import set_option, solver_option, spec_argument
+from cclm.cli.options import instances_argument, set_option, solver_option, spec_argument
 from cclm.errors import Error
 from cclm.support import bundled
 from cclm.support.terminal import tell
@@ -19,7 +19,7 @@ from cclm.support.terminal import tell
 
 @click.command()
 @spec_argument
-@click.argument("instances", type=click.Path(allow_dash=True))
+@instances_argument
 @set_option
 @solver_option
 @click.option("--time-limit", type=float, metavar="SECONDS", help="For each instance, in each trial.")

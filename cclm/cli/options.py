@@ -79,6 +79,7 @@ def _toml_or_text(value: str) -> object:
 spec_argument = click.argument(
     "spec_name", metavar="SPEC", type=click.Path(), shell_complete=path_or_bundled("constraints")
 )
+instances_argument = click.argument("instances", type=click.Path(allow_dash=True))
 set_option = click.option(
     "--set",
     "params",

@@ -10,7 +10,7 @@ import orjson
 
 import cclm
 from cclm import files
-from cclm.cli.options import set_option, spec_argument, without_option
+from cclm.cli.options import instances_argument, set_option, spec_argument, without_option
 from cclm.errors import Error, did_you_mean
 
 _LISTED = 5
@@ -20,7 +20,7 @@ def one_instance(command: Callable[..., None]) -> Callable[..., None]:
     """Take SPEC, INSTANCES, --id, --line, --set and --without, and pass on the instance that they pick."""
 
     @spec_argument
-    @click.argument("instances", type=click.Path(allow_dash=True))
+    @instances_argument
     @click.option("--id", "identity", metavar="ID", help="The instance, unless there is only one.")
     @click.option("--line", type=click.IntRange(1), metavar="N", help="The instance on this line instead.")
     @set_option

@@ -14,7 +14,14 @@ import click
 import orjson
 
 from cclm import files
-from cclm.cli.options import parallel_options, set_option, solver_option, spec_argument, without_option
+from cclm.cli.options import (
+    instances_argument,
+    parallel_options,
+    set_option,
+    solver_option,
+    spec_argument,
+    without_option,
+)
 from cclm.cli.picking import explain_command
 from cclm.instances.answer import Answer, Marginals
 from cclm.parallel import map_batches
@@ -47,7 +54,7 @@ class _Solved(NamedTuple):
 
 @click.command()
 @spec_argument
-@click.argument("instances", type=click.Path(allow_dash=True))
+@instances_argument
 @set_option
 @without_option
 @click.option("--top", type=int, metavar="K", help="Give the K best answers, each with its rank.")

@@ -5,13 +5,13 @@ import click
 import cclm
 from cclm import files
 from cclm.cli.learn import extends_line
-from cclm.cli.options import set_option, solver_option, spec_argument, without_option
+from cclm.cli.options import instances_argument, set_option, solver_option, spec_argument, without_option
 from cclm.support.terminal import tell
 
 
 @click.command()
 @spec_argument
-@click.argument("instances", type=click.Path(allow_dash=True))
+@instances_argument
 @set_option
 @without_option
 @solver_option

@@ -67,7 +67,8 @@ def experiment(
     with dependencies.watching():
         documents = [_document(task, example, position) for position, example in enumerate(examples)]
     tuning = any(system.grid for system in systems.values())
-    if isinstance(model, Recipe) and not model.model().learns:
+    learns = isinstance(model, Recipe) and model.model().learns
+    if isinstance(model, Recipe) and not learns:
         if test is None:
             folds = 1 if folds is None else folds
         elif tuning and dev is None:  # training needs none of the corpus, so tuning has it all
@@ -77,7 +78,7 @@ def experiment(
     )
     noun = "instances" if isinstance(model, Spec) else "sentences" if sentence_of(examples[0]) else "examples"
     if isinstance(model, Recipe):
-        if model.model().learns:
+        if learns:
             model, systems = _specialised(model, name, systems, examples[: len(parts[0])], every_fold)
             base = base._replace(spec=model.spec)
         for title, system in systems.items():
@@ -183,7 +184,7 @@ def _settings(
     task: Task, examples: Sequence[Any], folds: list[Fold], whole: str, wanted: Sequence[str]
 ) -> dict[str, list[Fold]]:
     """The folds of all examples, and of each subset that the task names in its `settings`."""
-    tests = {whole: lambda example: True, **getattr(task, "settings", {})}
+    tests = {whole: lambda example: True, **task.settings}
     names = []
     for each in wanted:
         matching = [name for name in tests if name.startswith(each)]

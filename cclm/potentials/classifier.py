@@ -67,7 +67,7 @@ class Classifier(Labeller):
     def targets(self, case: Case, keys: np.ndarray) -> np.ndarray:
         """(candidates, labels + 1): each class's weight in training. Override it for soft labels."""
         targets = np.zeros((len(keys), len(self.labels_) + 1))
-        rows = {key: row for row, key in enumerate(case.to_members(self.axes_, keys) or [()])}
+        rows = {key: row for row, key in enumerate(case.to_members(self.axes_, keys))}
         for key in self.gold(case) if len(keys) else ():
             parts, axis = list(key), self.label_axis_
             label = 0 if axis is None else self.labels_.index(parts.pop(axis))
@@ -141,7 +141,7 @@ class Classifier(Labeller):
         for case, each in zip(cases, keys):
             gold = self.gold(case) if len(each) else []
             if missed := [key for key in gold if axis is None or key[axis] != self.default]:
-                candidate = (case.to_members(self.axes_, each[:1]) or [()])[0]
+                (candidate,) = case.to_members(self.axes_, each[:1])
                 raise Error(
                     f"no gold key is among the candidates, so there is nothing to learn: example {case.id} "
                     f"has gold such as {missed[0]!r:.80}, and candidates such as {candidate!r:.80}"

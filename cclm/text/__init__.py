@@ -1,7 +1,6 @@
 """What tasks on text share: reading, parsing, batches of tokens and spans, features and metrics."""
 
 from cclm.support.arrays import ranges
-from cclm.support.terminal import printable
 from cclm.text.cutting import into_sentences, is_short
 from cclm.text.graph_metrics import graph_ceiling, graph_counts
 from cclm.text.hashing import Template, boolean, hashed
@@ -10,12 +9,11 @@ from cclm.text.parsing import parsed, tokenized
 from cclm.text.passage import Bounds, Passage
 from cclm.text.reading import as_sentence, fits_parser, in_segments, read_sentences, split_long
 from cclm.text.token_arrays import Paths, SpanBatch, TokenBatch, span_array
-from cclm.text.vocabulary import COLOUR, EXPRESSION, HOLDER, THING, code, word_class
+from cclm.text.vocabulary import COLOUR, EXPRESSION, THING, code, word_class
 
 __all__ = [
     "COLOUR",
     "EXPRESSION",
-    "HOLDER",
     "THING",
     "Bounds",
     "Item",
@@ -36,7 +34,6 @@ __all__ = [
     "is_short",
     "overlap",
     "parsed",
-    "printable",
     "ranges",
     "read_sentences",
     "span_array",

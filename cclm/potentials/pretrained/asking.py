@@ -169,8 +169,7 @@ class Asking(Labeller):
 
     def _questions(self, cases: Sequence[Case], keys: Sequence[np.ndarray]) -> list[list[Any]]:
         def questions(case: Case, own: np.ndarray) -> list[Any]:
-            candidates = case.to_members(self.axes_, own) if self.axes_ else [()] * len(own)
-            return [self.question_for(case, *candidate) for candidate in candidates]
+            return [self.question_for(case, *candidate) for candidate in case.to_members(self.axes_, own)]
 
         return each_case(questions, cases, keys)
 
