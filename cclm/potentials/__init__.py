@@ -13,11 +13,13 @@ from cclm.potentials.pretrained.classifiers import Entailment, SequenceClassifie
 from cclm.potentials.pretrained.prompt import Prompt
 from cclm.potentials.transformer import Transformer
 from cclm.potentials.transformer.beliefs import Beliefs
+from cclm.potentials.transformer.potential import MAX_WORDS
 from cclm.support.jit import allocating, compiled, inlined
 
 __all__ = [
     "COUNTS",
     "CRF",
+    "MAX_WORDS",
     "SEEDS",
     "Beliefs",
     "BestSpans",

@@ -251,6 +251,13 @@ def separately(case: Case, bonus: float) -> Values:
     return {"entity": list(types.items()), "relation": [key for key in best if scores[key] + bonus > 0]}
 
 
+def likeliest(case: Case, least: float) -> tuple[dict[Span, str], dict[tuple[Span, Span], str]]:
+    """For baselines: each span's best type, and each pair's best relation if it scores above `least`."""
+    entities, scores = case["entity_score"], case["relation_score"]
+    best = {(s, t): r for s, r, t in sorted(scores, key=scores.get) if scores[s, r, t] > least}
+    return dict(sorted(entities, key=entities.get)), best
+
+
 def counts(case: Case, values: Values) -> Counts:
     gold, found = items(case.notes.get("gold") or case.gold or {}), items(values)
     missed = {"entities": 0, "relations": getattr(case.example, "crossing", 0)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cclm.cases import Case, Values
 from cclm.potentials import TokenClassifier, pairs
-from cclm.tasks.relations import Example, Span
+from cclm.tasks.relations import Example, Span, likeliest
 from cclm.tasks.relations import RelationsTask as RelationsTask
 
 
@@ -29,7 +29,5 @@ def triples(sentence: Example, case: Case) -> list[tuple[Span, str, Span]]:
 
 def above(case: Case, threshold: float = 0) -> Values:
     """The baseline: each span's best type, and each pair's best relation if it passes the threshold."""
-    entities, scores = case["entity_score"], case["relation_score"]
-    types = dict(sorted(entities, key=entities.get))
-    best = {(s, t): r for s, r, t in sorted(scores, key=scores.get) if scores[s, r, t] > threshold}
+    types, best = likeliest(case, threshold)
     return {"entity": list(types.items()), "relation": [(s, r, t) for (s, t), r in best.items()]}

@@ -5,13 +5,13 @@ from scipy.special import logit
 from cclm.cases import Case, Values
 from cclm.potentials import apart, pairs
 from cclm.tasks.relations import RelationsTask as RelationsTask
+from cclm.tasks.relations import likeliest
 
 
 def greedy(case: Case, threshold: float) -> Values:
     """The baseline for a Transformer: the best entities that are apart, then each pair's best relation."""
-    entities, scores, least = case["entity_score"], case["relation_score"], logit(threshold)
-    types = dict(sorted(entities, key=entities.get))
+    entities, least = case["entity_score"], logit(threshold)
+    types, best = likeliest(case, least)
     chosen = apart({span: entities[span, z] for span, z in types.items()}, least)
-    best = {(s, t): r for s, r, t in sorted(scores, key=scores.get) if scores[s, r, t] > least}
     links = [(s, best[s, t], t) for s, t in pairs(chosen) if (s, t) in best]
     return {"entity": [(span, types[span]) for span in chosen], "relation": links}

@@ -10,11 +10,9 @@ from cclm import Error
 from cclm.cases import Case, Values
 from cclm.corpora import Sentence, read_corpus, with_neighbours
 from cclm.counts import Counts, exact
-from cclm.potentials import Beliefs, apart
+from cclm.potentials import MAX_WORDS, Beliefs, apart
 from cclm.tasks.opinion import ROLES, OpinionPassage, OpinionTask, continuous
 from cclm.text import Bounds, Item, overlap, tokenized
-
-MAX_WORDS = 5000  # the most that a `Transformer` reads
 
 
 @dataclass(eq=False)

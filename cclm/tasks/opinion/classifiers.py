@@ -55,10 +55,7 @@ class OpinionClassifier(Classifier):
         right = np.zeros(len(keys))
         if gold and len(keys):
             truth, spans = np.array(gold), span_array(case["Span"])[keys[:, ::2]].reshape(len(keys), 1, -1)
-            alike, bounds = keys[:, 1:2] == truth[:, 0], truth[:, 1:]
-            low, high = np.minimum(spans, bounds), np.maximum(spans, bounds)
-            inner, outer = low[..., 1::2] - high[..., ::2], high[..., 1::2] - low[..., ::2]
-            share = (alike * (inner.clip(0) / outer).prod(2)).max(1)
+            share = ((keys[:, 1:2] == truth[:, 0]) * common_share(spans, truth[:, 1:])).max(1)
             right = np.where(share == 1, 1, (share > 0) * self.partial * share**self.power)
         return np.column_stack([right, 1 - right])
 
@@ -86,3 +83,10 @@ class OpinionClassifier(Classifier):
         keys = np.column_stack([np.arange(spans), np.full(spans, len(LABELS))])
         values = np.concatenate([table.values, thresholds[scores.argmax(1)]])
         return Entries(np.concatenate([table.keys, keys]), values, 1, "none")
+
+
+def common_share(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The part of their tokens that spans have in common. For links, that of both ends multiplied."""
+    low, high = np.minimum(one, other), np.maximum(one, other)
+    inner, outer = low[..., 1::2] - high[..., ::2], high[..., 1::2] - low[..., ::2]
+    return (inner.clip(0) / outer).prod(-1)

@@ -10,6 +10,7 @@ from cclm import Error
 from cclm.cases import Case
 from cclm.potentials import Classifier, span_batch
 from cclm.tasks.opinion.annotation import Label
+from cclm.tasks.opinion.classifiers import common_share
 from cclm.text import THING, Passage, TokenBatch, code, hashed, ranges, span_array, word_class
 
 _FOR = "want", "urge", "approve", "praise", "like", "pleased", "good", "delightful"
@@ -32,9 +33,7 @@ class PolarityClassifier(Classifier):
         targets, spans = np.zeros((len(keys), len(self.labels_) + 1)), span_array(case["Span"])[keys[:, 0]]
         gold: Sequence[Label] = self.gold(case)
         for bounds, polarity in gold:
-            low, high = np.minimum(spans, bounds), np.maximum(spans, bounds)
-            share = (low[:, 1] - high[:, 0]).clip(0) / (high[:, 1] - low[:, 0])
-            targets[:, self.labels_.index(polarity)] += share**3
+            targets[:, self.labels_.index(polarity)] += common_share(spans, np.array(bounds)) ** 3
         return targets
 
 
