@@ -39,10 +39,8 @@ class Overruling:
 def overrulings_of(problem: Problem, values: Values, prover: Prover) -> tuple[list[Overruling], int]:
     """The largest few, as far as time allows, and how many there are. `problem` is of one instance."""
     provenance, found = Provenance(problem, problem.statements), []
-    scores, stepped = (
-        own_scores(problem),
-        np.ones_like(values),
-    )  # `stepped` is what a preferred column becomes
+    scores = own_scores(problem)
+    stepped = np.ones_like(values)  # what a preferred column becomes
     preferred, chosen, gains = _changes(problem, provenance, scores, values != 0)
     if domains := problem.program.domains:
         stepped = np.where(domains.numeric, (values + np.sign(scores)).clip(domains.lows, domains.highs), 1)

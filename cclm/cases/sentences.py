@@ -49,9 +49,9 @@ class SentenceTask(Task):
         write_corpus(records, path)
 
     def show(self, case: Case, values: Values) -> Any:
-        from cclm.text.view import marked
+        from cclm.text.view import bracketed
 
-        return marked(self.decode(case, values))
+        return bracketed(self.decode(case, values))
 
 
 def _sentences(examples: Sequence[Any]) -> list[Sentence | Passage]:

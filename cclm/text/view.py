@@ -12,7 +12,7 @@ _STYLES = {"opinion": "bold magenta", "holder": "cyan", "target": "green"}
 _OTHER_STYLES = ("blue", "magenta", "cyan", "green", "yellow", "red")
 
 
-def marked(sentence: Sentence) -> Text:
+def bracketed(sentence: Sentence) -> Text:
     """The sentence with its spans in brackets, then each span with its polarity, relations and scores."""
     view, at = Text(), 0
     edges = [(span.start, 1, -span.end, span.label) for span in sentence.spans]

@@ -18,7 +18,7 @@ from cclm.cli import main
 from cclm.corpora import Sentence, Span, read_corpus
 from cclm.model import Model, Recipe
 from cclm.text.reading import read_sentences
-from cclm.text.view import marked
+from cclm.text.view import bracketed
 
 TEXT = (
     "\r\n \U0001f600 The cafe\u0301 opened.\r\n\r\n"
@@ -174,7 +174,7 @@ def test_a_corpus_is_told_from_text_by_its_content(texts, monkeypatch, source, c
 
 def test_the_view_has_polarity():
     sentence = Sentence(1, "Bad", (Span(0, 3, "opinion", {"polarity": "negative", "score": 0.5}),))
-    assert marked(sentence).plain.splitlines()[1] == "  opinion   Bad  negative  (0.50)"
+    assert bracketed(sentence).plain.splitlines()[1] == "  opinion   Bad  negative  (0.50)"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="waits on a pipe")

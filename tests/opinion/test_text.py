@@ -10,7 +10,7 @@ import cclm
 from cclm.corpora import Relation, Sentence, Span
 from cclm.tasks.opinion import OpinionTask
 from cclm.text import reading
-from cclm.text.view import marked
+from cclm.text.view import bracketed
 
 BITS = ["Yes", "no", ".", "! ", " ", "\n", "\r\n", "\r\n\r\n", "\t", "\U0001f600", '"', "\u2028", "\xa0"]
 
@@ -53,7 +53,7 @@ def test_a_corpus_with_other_labels_is_refused(tmp_path):
 def test_the_view_keeps_text_as_text():
     spans = Span(0, 2, "holder", {"score": 0.9}), Span(3, 7, "opinion", {"score": 0.8})
     sentence = Sentence(1, "We like\r\n[red]\x1b[2J", spans, (Relation(1, 0, "holder", {"score": 0.5}),))
-    assert marked(sentence).plain.splitlines() == [
+    assert bracketed(sentence).plain.splitlines() == [
         "[We] [like] [red]\\x1b[2J",
         "  opinion   like  (0.80)",
         "    holder  We  (0.90, link 0.50)",

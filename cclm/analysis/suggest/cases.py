@@ -38,7 +38,7 @@ def query(pattern: Pattern, name: str) -> str:
     return "\n".join([*lines, f"  {pattern.premise or 'true'}", f"  {inner}{pattern.body}\n"])
 
 
-class Counter:
+class CaseCounter:
     def __init__(self, pattern: Pattern, checked: Constraint, inputs: Inputs) -> None:
         premise, body = checked.statements
         formulas: Any = premise.formula, body.formula

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from cclm import language
-from cclm.analysis.suggest.cases import Counter, query
+from cclm.analysis.suggest.cases import CaseCounter, query
 from cclm.analysis.suggest.claims import TOLERANCE, Finding, Tally, findings
 from cclm.analysis.suggest.patterns import Pattern, Patterns
 from cclm.analysis.suggest.redundancy import irredundant
@@ -54,10 +54,8 @@ class _Search:
     def __init__(self, checked: Checked, labelled: list[Instance], settings: Settings) -> None:
         self._checked, self._settings, self.notes = checked, settings, list[str]()
         self._bare = Plan(language.without(checked, checked.constraints))
-        shown, listed = (
-            map(checked.tables.__getitem__, self._bare.shown),
-            {name for one in labelled for name in one.gold},
-        )
+        shown = [checked.tables[name] for name in self._bare.shown]
+        listed = {name for one in labelled for name in one.gold}
         self._variables = [
             one for one in shown if one.name in listed and 0 < len(one.axes) <= _MOST_AXES and not one.numeric
         ]
@@ -113,14 +111,14 @@ class _Search:
 
     def findings(self) -> list[Finding]:
         stages = Patterns(self._checked, self._variables).stages()
-        counters: dict[Pattern, Counter] = {}
+        counters: dict[Pattern, CaseCounter] = {}
         found, sample = list[Finding](), list[Answered]()
         doubt = math.log(max(sum(map(len, stages)), 1) / _RISK)
         unpooled = list(dict.fromkeys(one._replace(pooled=False) for stage in stages for one in stage))
         queries = "".join(query(one, f"_suggested_{k}") for k, one in enumerate(unpooled))
         constraints = language.check_text(f"{self._bare.checked.source}\n{queries}").constraints.values()
         for pattern, constraint in zip(unpooled, constraints):
-            counter = Counter(pattern, constraint, self._bare.inputs)
+            counter = CaseCounter(pattern, constraint, self._bare.inputs)
             counters[pattern] = counters[pattern._replace(pooled=True)] = counter
         for stage in track(stages, "patterns"):
             while stage:
@@ -139,7 +137,7 @@ class _Search:
         return found
 
     def _tried(
-        self, pattern: Pattern, counter: Counter, sample: list[Answered], doubt: float
+        self, pattern: Pattern, counter: CaseCounter, sample: list[Answered], doubt: float
     ) -> list[Finding]:
         """What the pattern comes to, with the support of held-out instances added."""
         try:

@@ -74,8 +74,6 @@ def read(place: str, record: Record, default_id: str, skipped: Skipped) -> Sente
         skipped["tokens of texts in which some overlap"] += len(words)
         words = ()
     known = "id", "doc", "text", "spans", "relations", "tokens", "answer", *_BOOKKEEPING
-    id, extra = (
-        take(place, record, "id", str, int, default=default_id),
-        unknown(record, "texts", skipped, *known),
-    )
+    id = take(place, record, "id", str, int, default=default_id)
+    extra = unknown(record, "texts", skipped, *known)
     return arrange(id, text, spans, links, tokens=words, doc=doc_of(place, record), extra=extra)

@@ -94,10 +94,8 @@ class PointerNetwork(nn.Module):
         share = ((offset == 0) / (end - start)[:, None])[..., None]
         mean = (words * share).sum(1)
         head = torch.cat([states[numbers, start], states[numbers, end - 1], mean], 1)
-        (added, query), (own, key) = (
-            self.head(head)[:, None].chunk(2, -1),
-            self.word(states)[numbers].chunk(2, -1),
-        )
+        added, query = self.head(head)[:, None].chunk(2, -1)
+        own, key = self.word(states)[numbers].chunk(2, -1)
         distance = self.distance(torch.bucketize(offset, offset.new_tensor(DISTANCES)))
         pair = distance + self.attention(torch.stack([attention[n].around(s, len(at)) for n, s in heads]))
         mixed = words / 2 + pair + gelu(added + own + query * key + pair)

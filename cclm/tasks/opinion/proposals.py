@@ -95,11 +95,8 @@ def proposed_links(passage: Passage, case: Case) -> np.ndarray:
 def likely_links(passage: Passage, case: Case) -> np.ndarray:
     """Pairs of spans that do not overlap, and that are likely enough together with their heads' link."""
     table, linked = span_scores(case), case.outputs.scores("relation", 0)
-    likely, representative, bounds = (
-        table.values > LIKELY_SPAN,
-        representatives(case)[0],
-        span_array(case["Span"]),
-    )
+    likely, bounds = table.values > LIKELY_SPAN, span_array(case["Span"])
+    representative, _ = representatives(case)
     (span, label), chance = table.keys[likely].T, table.values[likely]
     place = {key: index for index, key in enumerate(zip(span.tolist(), label.tolist()))}
     heads = np.zeros((len(span), len(span)))

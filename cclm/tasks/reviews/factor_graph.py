@@ -74,10 +74,8 @@ class FactorGraph(Potential):
 
     def fit(self, cases: Sequence[Case]) -> None:
         spans, self.features_ = self._spans(cases), Features()
-        matrix, gold = (
-            self.features_.fit_transform(single_span_features(spans), min_count=2),
-            _gold(spans, cases),
-        )
+        matrix = self.features_.fit_transform(single_span_features(spans), min_count=2)
+        gold = _gold(spans, cases)
         random = np.random.default_rng(self.seed)
         order = np.concatenate([random.permutation(len(cases)) for _ in range(self.epochs)])
         self.weights_, schedule = {}, Schedule(self.training_sweeps, float(self.temperature), self.seed)
