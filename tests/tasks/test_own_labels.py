@@ -102,6 +102,7 @@ def test_a_brat_project_goes_through_train_predict_and_evaluate(separator):
     [
         ("a tool", "raw-stuff", "is used on"),
         ("Type", "for", "relation"),
+        ("true", "in", "or"),
         ("s", "s_", "mutual"),
         ("道具", 'a "b" \\ # c\nd', "أ"),
         ("1st", "", "1st"),
