@@ -57,15 +57,17 @@ def _pysdd(draft: Draft, minimise: bool) -> list[float]:
 
 
 def _opinions(data: Data) -> Iterator[str]:
-    spec, sentences, exact, seconds = cclm.load("opinion"), data.sample(OPINIONS), [], []
+    spec, sentences, exact, seconds, answered = cclm.load("opinion"), data.sample(OPINIONS), [], [], []
     for sentence in sentences:
         began = time.process_time()
         with contextlib.suppress(cclm.Error):
             exact.append((sentence, spec.marginals(sentence)))
+            answered.append(time.process_time() - began)
         seconds.append(time.process_time() - began)
     yield (
         f"Of {len(sentences)} of {data.source}, {len(exact)} get exact marginals. The median call takes "
-        f"{1000 * np.median(seconds):.1f} ms, and the longest {max(seconds):.1f} s."
+        f"{1000 * np.median(seconds):.1f} ms ({1000 * np.median(answered):.1f} ms among those), and the "
+        f"longest {max(seconds):.1f} s."
     )
     largest = sorted(exact, key=lambda each: len(each[0]["relation"]))[-len(exact) // 10 :]
     errors, partitions = [], []

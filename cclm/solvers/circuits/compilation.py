@@ -5,12 +5,13 @@ import numpy as np
 from cclm.ilp import propagation
 from cclm.ilp.program import Program, Rows
 from cclm.ilp.propagation import FREE, Propagation
+from cclm.solvers.circuits.assignment import WORK, Assignment, new_assignment
 from cclm.solvers.circuits.factors import Factors, Groups, find_factors
 from cclm.solvers.circuits.nodes import MADE, grown, new_nodes
 from cclm.solvers.circuits.ordering import pseudo_tree
-from cclm.solvers.circuits.search import WORK, Layout, new_search, resume
+from cclm.solvers.circuits.search import WORK_A_STEP, Layout, new_search, resume
 from cclm.solvers.circuits.semirings import Circuit
-from cclm.support.arrays import Ints, ranges, starts_of
+from cclm.support.arrays import PLACE, Ints, ranges, starts_of, totals
 from cclm.support.jit import compiled
 
 _MOST_ROW_BITS = 2.0
@@ -25,14 +26,16 @@ def compile_circuit(rows: Rows, columns: int, budget: int) -> Circuit | None:
     (forced,) = (state.truth[::2] == 1).nonzero()
     if state.infeasible[0]:
         return Circuit(columns, np.zeros(2, np.uint32), np.zeros((0, 2), np.uint32), columns, forced)
-    layout = _layout(rows, state, groups, factors, budget)
-    if layout is None:
+    rows = _residual(rows, state)
+    laid_out = _layout(rows, state.truth, groups, factors, budget)
+    if laid_out is None:
         return None
-    search, options = new_search(layout, state), np.diff(layout.option_starts)
+    layout, assignment = laid_out
+    search, options = new_search(layout, assignment), np.diff(layout.option_starts)
     most_for_cells = 3 * (options * np.diff(layout.link_starts)).max()
-    nodes = new_nodes(columns, int(search.free[1:].sum() + options.max() + most_for_cells + 8))
-    while (root := resume(search, layout, state, rows, nodes, budget)) < 0:
-        if search.counters[WORK] >= budget:
+    nodes = new_nodes(columns, int(len(layout.options) + options.max() + most_for_cells + 8))
+    while (root := resume(search, layout, assignment, nodes, WORK_A_STEP * budget)) < 0:
+        if assignment.counters[WORK] >= WORK_A_STEP * budget:
             return None
         nodes = grown(nodes)
     starts = nodes.starts[: nodes.counters[MADE] + 1].copy()
@@ -44,9 +47,19 @@ def _propagate(state: Propagation, rows: Rows) -> None:
     propagation.propagate(state, rows, propagation.start(state, rows))
 
 
-def _layout(rows: Rows, state: Propagation, groups: Groups, factors: Factors, budget: int) -> Layout | None:
+def _residual(rows: Rows, state: Propagation) -> Rows:
+    """The rows that can still break, with their free literals alone."""
+    owners, live = rows.owners(), state.excess > 0
+    kept = live[owners] & (state.truth[rows.literals] == FREE)
+    starts = starts_of(np.bincount(owners[kept], minlength=len(live))[live])
+    return Rows(starts, rows.literals[kept], rows.weights[kept], state.slack[live], rows.instance[live])
+
+
+def _layout(
+    rows: Rows, truth: Ints, groups: Groups, factors: Factors, budget: int
+) -> tuple[Layout, Assignment] | None:
     """The variables are the groups, and then each other column that is free and in no factor."""
-    is_free = state.truth[::2] == FREE
+    is_free = truth[::2] == FREE
     (singles,) = (is_free & (groups.of_column < 0) & ~factors.has_column).nonzero()
     sizes = np.concatenate([np.diff(groups.starts), np.full(len(singles), 2)])
     options = np.concatenate([2 * groups.members, (2 * singles[:, None] + [1, 0]).ravel()])
@@ -54,14 +67,14 @@ def _layout(rows: Rows, state: Propagation, groups: Groups, factors: Factors, bu
     variables[singles] = np.arange(len(groups.starts) - 1, len(sizes))
 
     owners, columns = rows.owners(), rows.literals >> 1
-    live = is_free[columns] & (state.excess > 0)[owners]
     factor_rows = len(rows.bounds) + np.arange(len(factors.groups))[:, None]
-    codes = [owners[live] * count + variables[columns[live]], (factor_rows * count + factors.groups).ravel()]
+    codes = [owners * count + variables[columns], (factor_rows * count + factors.groups).ravel()]
+    excess = totals(owners, rows.weights, len(rows.bounds)) - rows.bounds
     owners, scopes = np.divmod(np.unique(np.concatenate(codes)), count)
-    bits = np.log2(np.minimum(state.slack, state.excess).clip(1) + 1).clip(max=_MOST_ROW_BITS)
+    bits = np.log2(np.minimum(rows.bounds, excess).clip(1) + 1).clip(max=_MOST_ROW_BITS)
     bits = np.pad(bits, (0, len(factor_rows)))
     starts = starts_of(np.bincount(owners, minlength=len(bits)))
-    tree = pseudo_tree(starts, scopes, np.log2(sizes), bits, budget)
+    tree = pseudo_tree(starts, scopes, np.log2(sizes), bits, len(groups.starts) - 1, budget)
     if tree is None:
         return None
 
@@ -70,15 +83,15 @@ def _layout(rows: Rows, state: Propagation, groups: Groups, factors: Factors, bu
     np.maximum.at(of_row, owners, positions[scopes])
     option_starts = starts_of(sizes)
     ordered = options[ranges(option_starts[tree.variables], option_starts[tree.variables + 1])[1]]
-    return Layout(
+    layout = Layout(
         np.concatenate([[len(sizes)], tree.ends]) + 1,
         starts_of(np.concatenate([[1], sizes[tree.variables]])),
-        np.concatenate([[1], ordered]),
-        positions[variables],
-        of_row[: len(rows.bounds)],
+        np.concatenate([[1], ordered]).astype(PLACE),
         *_links(factors, positions, sizes),
         factors.cells,
     )
+    paired = np.diff(layout.link_starts) > 0
+    return layout, new_assignment(rows, truth, positions[variables], of_row[: len(rows.bounds)], paired)
 
 
 def _links(factors: Factors, positions: Ints, sizes: Ints) -> tuple[Ints, Ints]:

@@ -54,7 +54,7 @@ def empty(rows: int, wide: bool) -> Floats:
     if not wide:
         return np.empty(rows)
     space = np.empty((rows + 1) * WIDTH)
-    start = -(ctypes.addressof(ctypes.c_char.from_buffer(space)) // 8) % WIDTH  # `space.ctypes` is slow
+    start = -(ctypes.addressof(ctypes.c_char.from_buffer(space.data)) // 8) % WIDTH  # `space.ctypes` is slow
     return space[start : start + rows * WIDTH].reshape(rows, WIDTH)
 
 
@@ -65,7 +65,7 @@ def width(array: Floats) -> int:
 
 @inlined
 def read(array: Floats, at: int, lane: int) -> float:
-    return array.flat[np.int64(at) * width(array) + lane]  # type: ignore[return-value]
+    return array.flat[np.int64(at) * width(array) + lane]
 
 
 @inlined

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.support.arrays import Ints, places
+from cclm.support.arrays import Ints, places, unsigned
 from cclm.support.jit import compiled, inlined
 
 ONE = 0
 MADE, CACHED = range(2)  # the places in `Nodes.counters`
 _PRODUCT = 2**30  # as a position in the cache
+_HEAD_START = 2**18  # edges or entries, below which room costs less than growing does
 
 
 class Nodes(NamedTuple):
@@ -33,11 +34,11 @@ def new_nodes(leaves: int, margin: int) -> Nodes:
 def grown(nodes: Nodes) -> Nodes:
     made = nodes.counters[MADE]
     used = int(nodes.starts[made])
-    size = 2 * (used + nodes.margin + nodes.leaves)
+    size = 2 * (used + nodes.margin + nodes.leaves) + _HEAD_START
     starts, edges, cache = places(size + 2), places(2 * size).reshape(size, 2), nodes.cache
     starts[: made + 1], edges[:used] = nodes.starts[: made + 1], nodes.edges[:used]
     if (wanted := 3 * int(nodes.counters[CACHED] + nodes.margin)) > len(cache):
-        cache = np.zeros((max(1 << wanted.bit_length(), 1024), 2), np.int64)
+        cache = np.zeros((max(1 << wanted.bit_length() + (wanted < _HEAD_START), 4096), 2), np.int64)
         _refill(cache, nodes.cache)
     return nodes._replace(starts=starts, edges=edges, cache=cache)
 
@@ -59,9 +60,10 @@ def mix(number: int) -> int:
 
 @inlined
 def _slot(cache: Ints, at: int, key: int) -> int:
-    slot = mix(key + at) & (len(cache) - 1)
+    """Keys are hashes. Their order is that of their slots, so a larger cache is filled in one sweep."""
+    slot = (unsigned(key) >> unsigned(32)) * unsigned(len(cache)) >> unsigned(32)
     while cache[slot, 1] and (cache[slot, 0] != key or cache[slot, 1] >> 32 != at):
-        slot = (slot + 1) & (len(cache) - 1)
+        slot = (slot + unsigned(1)) & unsigned(len(cache) - 1)
     return slot
 
 
@@ -99,11 +101,12 @@ def times(nodes: Nodes, left: int, right: int) -> int:
         return right
     if right == ONE or left == nodes.leaves:
         return left
-    node = find(nodes, _PRODUCT, left << 32 | right)
+    key = mix(left << 32 | right)
+    node = find(nodes, _PRODUCT, key)
     if node < 0:
         edge = nodes.starts[nodes.counters[MADE]]
         nodes.edges[edge, 0], nodes.edges[edge, 1], node = left, right, _close(nodes, 1)
-        remember(nodes, _PRODUCT, left << 32 | right, node)
+        remember(nodes, _PRODUCT, key, node)
     return node
 
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.support.arrays import Floats, Ints, starts_of
+from cclm.support.arrays import Bools, Floats, Ints, starts_of
 from cclm.support.jit import allocating
 
+_WIDE = 12.0  # bits, past which the width of an elimination says little
 _SHORT = 3  # variables in a row that joins them directly
 _VISITS_A_STEP = 8  # of neighbours, in the time of one step of the search
 
@@ -24,13 +25,17 @@ class PseudoTree(NamedTuple):
 
 
 def pseudo_tree(
-    starts: Ints, scopes: Ints, bits: Floats, scope_bits: Floats, budget: int
+    starts: Ints, scopes: Ints, bits: Floats, scope_bits: Floats, groups: int, budget: int
 ) -> PseudoTree | None:
-    """Scope `s` is the variables `scopes[starts[s]:starts[s + 1]]`. Bits are logs of counts of states."""
+    """Scope `s` is the variables `scopes[starts[s]:starts[s + 1]]`. Bits are logs of counts of states.
+
+    The first variables are `groups`, and the rest single columns.
+    """
     count, lengths = len(bits), np.diff(starts)
     owners, long = np.arange(len(lengths)).repeat(lengths), lengths > _SHORT
     inside = long[owners]
-    tails, heads = [scopes[inside]], [count - 1 + long.cumsum()[owners[inside]]]
+    members, of_rows = scopes[inside], count - 1 + long.cumsum()[owners[inside]]
+    tails, heads = [members], [of_rows]
     for step in range(1, _SHORT):
         (near,) = (~inside[step:] & (owners[step:] == owners[:-step])).nonzero()
         tails.append(scopes[near])
@@ -42,20 +47,48 @@ def pseudo_tree(
     dense = np.bincount(vertices, minlength=len(weights)) > 64 + 4 * np.sqrt(len(weights))
     kept = ~dense[vertices] & ~dense[neighbours]
     degrees = np.bincount(vertices[kept], minlength=len(weights))
-    order, parents = _eliminate(starts_of(degrees), neighbours[kept], weights, _VISITS_A_STEP * budget)
+    order, parents, widths = _eliminate(
+        starts_of(degrees), neighbours[kept], weights, _VISITS_A_STEP * budget
+    )
     if len(order) < len(weights):
         return None
     order = _preorder(order, parents)[0]
     order = order[(~dense[order]).argsort(kind="stable")]
-    order = order[order < count][::-1].copy()
-    by_variable = scopes.argsort(kind="stable")
-    uses = starts_of(np.bincount(scopes, minlength=count))
-    return PseudoTree(*_preorder(order, _elimination_tree(order, uses, owners[by_variable], len(lengths))))
+    order = order[order < count]
+    wide, crossed = (widths > _WIDE) | dense, np.zeros(count, bool)
+    crossed[members[(wide[of_rows] | wide[members]) & (members >= groups)]] = True
+    # Sweep if long rows are wide, and so are most of their single columns, which outweigh all else that is.
+    rest = bits @ (wide[:count] ^ crossed)
+    if weights[count:] @ wide[count:] > _WIDE and (wide[:count] & crossed).sum() > rest:
+        order = _swept(order, owners, scopes, crossed, wide[:count] | (np.arange(count) < groups), long)
+    return _tree(order, owners, scopes, len(lengths))
+
+
+def _tree(order: Ints, owners: Ints, scopes: Ints, count: int) -> PseudoTree:
+    """That in which the variables of each scope are branched on in this order."""
+    uses, order = starts_of(np.bincount(scopes, minlength=len(order))), order[::-1].copy()
+    return PseudoTree(*_preorder(order, _elimination_tree(order, uses, owners[scopes.argsort()], count)))
+
+
+def _swept(order: Ints, owners: Ints, scopes: Ints, swept: Bools, hubs: Bools, long: Bools) -> Ints:
+    """Put the `swept` first, part by part as they are numbered, and a hub before any in a short row with it.
+
+    Where many long rows cross, as in a matching, elimination sees one clique and takes it in any order.
+    A sweep finishes one row before it begins the next.
+    """
+    count, own = len(order), swept[scopes]
+    ranks, firsts = np.empty(count), np.full(len(long), float(count))
+    ranks[_tree(np.arange(count), owners[own], scopes[own], len(long)).variables] = np.arange(count)
+    np.minimum.at(firsts, owners[own], ranks[scopes[own]])
+    ranks[~swept] = count
+    needed = (hubs & ~swept)[scopes] & ~long[owners]
+    np.minimum.at(ranks, scopes[needed], firsts[owners[needed]] - 0.5)
+    return order[ranks[order].argsort(kind="stable")]
 
 
 @allocating
-def _eliminate(starts: Ints, pool: Ints, weights: Floats, budget: int) -> tuple[Ints, Ints]:
-    """The vertices as they are eliminated, and their parents. Past the budget, only the first few."""
+def _eliminate(starts: Ints, pool: Ints, weights: Floats, budget: int) -> tuple[Ints, Ints, Floats]:
+    """The vertices as they are eliminated (past the budget, the first few), their parents and widths."""
     count, used = len(weights), len(pool)
     firsts, ends, limits = starts[:-1].copy(), starts[1:].copy(), starts[1:].copy()
     order, stamps, marks = np.empty(count, np.int64), np.zeros(count, np.int64), np.full(count, -1)
@@ -86,13 +119,17 @@ def _eliminate(starts: Ints, pool: Ints, weights: Floats, budget: int) -> tuple[
                         at += 1
             firsts[other], ends[other], stamps[other] = first, at, -clock
             heapq.heappush(heap, (weight, -clock, -other))
-    parents = np.full(count, -1)
+    parents, widths = np.full(count, -1), np.zeros(count)
     marks[order[:done]] = np.arange(done)
     for vertex in range(count):
         for k in range(firsts[vertex], ends[vertex]):
+            widths[vertex] += weights[pool[k]]
             if parents[vertex] < 0 or marks[pool[k]] < marks[parents[vertex]]:
                 parents[vertex] = pool[k]
-    return order[:done], parents
+    for vertex in order[:done]:  # the last of a clique are as wide as the first
+        if parents[vertex] >= 0:
+            widths[parents[vertex]] = max(widths[parents[vertex]], widths[vertex])
+    return order[:done], parents, widths
 
 
 @allocating

@@ -14,7 +14,7 @@ from cclm.solvers.counting.forests import find_forests
 from cclm.solvers.counting.regions import Distribution, Marginal, Product, Region
 from cclm.support.arrays import Ints, joined
 
-COUNTING_STEPS = 60_000_000  # for a circuit that is the only way to probabilities: a second or two
+COUNTING_STEPS = 45_000_000  # for a circuit that is the only way to probabilities: a second or two
 STEPS_FOR_EACH_ENTRY = 100  # on top, so that a long chain is never too large
 _APPROXIMATING_STEPS = 10_000_000  # for all the regions together, which are each evaluated many times
 
