@@ -188,9 +188,9 @@ class Batch:
         plan, padded, sources, settings = self._plan, self._padded, self._sources, self._settings()
         shared = frozenset(name for name in sources if name in padded.arrays and padded.arrays[name].shared)
         fixed = tuple(value for name, value in settings.params.items() if name not in sources)
-        groups = []
+        groups, common = [], (frozenset(sources), shared, fixed)
         for likeness, instances in self._alike().items():
-            key = likeness, frozenset(sources), shared, fixed
+            key = likeness, common
             if not (shape := self._shapes.get(key)):
                 instance = padded.instance(instances[0], zeroed=sources)
                 shape = Shape(partial(Problem, plan, [instance], settings, sources=sources), shared)
@@ -236,7 +236,7 @@ class Batch:
         """For a group that has `labelled` weights, the log of their share of the partition function."""
         arrays, learned = self._padded.arrays, self._results.learned
         sharing = any(name not in arrays or arrays[name].shared for name in learned)
-        totals, backwards = np.empty(len(self)), []
+        totals, backwards = np.empty(len(self)), list[Backward]()
         for group, part in zip(self._groups, labelled):
             find = partial(log_share, self._marginal(group), group.weights, part)
             # A loss is mostly a sum or a mean, so the gradient is found at once, for equal shares.
@@ -291,6 +291,6 @@ def _backward(
     again: Callable[[Floats], tuple[Floats, Gradient]] | None, equal: Gradient, shares: Floats
 ) -> Gradient:
     """If a shared table or a param wants a gradient, unequal shares cost a second pass."""
-    if (shares == shares[0]).all():
-        return Gradient(shares[0] * equal.shared, shares[0] * equal.own)
-    return again(shares)[1] if again else Gradient(equal.shared, shares[:, None] * equal.own)
+    if again and np.count_nonzero(shares != shares[0]):
+        return again(shares)[1]
+    return Gradient(shares[0] * equal.shared, shares[:, None] * equal.own)

@@ -13,9 +13,8 @@ from cclm.instances.scalars import brief
 from cclm.language.typed import Table
 from cclm.solvers.circuits.semirings import Weights
 from cclm.solvers.outcome import FEASIBLE
-from cclm.support.arrays import Floats
-
-_INVALID = 2  # as the sign of a label
+from cclm.support.arrays import Floats, Ints, unsigned
+from cclm.support.jit import compiled
 
 
 def read_evidence(
@@ -33,31 +32,41 @@ def read_evidence(
         padded.check_extents(table, array)
         if array.absent is not None:
             array = array._replace(values=np.where(array.absent, -1, array.values))
-        true, false, unknown = (np.equal(array.flat, label).view(np.int8) for label in (1, 0, -1))
-        signs = _INVALID * (1 - true - false - unknown) + true - false
         for group, known in zip(groups, evidence):
-            _label(padded, table, array, signs, group, known)
+            _label(padded, table, array, group, known)
     return evidence
 
 
-def _label(
-    padded: PaddedBatch, table: Table, gold: Array, signs: np.ndarray, group: Group, known: np.ndarray
-) -> None:
-    name, instances = table.name, group.instances
-    offsets, columns = group.shape.places(name, gold.values.shape[1:])
+def _label(padded: PaddedBatch, table: Table, gold: Array, group: Group, known: np.ndarray) -> None:
+    name, instances, flat = table.name, group.instances, gold.flat
+    offsets, columns = group.shape.places(name, gold.values.shape[1:], sliced=False)
     rows = 0 * instances if gold.shared else instances
-    known[:, columns] = signs = signs[rows][:, offsets]
-    if signs.max(initial=0) == _INVALID:
-        row, at = np.argwhere(signs == _INVALID)[0]
-        label = gold.flat[rows[row], offsets][at]
-        raise Error(f"instances[{instances[row]}]: gold {name} has {label:g}, and not 0, 1 or -1")
-    own = gold.values[:, *padded.window(table, gold, instances[0])[1:]]
-    if own[0].size > signs.shape[1]:
-        lacking = (own[rows] == 1).reshape(len(rows), -1).sum(1) > (signs == 1).sum(1)
-        for number in instances[lacking][:1]:
+    if not _sign(flat, rows, offsets, columns, known):
+        labels = flat[rows][:, offsets]
+        row, at = np.argwhere(~np.isin(labels, (1, 0, -1)))[0]
+        raise Error(f"instances[{instances[row]}]: gold {name} has {labels[row, at]:g}, and not 0, 1 or -1")
+    window = padded.window(table, gold, instances[0])
+    if gold.values[window].size > len(offsets):
+        ones = (gold.values[rows, *window[1:]] == 1).reshape(len(rows), -1).sum(1)
+        for number in instances[ones > (flat[rows][:, offsets] == 1).sum(1)][:1]:
             raise Error(f"instances[{number}]: gold {name} has a 1 at a key that is no candidate")
-    for number in instances[(known[:, columns] != signs).any(axis=1)][:1] if table.symmetric else ():
-        raise Error(f"instances[{number}]: gold {name} must be symmetric, as the variable is")
+    if table.symmetric:
+        labels = flat[rows][:, offsets]
+        for number in instances[(known[:, columns] != (2 * labels - 1) * (labels >= 0)).any(axis=1)][:1]:
+            raise Error(f"instances[{number}]: gold {name} must be symmetric, as the variable is")
+
+
+@compiled
+def _sign(labels: Floats, rows: Ints, offsets: Ints, columns: Ints, known: np.ndarray) -> bool:
+    """Returns whether every label is 1, 0 or -1."""
+    valid = True
+    for row in range(len(rows)):
+        given, signs = labels[rows[row]], known[row]
+        for k in range(len(offsets)):
+            label = given[unsigned(offsets[k])]
+            signs[unsigned(columns[k])] = np.int8(label == 1) - np.int8(label == 0)
+            valid &= (abs(label) == 1) | (label == 0)
+    return valid
 
 
 def given(group: Group, evidence: np.ndarray) -> Group:

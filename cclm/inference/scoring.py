@@ -1,6 +1,5 @@
 """The scores of a shape's columns from padded tables and params, and the gradients the other way."""
 
-import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -39,10 +38,12 @@ class _Terms(NamedTuple):
 
     def scale(self, params: Mapping[str, float], without: int = -1) -> float:
         """The product of the params or, given the place of one, its derivative by that."""
-        return 1.0 * math.prod(
-            power * params[name] ** (power - 1) if k == without else params[name] ** power
-            for k, (name, power) in enumerate(self.params)
-        )
+        product = 1.0
+        for k, (name, power) in enumerate(self.params):
+            if power < 0 and not params[name]:
+                raise Error(f"the objective divides by {name}, which is zero")
+            product *= power * params[name] ** (power - 1) if k == without else params[name] ** power
+        return product
 
 
 def _terms(monomials: Monomials, params: Mapping[str, float], sign: float) -> _Terms:
@@ -105,8 +106,6 @@ class Scoring:
         common, own = np.zeros((1, self._width)), np.zeros((len(instances), len(self._own)))
         evidence, masks = NO_EVIDENCE, []
         for k, terms in enumerate(self._terms):
-            for name in (name for name, power in terms.params if power < 0 and not inputs.params[name]):
-                raise Error(f"the objective divides by {name}, which is zero")
             array, scale = inputs.tables[terms.table], terms.scale(inputs.params)
             rows, scores = (_FIRST, common) if array.shared else (instances, own)
             offsets = self._places(k, array, rows)

@@ -22,10 +22,12 @@ from cclm.solvers.counting.regions import Distribution, Marginal
 from cclm.solvers.optimise import optimise
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL
 from cclm.support.arrays import Bools, Floats, Ints
+from cclm.support.jit import compiled
 
 CACHE_BYTES = 2**30
 _STEPS_FOR_EACH_SOLVE = 20_000  # about what a solve without a circuit costs
 _HUGE = 2.0**30  # a penalty beside which small scores need the care of `ilp.tiers`
+_STATUSES = np.array([INFEASIBLE, OPTIMAL])  # by whether there is an answer
 
 Index = Ints | slice
 
@@ -45,7 +47,7 @@ class Shape:
         self.scoring, self.width = Scoring(problem, shared), len(problem.program.scores)
         self._entries = len(problem.program.rows.literals)
         self._variables = {name: _keys_and_columns(problem, name) for name in problem.plan.variables}
-        self._offsets: dict[str, tuple[tuple[int, ...], Index, Index]] = {}
+        self._offsets: dict[str, tuple[tuple[int, ...], tuple[Ints, Ints], tuple[Index, Index]]] = {}
         self._circuit: Circuit | None = None
         self._made: dict[Callable[[Problem], Any], Any] = {}
         self._steps_tried = self._solved = 0
@@ -56,14 +58,18 @@ class Shape:
         made = sum(each.bytes for each in (self._circuit, *self._made.values()) if each)
         self.bytes = 20_000 + 120 * self.width + made + (100 if self._problem else 16) * self._entries
 
-    def places(self, variable: str, shape: tuple[int, ...]) -> tuple[Index, Index]:
+    def places(self, variable: str, shape: tuple[int, ...], sliced: bool = True) -> tuple[Any, Any]:
         """Where a variable's keys are in a padded array, both ways round if symmetric, and their columns."""
         known = self._offsets.get(variable)
         if known is None or known[0] != shape[1:]:
             keys, columns = self._variables[variable]
             offsets = np.atleast_1d(np.ravel_multi_index(keys, shape))
-            known = self._offsets[variable] = shape[1:], _index(offsets), _index(columns)
-        return known[1:]
+            known = self._offsets[variable] = (
+                shape[1:],
+                (offsets, columns),
+                (_index(offsets), _index(columns)),
+            )
+        return known[2] if sliced else known[1]
 
     def exact(self) -> Distribution | None:
         problem = self._problem
@@ -97,17 +103,16 @@ class Shape:
 
     def best(self, weights: Weights, settings: Settings) -> Solutions:
         self._solved += len(weights.own)
-        huge = weights.shared[np.abs(weights.shared) > _HUGE]
-        suits = settings.solver is default.solve and (not len(huge) or np.isinf(huge).all())
+        suits = settings.solver is default.solve and not _has_huge(weights.shared)
         # A circuit may cost as much as the solves so far, and is tried again each time that they double.
         steps = min(_STEPS_FOR_EACH_SOLVE * (2 ** self._solved.bit_length() - 2), COUNTING_STEPS)
         if not (suits and (circuit := self._compiled(steps))):
             with self._lock:
                 return _search(self._problem or self.ground(), weights, settings)
         totals, answers = circuit.best(weights)
-        if self._verifier.broken(answers) @ answers[:, 0]:
+        if self._verifier.finds_fault(answers):
             raise Error("a circuit gave an answer that breaks the constraints; try another solver")
-        return Solutions(totals, answers, np.where(answers[:, 0], OPTIMAL, INFEASIBLE))
+        return Solutions(totals, answers, _STATUSES.take(answers[:, 0]))
 
 
 class Group(NamedTuple):
@@ -122,6 +127,14 @@ class Group(NamedTuple):
 def _has_all_rows(problem: Problem) -> bool:
     """Whether its 0-1 rows say everything, as a circuit needs."""
     return not (problem.lazy or problem.graphs or problem.program.domains)
+
+
+@compiled
+def _has_huge(scores: Floats) -> bool:
+    found = False
+    for k in range(len(scores)):
+        found |= (abs(scores[k]) > _HUGE) & (abs(scores[k]) < np.inf)
+    return found
 
 
 def _index(places: Ints) -> Index:

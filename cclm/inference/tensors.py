@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from cclm.instances.tables import as_array
 from cclm.support.arrays import Floats
 
 # From the gradient by a result, and the names of the inputs that want one, to their gradients.
@@ -72,11 +71,8 @@ def _function() -> Any:
         @staticmethod
         @torch.autograd.function.once_differentiable
         def backward(context: Any, by_result: Any) -> tuple[Any, ...]:
-            gradients = zip(context.pull_back(as_array(by_result)), context.saved_tensors)
-            like = [
-                torch.as_tensor(each, dtype=of.dtype).reshape(of.shape).to(of.device)
-                for each, of in gradients
-            ]
+            gradients = zip(context.pull_back(by_result.numpy(force=True)), context.saved_tensors)
+            like = [torch.from_numpy(np.reshape(each, of.shape)).to(of) for each, of in gradients]
             return None, None, *like
 
     return ThroughTheRules

@@ -1,13 +1,17 @@
 """Circuits against enumeration of their rows."""
 
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, logsumexp, softmax
 
+import cclm
 from cclm.ilp.program import NO_ROWS
-from cclm.solvers.circuits import semirings
+from cclm.ilp.verification import Verifier
+from cclm.solvers.circuits import ordering, semirings
 from cclm.solvers.circuits.compilation import compile_circuit
 from cclm.solvers.circuits.factors import find_factors
 from tests.oracle.checks import examples
@@ -105,3 +109,63 @@ def test_a_tangle_is_given_up():
     rng = np.random.default_rng(0)
     pairs = [(dict.fromkeys(2 + 2 * rng.choice(300, 2, replace=False), 1), 1) for _ in range(900)]
     assert compile_circuit(program_of(np.ones(300), pairs).rows, 301, 10**6) is None
+
+
+@examples(100)
+@given(any_program, seeds)
+def test_the_verifier_finds_just_the_answers_that_break_a_row(program, seed):
+    width, rng = len(program.scores), np.random.default_rng(seed)
+    verifier, every = Verifier(program.rows, width), answers(program.rows, width) > 0
+    right, guess = every[every[:, 0]], np.append(True, rng.random(width - 1) < 0.4)
+    assert not verifier.finds_fault(np.vstack([right, np.zeros(width, bool)]))
+    assert verifier.finds_fault(np.vstack([right, guess])) == program.rows.broken_by(guess).any()
+
+
+@pytest.mark.parametrize("most", [1, 2])
+def test_crossing_counts_have_their_known_number_of_answers(most):
+    """On a board whose every row takes one mark at most, and every column `most`."""
+    size = 14 // most
+    board = 2 + 2 * np.arange(size * size).reshape(size, size)
+    rows = [
+        (dict.fromkeys(line, 1), bound) for lines, bound in [(board, 1), (board.T, most)] for line in lines
+    ]
+    circuit = compile_circuit(program_of(np.zeros(size * size), rows).rows, size * size + 1, 3 * 10**7)
+    ways = np.polynomial.Polynomial([1, 1, 1 / 2][: most + 1]) ** size  # the exponential generating function
+    count = sum(each * math.perm(size, marks) for marks, each in enumerate(ways.coef))
+    assert circuit.marginals(semirings.Weights.of(np.zeros((1, size * size + 1))))[0] == pytest.approx(
+        np.log(count)
+    )
+    assert len(circuit.edges) < 2 * size * size * (most + 1) ** size
+
+
+def test_a_sweep_changes_the_size_of_a_circuit_and_not_its_marginals(monkeypatch):
+    spans = [{"start": start, "end": start + length} for start in range(6) for length in (1, 2)]
+    rng, opinions, arguments = np.random.default_rng(0), range(0, 12, 2), [1, 2, 3, 5, 6, 7, 9, 10, 11]
+    labels = [
+        (s, z)
+        for z, own in [
+            ("opinion", opinions),
+            ("target", arguments),
+            ("holder", arguments[::2]),
+            ("none", range(12)),
+        ]
+        for s in own
+    ]
+    keys = {
+        "entity": labels,
+        "relation": [(o, r, a) for o in opinions for a, r in labels if r in ("target", "holder") and a != o],
+        "implicit": [(o, r) for o in opinions for r in ("target", "holder")],
+    }
+    instance = {"Span": spans} | {name: [(*key, rng.random()) for key in own] for name, own in keys.items()}
+    sizes, marginals = [], semirings.Circuit.marginals
+    monkeypatch.setattr(
+        semirings.Circuit,
+        "marginals",
+        lambda own, *given: sizes.append(len(own.edges)) or marginals(own, *given),
+    )
+    swept = cclm.load("opinion").marginals(instance)
+    monkeypatch.setattr(ordering, "_WIDE", np.inf)
+    eliminated = cclm.load("opinion").marginals(instance)
+    assert sizes[0] < sizes[1]
+    assert swept.log_partition == pytest.approx(eliminated.log_partition)
+    assert swept["link"] == pytest.approx(eliminated["link"])
