@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, logsumexp, softmax
 
 import cclm
+from benchmarks.opinions import generated
 from cclm.ilp.program import NO_ROWS
 from cclm.ilp.verification import Verifier
 from cclm.solvers.circuits import ordering, semirings
@@ -139,24 +140,7 @@ def test_crossing_counts_have_their_known_number_of_answers(most):
 
 
 def test_a_sweep_changes_the_size_of_a_circuit_and_not_its_marginals(monkeypatch):
-    spans = [{"start": start, "end": start + length} for start in range(6) for length in (1, 2)]
-    rng, opinions, arguments = np.random.default_rng(0), range(0, 12, 2), [1, 2, 3, 5, 6, 7, 9, 10, 11]
-    labels = [
-        (s, z)
-        for z, own in [
-            ("opinion", opinions),
-            ("target", arguments),
-            ("holder", arguments[::2]),
-            ("none", range(12)),
-        ]
-        for s in own
-    ]
-    keys = {
-        "entity": labels,
-        "relation": [(o, r, a) for o in opinions for a, r in labels if r in ("target", "holder") and a != o],
-        "implicit": [(o, r) for o in opinions for r in ("target", "holder")],
-    }
-    instance = {"Span": spans} | {name: [(*key, rng.random()) for key in own] for name, own in keys.items()}
+    instance = generated(5)[-1]
     sizes, marginals = [], semirings.Circuit.marginals
     monkeypatch.setattr(
         semirings.Circuit,

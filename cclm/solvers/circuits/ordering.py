@@ -57,9 +57,9 @@ def pseudo_tree(
     order = order[order < count]
     wide, crossed = (widths > _WIDE) | dense, np.zeros(count, bool)
     crossed[members[(wide[of_rows] | wide[members]) & (members >= groups)]] = True
-    # Sweep if long rows are wide, and so are most of their single columns, which outweigh all else that is.
-    rest = bits @ (wide[:count] ^ crossed)
-    if weights[count:] @ wide[count:] > _WIDE and (wide[:count] & crossed).sum() > rest:
+    # A sweep pays if the width comes from long rows and their single columns, and takes in little else.
+    of_crossing, rest = weights[count:] @ wide[count:], bits @ (wide[:count] ^ crossed)
+    if of_crossing > _WIDE and 2 * (of_crossing + (wide[:count] & crossed).sum()) > rest:
         order = _swept(order, owners, scopes, crossed, wide[:count] | (np.arange(count) < groups), long)
     return _tree(order, owners, scopes, len(lengths))
 
