@@ -153,13 +153,15 @@ def test_a_line_break_in_a_cell_is_kept_and_changes_no_finding(end):
         ("Bewertung\nSehr gut\n", ["Sehr gut"]),
         ("Reviews\nid,Bewertung\n1,Das war sehr gut\n", ["Das war sehr gut"]),
         ("id,kind,Bewertung\n1,comment,Das war sehr gut\n", ["Das war sehr gut"]),
+        ("kind,details\ncomment,It was fine\nreview,It was not\n", ["It was fine", "It was not"]),
+        ("Hotel,Ritz\nid,review\n1,It was fine\n", ["It was fine"]),
         (",title,reviewText\n0,A night to forget,Bad\n", ["Bad"]),
         ("review,notes\n5,It was very good\n", ["It was very good"]),
         ("comment,Text\na,b\n", ["b"]),
         ("id,text,stars\n1\n2,b\n", ["", "b"]),
         ("id,text\n1," + "a" * 200_000, ["a" * 200_000]),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_the_column_that_is_plainly_meant(content, texts):
     assert [row.text for row in Rows([saved(content)])] == texts

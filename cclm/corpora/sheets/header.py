@@ -37,7 +37,13 @@ def find_header(rows: Rows, text: str | None) -> int:
         return widths[k] == 1 and any(named(row[:1], text) for row in rows[k + 1 : k + 2])
 
     def is_data(k: int) -> bool:
-        return text is None and any(wide[:k]) and not _all_names(rows[k])
+        return text is None and any(wide[:k]) and (not _all_names(rows[k]) or is_category(k))
+
+    def is_category(k: int) -> bool:
+        """A column of kinds, such as "comment" and "review", has single words, with the prose beside them."""
+        words, own = [[len(cell.split()) for cell in row] for row in rows[k:]], named(rows[k], None)
+        has_prose = any(max(row) >= 3 for row in words)
+        return has_prose and all(count <= 1 for row in words[1:] for at, count in enumerate(row) if at in own)
 
     naming = (k for k, row in enumerate(rows if text else rows[:_TITLE]) if named(row, text))
     return next((k for k in naming if not is_title(k) and not is_data(k)), wide.index(True))
