@@ -1,5 +1,7 @@
 """Collects the columns and rows of a program, and reifies formulas: gives them columns of their own."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ from cclm.errors import Error
 from cclm.ilp.domains import Domains
 from cclm.ilp.mixed import Comparison, Indicator, Maximum, Options
 from cclm.ilp.program import FALSE, NO_ROWS, TRUE, Rows, stack
-from cclm.ilp.terms import Inequality, reified, rows_of
+from cclm.ilp.terms import Inequality, RowStore, rows_of
 from cclm.support.arrays import Bools, Ints, joined
 
 _MAX_MIXED_WEIGHT = 1e15  # HiGHS refuses more
@@ -18,19 +20,41 @@ _MAX_MIXED_WEIGHT = 1e15  # HiGHS refuses more
 class Block(NamedTuple):
     """Rows made together. Row `r` is for the binding `bindings[r]` of `frame`."""
 
-    rows: Rows
+    cut: Callable[[], tuple[Rows, Ints]]  # the rows and bindings, which solving never asks for
     frame: Frame
-    bindings: Ints
     defines: Ints | None  # the literal that each row helps to define, where it only defines one
     deferred: Maximum | Indicator | None = None  # the columns that they define, if the rows are mixed
 
+    @property
+    def rows(self) -> Rows:
+        return self.cut()[0]
+
+    @property
+    def bindings(self) -> Ints:
+        return self.cut()[1]
+
+    def holding(self, rows: Rows, bindings: Ints) -> "Block":
+        return self._replace(cut=lambda: (rows, bindings))
+
 
 class Builder:
-    def __init__(self, columns: int = 1, domains: Domains | None = None) -> None:
+    def __init__(self, columns: int = 1, domains: Domains | None = None, entries: int = 0) -> None:
+        """`entries` is a guess of how many the rows will have."""
         self.columns, self._domains = columns, domains
         self.column_instances = [np.zeros(1, np.int64)]
         self.blocks: list[Block] = []
-        self.rows, self.keeps_rows = 0, True
+        self.height, self.keeps_rows, self._store = 0, True, RowStore(entries // 3, entries)
+
+    @property
+    def rows(self) -> Rows:
+        """Those of all the blocks."""
+        return stack([block.rows for block in self.blocks]) if self.mixed else self._store.rows
+
+    def for_trial(self) -> "Builder":
+        """One that goes on from these columns, and keeps no rows."""
+        builder = Builder(self.columns, self._domains)
+        builder.keeps_rows = False
+        return builder
 
     def new_literals(self, instance: Ints) -> Ints:
         first, self.columns = self.columns, self.columns + len(instance)
@@ -63,10 +87,12 @@ class Builder:
         if self._domains and (split := self._split(frame, inequality)):
             (comparison, inequality), unless = split, frame.full(FALSE) if unless is None else unless
             rows, bindings = comparison.holding(unless)
-            self._add(Block(_within_limit(rows, frame), frame, bindings, None))
+            self.blocks.append(Block(_nothing, frame, None).holding(_within_limit(rows, frame), bindings))
+            self.height += len(bindings)
             unless = np.where(comparison.mixed, TRUE, unless)
-        rows, bindings = rows_of(inequality, unless, frame[INSTANCE], self.columns)
-        self._add(Block(rows, frame, bindings, None))
+        first = self._store.count
+        self._store.add(inequality, unless, frame[INSTANCE], self.columns)
+        self._close_block(first, frame, None)
 
     def reify(self, frame: Frame, inequality: Inequality) -> Ints:
         """For each binding, a literal that is true exactly when an inequality holds."""
@@ -88,7 +114,9 @@ class Builder:
         rows, bindings = rows if compound.all() else rows.select(compound), bindings[compound]
         literals[bindings] = new = self.new_literals(rows.instance)
         if self.keeps_rows:
-            self._add(Block(reified(rows, new), frame, bindings.repeat(2), new.repeat(2)))
+            first = self._store.count
+            self._store.add_reified(rows, bindings, new)
+            self._close_block(first, frame, new.repeat(2))
         return literals
 
     def define(self, helpful: Bools) -> None:
@@ -98,12 +126,14 @@ class Builder:
         """
         domains = self.domains
         for k in reversed(range(len(self.blocks))):
-            rows, frame, _, _, deferred = self.blocks[k]
+            rows, (_, frame, _, deferred) = self.blocks[k].rows, self.blocks[k]
             if deferred:
                 own = deferred.literals
                 sides = deferred.rows(helpful[own], helpful[own ^ 1], domains, self.new_literals)
                 rows, owners = stack([rows for rows, _ in sides]), joined(owners for _, owners in sides)
-                self.blocks[k] = Block(_within_limit(rows, frame), frame, owners, own[owners], deferred)
+                self.blocks[k] = Block(_nothing, frame, own[owners], deferred).holding(
+                    _within_limit(rows, frame), owners
+                )
             wanted = rows.literals ^ (rows.weights > 0)
             helpful[wanted[wanted < len(helpful)]] = True
 
@@ -117,11 +147,16 @@ class Builder:
 
     def _defer(self, frame: Frame, deferred: Maximum | Indicator) -> None:
         if self.keeps_rows:
-            self._add(Block(NO_ROWS, frame, NO_ROWS.literals, NO_ROWS.literals, deferred))
+            self.blocks.append(Block(_nothing, frame, NO_ROWS.literals, deferred))
 
-    def _add(self, block: Block) -> None:
-        self.blocks.append(block)
-        self.rows += len(block.bindings)
+    def _close_block(self, first: int, frame: Frame, defines: Ints | None) -> None:
+        store = self._store
+        self.blocks.append(Block(partial(store.between, first, store.count), frame, defines))
+        self.height += store.count - first
+
+
+def _nothing() -> tuple[Rows, Ints]:
+    return NO_ROWS, NO_ROWS.literals
 
 
 def _within_limit(rows: Rows, frame: Frame) -> Rows:

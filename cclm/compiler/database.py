@@ -14,7 +14,8 @@ from cclm.ilp.program import FALSE
 from cclm.instances.instance import Instance
 from cclm.instances.tables import Entries, TableReader
 from cclm.language.typed import Checked, Set, Table
-from cclm.support.arrays import Bools, Floats, Ints, starts_of
+from cclm.support.arrays import Bools, Floats, Ints, ints, unsigned
+from cclm.support.jit import compiled, compiled_for
 from cclm.support.joins import Index
 
 _ZERO = np.zeros(1)
@@ -45,13 +46,19 @@ class Relation:
         self._origins = origins
         self.keys = keys  # (axes + 1, rows): the last is the instance, and means nothing for facts
         self.size = keys.shape[1]
-        self._indexes: dict[bytes, Index] = {}
+        self._indexes: dict[tuple[int, ...], Index] = {}
+        self._scan: tuple[Ints, Ints] | None = None
 
-    def index(self, axes: Ints) -> Index:
-        name = axes.tobytes()
-        if name not in self._indexes:
-            self._indexes[name] = Index(self.keys, axes)
-        return self._indexes[name]
+    def scan(self) -> tuple[Ints, Ints]:
+        """The instance of each row, and the row."""
+        if self._scan is None:
+            self._scan = self.keys[-1], np.arange(self.size)
+        return self._scan
+
+    def index(self, axes: tuple[int, ...]) -> Index:
+        if (index := self._indexes.get(axes)) is None:
+            index = self._indexes[axes] = Index(self.keys, np.array(axes, np.int64))
+        return index
 
     def stored(self, rows: Ints) -> Ints:
         """The rows at which the table keeps these keys. An absent key stays -1."""
@@ -67,6 +74,19 @@ class Relation:
         keys, mirrors = self.keys.take(origins, axis=1), np.flatnonzero(np.diff(origins) == 0) + 1
         keys[first, mirrors], keys[second, mirrors] = keys[second, mirrors], keys[first, mirrors]
         return Relation(keys, np.append(origins, -1))
+
+
+class Relations(dict[Hashable, Relation]):
+    """The stored ones, and those that are derived from them when a join first needs one."""
+
+    def __missing__(self, source: BothWays | Pairs) -> Relation:
+        if isinstance(source, BothWays):
+            self[source] = self[source.table].both_ways(*source.axes)
+        else:
+            parts = [self[table].keys[[first, second, -1]] for table, first, second in source.sources]
+            repeated = Relation(np.concatenate(parts, axis=1))
+            self[source] = Relation(repeated.keys.compress(repeated.index((0, 1)).counts[:-1], axis=1))
+        return self[source]
 
 
 class Facts:
@@ -92,6 +112,17 @@ class Facts:
                 self.copied[table.name] = TableReader(table).read(table.facts, {})
             elif table.facts is not None:
                 self._add(table.name, len(table.axes), {table.stored(k): v for k, v in table.facts.items()})
+        self.given = [members for members in checked.sets.values() if members.given]
+        stacked = [t for t in checked.tables.values() if t.kind != "var" and t.name not in self.relations]
+        self.stacked = [(table, *self._numbering(table)) for table in stacked]
+
+    def _numbering(self, table: Table) -> tuple[Ints, Ints]:
+        """For each axis, its place among the given sets or else -1, and the codes of its symbols."""
+        codes = ints((len(table.axes), max((len(axis.symbols or ()) for axis in table.axes), default=0)))
+        for own, axis in zip(codes, table.axes):
+            own[: len(axis.symbols or ())] = [self.codes[symbol] for symbol in axis.symbols or ()]
+        names = [members.name for members in self.given]
+        return np.array([names.index(a.name) if a.given else -1 for a in table.axes], np.int64), codes
 
     def _add(self, name: str, axes: int, rows: Mapping[tuple[str, ...], float]) -> None:
         keys = np.array([[*(self.codes[symbol] for symbol in key), 0] for key in rows], np.int64)
@@ -109,7 +140,7 @@ class Database:
     def __init__(self, facts: Facts, instances: Sequence[Instance], params: Mapping[str, float]) -> None:
         self.facts, self.instances, self.params = facts, instances, params
         self.numbers = np.arange(len(instances))
-        self.relations, self.values = dict(facts.relations), dict(facts.values)
+        self.relations, self.values = Relations(facts.relations), dict(facts.values)
         self.literals: dict[str, Ints] = {}  # of each variable, by row
         self.sizes: dict[str, Ints] = {}
         self.starts: dict[str, Ints] = {}
@@ -122,45 +153,28 @@ class Database:
         self.cut_short = False  # whether a trial has left out any bindings or rows
         self.masked = False  # whether any score is infinite
         self._texts: dict[str, int] = {}
-        for members in facts.checked.sets.values():
-            if members.given:
-                self._stack_set(members)
-        for table in facts.checked.tables.values():
-            if table.kind != "var" and table.name not in facts.relations:
-                self._stack_table(table)
+        self.size = 0  # the keys of the stacked tables
+        starts = ints((len(facts.given), len(instances) + 1))
+        for k, members in enumerate(facts.given):
+            self._stack_set(members, starts[k])
+        for table, sets, codes in facts.stacked:
+            self._stack_table(table, starts, sets, codes)
 
-    def relation(self, source: Source) -> Relation:
-        """A stored relation, or one that is derived from those when a join first needs it."""
-        if source not in self.relations:
-            if isinstance(source, BothWays):
-                self.relations[source] = self.relations[source.table].both_ways(*source.axes)
-            elif isinstance(source, Pairs):
-                parts = [
-                    self.relation(table).keys[[first, second, -1]] for table, first, second in source.sources
-                ]
-                repeated = Relation(np.concatenate(parts, axis=1))
-                firsts = repeated.index(np.arange(2)).counts[:-1]
-                self.relations[source] = Relation(repeated.keys.compress(firsts, axis=1))
-        return self.relations[source]
-
-    def possible(self, source: Source, variable: str | None) -> Relation:
-        """A relation, less the keys at which `variable` is known to be false."""
-        if variable is None or (self.truth is None and variable not in self.pruned):
-            return self.relation(source)
+    def possible(self, source: Source, variable: str) -> Relation:
+        """A relation, less the keys at which `variable` is known to be false, by `truth` or by pruning."""
         if (source, variable) not in self.memo:
             literals = self.literals[variable][:-1]
             kept = literals != FALSE if self.truth is None else self.truth[literals]
-            self.memo[source, variable] = self.relation(source).where(kept)
+            self.memo[source, variable] = self.relations[source].where(kept)
         return self.memo[source, variable]
 
-    def _stack_set(self, members: Set) -> None:
+    def _stack_set(self, members: Set, starts: Ints) -> None:
         name = members.name
-        sizes = self.sizes[name] = np.array([instance.sizes[name] for instance in self.instances])
-        starts = self.starts[name] = starts_of(sizes)
-        keys = np.array([np.arange(starts[-1]), self.numbers.repeat(sizes)])
-        self.relations[name] = Relation(keys)
-        self.positions[name] = keys[0] - starts[keys[1]]
-        if any(one.listed and name in one.listed and one.listed[name].named for one in self.instances):
+        sizes = [instance.sizes[name] for instance in self.instances]
+        keys, self.positions[name] = ints((2, total := sum(sizes))), ints(total)
+        self.sizes[name], self.starts[name], self.relations[name] = np.array(sizes), starts, Relation(keys)
+        _number_members(self.sizes[name], starts, keys, self.positions[name])
+        if [one for one in self.instances if name in one.listed and one.listed[name].named]:
             self.names[name] = [each for one in self.instances for each in one.members(members).names]
         for field, kind in members.fields.items():
             values = np.concatenate([instance.fields[name, field] for instance in self.instances])
@@ -174,26 +188,49 @@ class Database:
         code = self.facts.codes.get(text)
         return self._texts.setdefault(text, -1 - len(self._texts)) if code is None else code
 
-    def _stack_table(self, table: Table) -> None:
-        copied = self.facts.copied.get(table.name)
-        parts = [copied or instance.tables[table.name] for instance in self.instances]
-        sizes = np.array([len(part.values) for part in parts])
-        instance = self.numbers.repeat(sizes)
-        keys = np.empty((len(table.axes) + 1, len(instance)), np.int64)
-        np.concatenate([part.keys.T for part in parts], axis=1, out=keys[:-1])
-        keys[-1] = instance
-        for part, axis in zip(keys, table.axes):
-            if not axis.given:
-                part[:] = self.relations[axis.name].keys[0][part]
-            elif len(parts) > 1:
-                part += self.starts[axis.name][:-1].repeat(sizes)
-        self.relations[table.name] = Relation(keys)
-        self.values[table.name] = values = np.concatenate([*(part.values for part in parts), _ZERO])
-        self.masked |= table.kind == "potential" and bool(np.count_nonzero(np.isinf(values)))
+    def _stack_table(self, table: Table, starts: Ints, sets: Ints, codes: Ints) -> None:
+        name, copied = table.name, self.facts.copied.get(table.name)
+        parts = [copied or instance.tables[name] for instance in self.instances]
+        own_values = [part.values for part in parts]
+        given = np.concatenate([part.keys for part in parts], dtype=np.int64)
+        values = np.concatenate([*own_values, _ZERO])
+        keys, sizes = ints((len(sets) + 1, len(given))), np.array(list(map(len, own_values)))
+        self.masked |= (
+            _renumber(given, values, sizes, starts, sets, codes, keys) and table.kind == "potential"
+        )
+        self.relations[name], self.values[name], self.size = Relation(keys), values, self.size + len(given)
 
     def spell(self, values: Ints, within: Set) -> list[Any]:
         """Members or symbols as the user writes them."""
-        names = self.names.get(within.name) if within.given else self.facts.symbols
+        names = self.facts.symbols if within.symbols is not None else self.names.get(within.name)
         if names is None:
-            return self.positions[within.name][values].tolist()
+            return (self.positions[within.name][values] if len(self.instances) > 1 else values).tolist()
         return [names[at] for at in values.tolist()]
+
+
+@compiled
+def _number_members(sizes: Ints, starts: Ints, keys: Ints, positions: Ints) -> None:
+    member = starts[0] = 0
+    for instance in range(len(sizes)):
+        for position in range(sizes[instance]):
+            keys[0, member], keys[1, member], positions[member] = member, instance, position
+            member += 1
+        starts[instance + 1] = member
+
+
+@compiled_for("(i8[:, :], f8[::1], i8[::1], i8[:, ::1], i8[::1], i8[:, ::1], i8[:, ::1])")
+def _renumber(
+    given: Ints, values: Floats, sizes: Ints, starts: Ints, sets: Ints, codes: Ints, keys: Ints
+) -> bool:
+    """From positions within each instance to `keys` of the batch. Returns whether any value is infinite."""
+    end, infinite = 0, False
+    for instance in range(len(sizes)):
+        rows, end = range(unsigned(end), unsigned(end + sizes[instance])), end + sizes[instance]
+        for axis in range(len(sets)):
+            start = starts[sets[axis], instance] if sets[axis] >= 0 else -1
+            for row in rows:
+                keys[axis, row] = given[row, axis] + start if start >= 0 else codes[axis, given[row, axis]]
+        for row in rows:
+            keys[-1, row] = instance
+            infinite |= abs(values[row]) == np.inf
+    return infinite

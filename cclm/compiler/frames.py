@@ -11,7 +11,7 @@ from cclm.compiler.database import Database
 from cclm.errors import Error
 from cclm.language import report
 from cclm.language.typed import Local, Place
-from cclm.support.arrays import Ints
+from cclm.support.arrays import Floats, Ints, filled
 
 INSTANCE = "instance"
 
@@ -30,12 +30,18 @@ class Frame:
 
     __slots__ = ("database", "enough", "known", "numbered", "origin", "parent", "size")
 
-    def __init__(self, database: Database, parent: Frame | None = None, origin: Ints | None = None) -> None:
+    def __init__(
+        self,
+        database: Database,
+        parent: Frame | None = None,
+        origin: Ints | None = None,
+        numbered: Ints | None = None,
+    ) -> None:
         self.database, self.parent = database, parent
         self.origin = database.numbers if origin is None else origin
         self.size = len(self.origin)
         self.enough: float = parent.enough if parent else np.inf
-        self.numbered: Ints | None = None
+        self.numbered = numbered  # 0 to `size`, once it is needed
         # Loop variables by slot, and the rows of tables that joins have found. Many variables are never
         # read, so until then each is the keys of a relation, an axis and the rows.
         self.known: dict[Hashable, Any] = {} if parent and parent.parent else {INSTANCE: self.origin}
@@ -52,22 +58,24 @@ class Frame:
         return frame
 
     def get(self, name: Hashable) -> Ints | None:
+        return None if self._holder(name) is None else self[name]
+
+    def __getitem__(self, name: Hashable) -> Ints:
         values = self.known.get(name)
         if type(values) is tuple:
             keys, axis, rows = values
             values = self.known[name] = keys[axis] if rows is None else keys[axis][rows]
         elif values is None:
-            holder = self.parent
-            while holder is not None and name not in holder.known:
-                holder = holder.parent
-            if holder is not None:
-                values = self.known[name] = holder[name][self.within(holder)]
+            holder = self._holder(name)
+            assert holder is not None
+            values = self.known[name] = holder[name][self.within(holder)]
         return values
 
-    def __getitem__(self, name: Hashable) -> Ints:
-        values = self.get(name)
-        assert values is not None
-        return values
+    def _holder(self, name: Hashable) -> Frame | None:
+        frame: Frame | None = self
+        while frame is not None and name not in frame.known:
+            frame = frame.parent
+        return frame
 
     def within(self, ancestor: Frame) -> Ints:
         """The binding of `ancestor` that each binding extends."""
@@ -87,18 +95,17 @@ class Frame:
 
     def full(self, values: Any) -> np.ndarray:
         """One value for each binding, from an array of them or from a single number."""
-        if type(values) is np.ndarray:
-            return values
-        filled = np.empty(self.size, type(values))
-        filled.fill(values)
-        return filled
+        return values if type(values) is np.ndarray else filled(self.size, values)
+
+    def floats(self, values: Any) -> Floats:
+        return self.full(values).astype(float, copy=False)
 
     def error(self, binding: int, place: Place, cause: str) -> Error:
         return Error(f"{self.database.instances[self[INSTANCE][binding]].place}: {report(place, cause)}")
 
 
 def once_per_frame(compute: Callable[..., T]) -> Callable[..., T]:
-    """Let statements share a join or a subformula. The frame is the first argument."""
+    """Let statements share a subformula. The frame is the first argument."""
 
     def cached(frame: Frame, *rest: Any) -> T:
         memo = frame.database.memo

@@ -1,7 +1,7 @@
 """A plan applied to a batch of instances: their integer program, and what its rows came from."""
 
-import contextlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from cclm.compiler.plan import Grounded, Plan, StatementPlan
 from cclm.compiler.sources import Monomials, plan_polynomial
 from cclm.errors import Error
 from cclm.ilp.domains import Values
-from cclm.ilp.program import Program, Rows, stack, truth_of
+from cclm.ilp.program import Program, Rows, truth_of
 from cclm.ilp.terms import Terms, merge
 from cclm.instances.instance import Instance
 from cclm.language import report
@@ -23,6 +23,7 @@ from cclm.support.joins import TooLarge
 # Grounding first stops each join at this many bindings. Most never get there. For the rest it is a
 # trial, which finds a loop that explodes before the loops ahead of it have filled the memory.
 TRIAL_BINDINGS = 1_000_000
+_ENTRIES_FOR_EACH_KEY, _MOST_GUESSED = 12, 1 << 19  # room for rows to start with
 
 
 class Grounding:
@@ -80,9 +81,8 @@ class Grounding:
                 helpful[broken.literals ^ 1] = True  # analyses ask what can hold, even at no penalty
             builder.define(helpful)
             scores, domains = np.pad(scores, (0, builder.columns - len(scores))), builder.domains
-        rows = stack([block.rows for block in builder.blocks])
         self.program = Program(
-            scores, np.concatenate(builder.column_instances), len(instances), rows, domains
+            scores, np.concatenate(builder.column_instances), len(instances), builder.rows, domains
         )
 
     def scores_of(self, terms: Terms) -> Floats:
@@ -92,9 +92,11 @@ class Grounding:
 
     def _build(self, eager: bool, enough: float) -> list[Terms]:
         """Fill `builder` and `statements`, and return the objective."""
-        plan, gains, self.builder = self.plan, [], Builder()
+        plan, gains, room = self.plan, [], _ENTRIES_FOR_EACH_KEY * self.database.size
+        self.builder = Builder(entries=min(room, _MOST_GUESSED))
         self.statements: list[Grounded] = []
         self.database.pruned.clear()
+        self.database.cut_short = False
         with self._root() as root:
             for add_columns in plan.variables.values():
                 add_columns(root, self.builder)
@@ -113,11 +115,18 @@ class Grounding:
                     self.statements.append(_masks(goal.place, root, self.builder))
                 if self._pruned and not self.database.masked:
                     plan.pruning.apply(self.database, self.scores_of(merge(gains)))
-            for statement in plan.statements:
-                if eager or not statement.lazy:
-                    self.statements.append(self._ground(statement, root, self.builder))
-                    if enough < np.inf and (self.database.cut_short or self.builder.rows >= enough):
-                        self._drop_trial_rows(gains)
+            waiting = deque([statement for statement in plan.statements if eager or not statement.lazy])
+            while waiting and not self.database.cut_short:
+                if self.builder.height < enough:
+                    self.statements.append(self._ground(waiting.popleft(), root, self.builder))
+                else:
+                    self._try(waiting, root)
+                    enough = np.inf
+            if enough < np.inf and self.database.cut_short:  # all will be grounded again
+                for held in gains, self.statements, self.database.memo:
+                    held.clear()
+                self.builder = self.builder.for_trial()
+                self._try(waiting, root)
         return gains
 
     def _expanded(self, expr: Expr, place: Place, root: Frame) -> list[Monomials]:
@@ -130,21 +139,16 @@ class Grounding:
             amounts = self._expanded(constraint.penalty, constraint.place, root)
         return [each.times(amount, root.size) for amount in amounts]
 
-    def _drop_trial_rows(self, gains: list[Terms]) -> None:
-        """All will be grounded again, so the rest of the trial only looks for a loop that explodes."""
-        self.database.cut_short, self.builder.keeps_rows = True, False
-        for held in gains, self.statements, self.builder.blocks, self.database.memo:
-            held.clear()
+    def _try(self, statements: Sequence[StatementPlan], root: Frame) -> None:
+        """The rest of a trial, which keeps no rows and only looks for a loop that explodes."""
+        memo, builder = self.database.memo, self.builder.for_trial()
+        for statement in statements:
+            self.database.memo = dict(memo)
+            self._ground(statement, root, builder)
+        self.database.memo = memo
 
-    @contextlib.contextmanager
-    def _root(self, truth: Bools | None = None) -> Iterator[Frame]:
-        self.database.truth = truth
-        try:
-            with np.errstate(all="ignore"):  # overflow is reported where a number reaches a row
-                yield Frame(self.database)
-        finally:
-            self.database.truth = None
-            self.database.memo.clear()
+    def _root(self, truth: Bools | None = None) -> "_Root":
+        return _Root(self.database, truth)
 
     def _blame(self, error: TooLarge, culprit: str, place: Place) -> TooLarge:
         return TooLarge(
@@ -192,6 +196,23 @@ class Grounding:
         return np.array([float(f"{total:.15g}") for total in sums.tolist()])
 
 
+class _Root:
+    """Opens the frame that loops start from. Overflow is reported later, where a number reaches a row."""
+
+    def __init__(self, database: Database, truth: Bools | None) -> None:
+        self._database, self._truth, self._quiet = database, truth, np.errstate(all="ignore")
+
+    def __enter__(self) -> Frame:
+        self._database.truth = self._truth
+        self._quiet.__enter__()
+        return Frame(self._database)
+
+    def __exit__(self, *_: object) -> None:
+        self._database.truth = None
+        self._database.memo.clear()
+        self._quiet.__exit__(None, None, None)
+
+
 def _masks(place: Place, root: Frame, builder: Builder) -> Grounded:
     """The rows by which masked scores forbid decisions, as one statement that analyses can name."""
     statement = Statement((), Number(1), place, "a masked score forbids its decision")
@@ -202,8 +223,9 @@ def _masks(place: Place, root: Frame, builder: Builder) -> Grounded:
 
 def _only_broken(grounded: Grounded, values: Bools) -> Grounded:
     blocks = [
-        block._replace(rows=block.rows.select(broken), bindings=block.bindings[broken])
+        block.holding(rows.select(broken), bindings[broken])
         for block in grounded.blocks
-        for broken in [block.rows.broken_by(values)]
+        for rows, bindings in [block.cut()]
+        for broken in [rows.broken_by(values)]
     ]
     return grounded._replace(blocks=blocks)

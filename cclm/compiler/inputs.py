@@ -8,7 +8,7 @@ import numpy as np
 
 from cclm.compiler import logic
 from cclm.compiler.database import BothWays, Facts
-from cclm.compiler.frames import INSTANCE, Frame, once_per_frame, slot
+from cclm.compiler.frames import INSTANCE, Frame, slot
 from cclm.compiler.loops import Filter, Join, RangeJoin, Step, plan_loops
 from cclm.compiler.sparsity import stored_in
 from cclm.language import typed
@@ -99,6 +99,11 @@ class Inputs:
             case Operation("not", (operand,)):
                 inner = self.truth(operand)
                 return lambda frame: np.logical_not(inner(frame))
+            case Operation(operator, (Local() as a, Local() as b)) if (
+                operator in _COMPARISONS and a.set == b.set
+            ):
+                order, first, second = _COMPARISONS[operator], slot(a), slot(b)  # as their positions compare
+                return lambda frame: order(frame[first], frame[second])
             case Operation(operator, operands) if operator in _COMPARISONS or operator == "<->":
                 left, right = map(self.truth if operator == "<->" else self.number, operands)
                 compare = _COMPARISONS.get(operator, np.equal)
@@ -197,15 +202,14 @@ class Inputs:
         axes, probes = self._probes(Join(source, lookup.table.axes, lookup.key))
 
         def rows(frame: Frame) -> Ints:
-            found = frame.get(token)
-            if found is None:
-                relation = frame.database.relation(source)
+            if (found := frame.known.get(token)) is None and (found := frame.get(token)) is None:
+                relation = frame.database.relations[source]
                 found = frame.known[token] = relation.stored(relation.index(axes).find(probes(frame)))
             return found
 
         return rows
 
-    def _probes(self, join: Join) -> tuple[Ints, Callable[[Frame], Ints]]:
+    def _probes(self, join: Join) -> tuple[tuple[int, ...], Callable[[Frame], Ints]]:
         """The axes that are known before a join, and their values at each binding."""
         known = [k for k, index in enumerate(join.key) if index not in join.binds]
         readers = [self.index(join.key[k], join.axes[k]) for k in known]
@@ -220,39 +224,46 @@ class Inputs:
                 values[k] = read(frame)
             return values
 
-        return np.array(known, np.int64), probes
+        return tuple(known), probes
 
     def loops(self, loops: Sequence[Loop], matters: Expr | None) -> Enter:
         """From a frame to the bindings of `loops`, less some of those at which `matters` is 0."""
         steps = [self._step(step) for step in plan_loops(loops, matters)]
 
         def enter(frame: Frame) -> Frame:
+            memo = frame.database.memo  # statements share their first steps
             for step in steps:
-                frame = step(frame)
+                if (inner := memo.get((step, frame))) is None:
+                    inner = memo[step, frame] = step(frame)
+                frame = inner
             return frame
 
-        return enter
+        return enter if steps else lambda frame: frame
 
     def _plan_step(self, step: Step) -> Enter:
         if isinstance(step, Filter):
             holds = self.truth(step.condition)
-            return once_per_frame(lambda frame: frame.extend(frame.full(holds(frame)).nonzero()[0]))
-        return once_per_frame(self._join(step) if isinstance(step, Join) else self._range_join(step))
+            return lambda frame: frame.extend(frame.full(holds(frame)).nonzero()[0])
+        return self._join(step) if isinstance(step, Join) else self._range_join(step)
 
     def _join(self, join: Join) -> Enter:
         token, (axes, probes) = self._token(join.source, join.key), self._probes(join)
         binds = [(slot(local), join.key.index(local)) for local in join.binds]
-        scans = axes.tolist() == [len(join.key)]
+        scans, source, variable = axes == (len(join.key),), join.source, join.only_true
 
         def enter(frame: Frame) -> Frame:
-            relation = frame.database.possible(join.source, join.only_true)
-            whole = scans and frame.parent is None
-            if whole:
-                origin, rows = relation.keys[-1], np.arange(relation.size)
+            database = frame.database
+            if variable and (database.truth is not None or variable in database.pruned):
+                relation = database.possible(source, variable)
+            else:
+                relation = database.relations[source]
+            if whole := scans and frame.parent is None:
+                origin, rows = relation.scan()
+                inner = Frame(database, frame, origin, rows)
             else:
                 origin, rows = relation.index(axes).join(probes(frame), frame.enough)
-                frame.database.cut_short |= len(rows) >= frame.enough
-            inner = frame.extend(origin)
+                inner = Frame(database, frame, origin)
+                database.cut_short |= len(rows) >= frame.enough
             for name, axis in binds:
                 inner.known[name] = relation.keys, axis, None if whole else rows
             inner.known[token] = relation.stored(rows)
@@ -267,13 +278,12 @@ class Inputs:
 
         def enter(frame: Frame) -> Frame:
             scan = everyone(Frame(frame.database))
-            lows, highs = scan.full(low(scan) * 1.0), scan.full(high(scan) * 1.0)
-            order = np.lexsort((lows, scan.origin))
-            limits = frame.full(ceiling(frame) * 1.0), frame.full(floor(frame) * 1.0)
-            starts = frame.database.starts[members.name]
-            origin, rows = range_join(lows[order], highs[order], starts, frame[INSTANCE], *limits)
+            lows, highs = scan.floats(low(scan)), scan.floats(high(scan))
+            order, starts = np.lexsort((lows, scan.origin)), frame.database.starts[members.name]
+            probes = frame[INSTANCE], frame.floats(ceiling(frame)), frame.floats(floor(frame))
+            origin, rows = range_join(lows, highs, starts, order, *probes, join.strict)
             inner = frame.extend(origin)
-            inner.known[name] = order[rows]
+            inner.known[name] = rows
             return inner
 
         return enter

@@ -56,8 +56,8 @@ class Lineariser:
 
         def checked(frame: Frame, builder: Builder) -> Terms:
             result = read(frame, builder)
-            if len(result.weights) and not np.abs(result.weights).max() <= MAX_WEIGHT:
-                binding = result.owners[np.argmin(np.abs(result.weights) <= MAX_WEIGHT)]
+            if np.count_nonzero(small := np.abs(result.weights) <= MAX_WEIGHT) < len(small):
+                binding = result.owners[small.argmin()]
                 cause = f"a number here is larger than the limit of {MAX_WEIGHT:g}"
                 if frame.database.masked and not np.isfinite(result.weights).all():
                     cause = "a masked score here multiplies no decision, or is subtracted from another"
@@ -146,6 +146,7 @@ class Lineariser:
         assert formula is not None
         factors, divisors = list(map(self._factor, numbers)), list(map(self.inputs.divisor, divisions))
         sign, read, may_be_negative = sign * turned, self._sum(formula), is_mixed(formula)
+        literals = self.literals(formula) if isinstance(formula, Access) else None
 
         def product(frame: Frame, builder: Builder) -> Terms:
             scale: float | Floats = sign
@@ -153,6 +154,8 @@ class Lineariser:
                 scale = scale * factor(frame)
             for divisor in divisors:
                 scale = scale / divisor(frame)
+            if literals and not frame.database.masked:  # as in `score @ chosen`
+                return Terms(frame.within(frame), literals(frame, builder), frame.full(scale))
             terms = read(frame, builder)
             if type(scale) is np.ndarray:
                 scale = frame.each(scale, terms.owners)

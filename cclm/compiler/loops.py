@@ -32,6 +32,8 @@ class RangeJoin:
     high: Expr
     ceiling: Expr
     floor: Expr
+    strict: tuple[bool, bool]  # whether each of the two is `<` or `>` instead
+    settles: frozenset[Expr]  # the tests that say just that
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ def plan_loops(loops: Sequence[Loop], matters: Expr | None) -> list[Step]:
         steps.append(step)
         binds = step.binds if isinstance(step, Join) else {step.local}
         pending.remove(join)
+        tests = [test for test in tests if not (isinstance(step, RangeJoin) and test in step.settles)]
         for local in binds:
             del unbound[local]
             if set(join.axes[join.key.index(local)].symbols or ()) <= set(local.set.symbols or ()):
@@ -175,4 +178,9 @@ def _range_join(local: Local, unbound: set[Local], tests: list[Expr]) -> RangeJo
     below, above = sides(orders), sides([pair[::-1] for pair in orders])
     if not (below and above):
         return None
-    return RangeJoin(local, below[0][0], above[0][0], below[0][1], above[0][1])
+    (low, ceiling), (high, floor) = below[0], above[0]
+    stating = [
+        [test for test in tests if _orders(test) == [pair]] for pair in ((low, ceiling), (floor, high))
+    ]
+    first, second = (any(isinstance(t, Operation) and "=" not in t.operator for t in own) for own in stating)
+    return RangeJoin(local, low, high, ceiling, floor, (first, second), frozenset(stating[0] + stating[1]))

@@ -70,6 +70,7 @@ class Plan:
         variables = [table for table in checked.tables.values() if table.kind == "var"]
         self.variables = {table.name: self._columns(table) for table in variables}
         self.shown = [name for name in self.variables if not name.startswith("_")]  # the rest are helpers
+        self.axes = {name: [axis.name for axis in checked.tables[name].axes] for name in self.shown}
         self.binary = [name for name in self.shown if not checked.tables[name].numeric]
         self._dense = [table for table in variables if table.over is None]
         self._copied = sum(len(table.values) for table in self.facts.copied.values())

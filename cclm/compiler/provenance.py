@@ -56,11 +56,11 @@ class Provenance:
     def completed(self, values: Values) -> Values:
         """`values` with each formula's column brought into line with the variables."""
         values = values.copy()
-        for rows, _, _, defines, deferred in self.grounding.builder.blocks:
-            if deferred:
+        for block in self.grounding.builder.blocks:
+            if deferred := block.deferred:
                 values[deferred.literals >> 1] = deferred.value(values)
-            elif defines is not None:
-                wrong = defines[rows.broken_by(values)] >> 1
+            elif block.defines is not None:
+                wrong = block.defines[block.rows.broken_by(values)] >> 1
                 values[wrong] = values[wrong] == 0
         return values
 
@@ -104,4 +104,5 @@ def _rows(group: Grounded) -> Iterator[tuple[Rows, Ints]]:
         yield forbidding(group.broken.literals[bindings], group.broken.owners[bindings]), bindings
     for block in group.blocks:
         if block.defines is None:
-            yield block.rows, block.frame.within(group.frame)[block.bindings]
+            rows, bindings = block.cut()
+            yield rows, block.frame.within(group.frame)[bindings]

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.ilp.components import Components
-from cclm.ilp.program import Rows, empty_rows
+from cclm.ilp.components import Components, largest
+from cclm.ilp.program import Rows, empty_rows, first_rows, unsigned_rows
 from cclm.support.arrays import Ints, ints
-from cclm.support.jit import compiled, inlined
+from cclm.support.jit import allocating, called, inlined
 
 # Sets of literals are bit sets, so their cost is quadratic. Larger components are left as they are.
 MAX_COLUMNS = 8192
@@ -46,22 +46,27 @@ class _Space(NamedTuple):
 
 
 def tighten(components: Components) -> Components:
-    columns, rows, entries = components.largest()
+    row_starts, rows = _tighten(components.flat())
+    return Components(components.column_starts, row_starts, components.columns, components.scores, rows)
+
+
+@allocating
+def _tighten(flat: tuple) -> tuple[Ints, Rows]:
+    components = Components(flat[0], flat[1], flat[2], flat[3], unsigned_rows(flat[4]))
+    (columns, rows, entries), total = largest(components), len(components.rows.literals)
     literals = 2 * min(columns, MAX_COLUMNS)
     words, room = (literals + 63) >> 6, (GROWTH + 3) * min(entries, MAX_CLIQUE_WORDS)
-    bit_sets = literals * words, literals * words, min(entries * words, MAX_CLIQUE_WORDS), words
-    space = _Space(*map(ints, (*bit_sets, rows, rows, literals, room, room, literals, literals)))
-    total = len(components.rows.literals)
-    new, row_starts = (
-        empty_rows(total + len(components.rows.bounds), (GROWTH + 3) * total),
-        ints(len(components.row_starts)),
-    )
-    _tighten(components._replace(rows=components.rows.unsigned()), space, new, row_starts)
-    return components._replace(row_starts=row_starts, rows=new.between(0, row_starts[-1]))
+    bit_sets = ints(literals * words), ints(literals * words), ints(min(entries * words, MAX_CLIQUE_WORDS))
+    lists, clocks = (ints(literals), ints(room), ints(room)), (ints(literals), ints(literals))
+    space = _Space(*bit_sets, ints(words), ints(rows), ints(rows), *lists, *clocks)
+    new = empty_rows(total + len(components.rows.bounds), (GROWTH + 3) * total)
+    row_starts = ints(len(components.row_starts))
+    _tighten_each(components, space, new, row_starts)
+    return row_starts, first_rows(new, row_starts[-1])
 
 
-@compiled
-def _tighten(components: Components, space: _Space, new: Rows, row_starts: Ints) -> None:
+@called
+def _tighten_each(components: Components, space: _Space, new: Rows, row_starts: Ints) -> None:
     rows, count = components.rows, 0
     row_starts[0] = 0
     for component in range(len(row_starts) - 1):

@@ -7,8 +7,8 @@ import numpy as np
 from cclm.ilp.presolve import Reduced
 from cclm.ilp.program import Program, Rows, empty_rows, stack
 from cclm.ilp.propagation import FREE
-from cclm.support.arrays import Bools, Floats, Ints, ints, starts_of
-from cclm.support.jit import compiled, inlined
+from cclm.support.arrays import Bools, Floats, Ints, floats, ints, starts_of, zeroed
+from cclm.support.jit import allocating, called, inlined, jitable
 
 
 class Components(NamedTuple):
@@ -40,9 +40,9 @@ class Components(NamedTuple):
         offsets = (2 * self.column_starts[:-1]).repeat(np.diff(self.rows.starts[self.row_starts]))
         return self.rows._replace(literals=self.rows.literals + offsets)
 
-    def largest(self) -> tuple[int, int, int]:
-        """The most columns, rows and entries in any component."""
-        return _largest(self.column_starts, self.row_starts, self.rows.starts)
+    def flat(self) -> tuple:
+        """As plain tuples, for a compiled loop, which names them again with `unflattened`."""
+        return *self[:4], tuple(self.rows)
 
     def of_rows(self) -> Ints:
         """The component of each row."""
@@ -58,28 +58,42 @@ class Components(NamedTuple):
         return self.rows.instance[self.row_starts[:-1]]
 
 
-def split(program: Program, reduced: Reduced) -> Components:
-    """The free columns that are in a row that can still break, for the instances that may be feasible."""
-    rows, columns = program.rows, len(program.scores)
-    live = ((reduced.excess > 0) & ~reduced.infeasible[rows.instance]).nonzero()[0]
-    component_of, row_components = np.full(columns, -1), ints(len(live))
-    sizes = np.zeros((3, min(len(live), columns) + 1), np.int64)
-    count = _find_components(rows, reduced.fixed, live, component_of, row_components, ints(len(live)), sizes)
-    starts = np.add.accumulate(sizes[:, : count + 1], axis=1)
-    width, height, entries = starts[:, -1].tolist()
-    components = Components(starts[0], starts[1], ints(width), np.empty(width), empty_rows(height, entries))
-    _fill_components(program, reduced, live, component_of, row_components, starts.copy(), components)
-    return components
+@jitable
+def unflattened(flat: tuple) -> Components:
+    return Components(flat[0], flat[1], flat[2], flat[3], Rows(*flat[4]))
 
 
-@compiled
-def _largest(column_starts: Ints, row_starts: Ints, starts: Ints) -> tuple[int, int, int]:
+@inlined
+def largest(components: Components) -> tuple[int, int, int]:
+    """The most columns, rows and entries in any component."""
+    column_starts, row_starts, _, _, (starts, _, _, _, _) = components
     columns = rows = entries = 0
     for k in range(len(row_starts) - 1):
         columns = max(columns, column_starts[k + 1] - column_starts[k])
         rows = max(rows, row_starts[k + 1] - row_starts[k])
-        entries = max(entries, starts[row_starts[k + 1]] - starts[row_starts[k]])
+        entries = max(entries, int(np.int64(starts[row_starts[k + 1]]) - np.int64(starts[row_starts[k]])))
     return columns, rows, entries
+
+
+def split(program: Program, reduced: Reduced) -> Components:
+    """The free columns that are in a row that can still break, for the instances that may be feasible."""
+    return _split(tuple(program.rows), program.scores, tuple(reduced))
+
+
+@allocating
+def _split(given: tuple, scores: Floats, known: tuple) -> Components:
+    rows, reduced, count = Rows(*given), Reduced(*known), 0
+    live = ints(len(rows.bounds))
+    for row in range(len(live)):
+        live[count] = row
+        count += (reduced.excess[row] > 0) & ~reduced.infeasible[rows.instance[row]]
+    live, component_of, row_components = live[:count], ints(len(scores)), ints(count)
+    cursors = zeroed(ints((3, min(count, len(scores)) + 1)))
+    count = _find_components(rows, reduced.fixed, live, component_of, row_components, ints(count), cursors)
+    width, new = cursors[0, count], empty_rows(cursors[1, count], cursors[2, count])
+    components = Components(ints(count + 1), ints(count + 1), ints(width), floats(width), new)
+    _fill_components(rows, scores, reduced, live, component_of, row_components, cursors, components)
+    return components
 
 
 @inlined
@@ -91,12 +105,14 @@ def find_root(leader: Ints, node: int) -> int:
     return node
 
 
-@compiled
+@called
 def _find_components(
     rows: Rows, fixed: Ints, live: Ints, component_of: Ints, row_components: Ints, lengths: Ints, sizes: Ints
 ) -> int:
-    """Number the components, and count their columns, rows and entries into `sizes[:, component + 1]`."""
+    """Number the components, and put where their columns, rows and entries start in `sizes[:, component]`."""
     leader = component_of  # a forest first, in which each column follows an earlier one
+    for column in range(len(leader)):
+        leader[column] = -1
     for index in range(len(live)):
         anchor, length = -1, 0
         for k in range(rows.starts[live[index]], rows.starts[live[index] + 1]):
@@ -120,12 +136,16 @@ def _find_components(
         row_components[index] = component = component_of[row_components[index]]
         sizes[1, component + 1] += 1
         sizes[2, component + 1] += lengths[index]
+    for part in range(3):
+        for component in range(count):
+            sizes[part, component + 1] += sizes[part, component]
     return count
 
 
-@compiled
+@called
 def _fill_components(
-    program: Program,
+    rows: Rows,
+    scores: Floats,
     reduced: Reduced,
     live: Ints,
     component_of: Ints,
@@ -133,16 +153,15 @@ def _fill_components(
     cursors: Ints,
     components: Components,
 ) -> None:
-    rows, new, local = program.rows, components.rows, component_of
+    new, local = components.rows, component_of
+    for k in range(len(components.row_starts)):
+        components.column_starts[k], components.row_starts[k] = cursors[0, k], cursors[1, k]
     for column in range(len(component_of)):
         component = component_of[column]
         if component >= 0:
             at = cursors[0, component]
-            components.columns[at], components.scores[at], cursors[0, component] = (
-                column,
-                program.scores[column],
-                at + 1,
-            )
+            components.columns[at], components.scores[at] = column, scores[column]
+            cursors[0, component] = at + 1
             local[column] = at - components.column_starts[component]
     for index in range(len(live)):
         row, component = live[index], row_components[index]

@@ -6,7 +6,7 @@ Each would otherwise cost the simplex a pivot and a row of its basis.
 import numpy as np
 
 from cclm.ilp.components import Components
-from cclm.ilp.program import Rows
+from cclm.ilp.program import Rows, first_rows
 from cclm.support.arrays import Floats, Ints, unsigned
 from cclm.support.jit import allocating, called, inlined
 
@@ -15,14 +15,13 @@ _MOST_COMPARED = 8  # earlier exclusions, for each new one
 
 def merge_equivalent(components: Components) -> tuple[Components, Ints]:
     """The smaller components, and the literal among all their columns that stands for each old column."""
-    aliases, column_starts, row_starts, columns, scores, rows = _merge(
-        *components[:4], tuple(components.rows)
-    )
-    return Components(column_starts, row_starts, columns, scores, Rows(*rows)), aliases
+    return _merge(*components.flat())
 
 
 @allocating
-def _merge(column_starts: Ints, row_starts: Ints, columns: Ints, scores: Floats, rows: tuple) -> tuple:
+def _merge(
+    column_starts: Ints, row_starts: Ints, columns: Ints, scores: Floats, rows: tuple
+) -> tuple[Components, Ints]:
     starts, literals, weights, bounds, instance = rows
     width, height = len(scores), len(bounds)
     aliases, lists = np.empty(width, np.int64), np.empty(2 * (width + height), np.int64)
@@ -43,9 +42,8 @@ def _merge(column_starts: Ints, row_starts: Ints, columns: Ints, scores: Floats,
             new_columns[aliases[j] >> 1] = columns[j]
         owner[new_row_starts[component] : m], n = instance[first], n + kept
         new_column_starts[component + 1], new_row_starts[component + 1] = n, m
-    entries = new[0][m]
-    merged = new[0][: m + 1], new[1][:entries], new[2][:entries], new[3][:m], owner[:m]
-    return aliases, new_column_starts, new_row_starts, new_columns[:n], new_scores[:n], merged
+    merged = first_rows(Rows(*new, owner), m)
+    return Components(new_column_starts, new_row_starts, new_columns[:n], new_scores[:n], merged), aliases
 
 
 @inlined

@@ -14,10 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.ilp import propagation
-from cclm.ilp.program import Program, Rows
+from cclm.ilp.program import Program, Rows, unsigned_rows
 from cclm.ilp.propagation import FREE, Propagation, assume, propagate
-from cclm.support.arrays import Bools, Floats, Ints, ints
-from cclm.support.jit import compiled, inlined
+from cclm.support.arrays import Bools, Floats, Ints, floats, ints, zeroed
+from cclm.support.jit import allocating, called, inlined
+
+_MOST_USES = 32  # of a literal that may repair a clause, or the work would grow with the square of its uses
 
 
 class Reduced(NamedTuple):
@@ -25,6 +27,7 @@ class Reduced(NamedTuple):
     slack: Floats  # of each row: its bound less its true literals
     excess: Floats  # of each row: how far its free literals could overshoot that
     infeasible: Bools  # of each instance
+    values: Bools  # of each column: as it is fixed, or else as its score prefers
 
 
 class _Repairs(NamedTuple):
@@ -38,15 +41,25 @@ class _Repairs(NamedTuple):
 
 
 def presolve(program: Program) -> Reduced:
-    state, literals, rows = propagation.allocate(program), 2 * len(program.scores), len(program.rows.bounds)
-    by_row = ints(rows), np.empty(rows), np.zeros(rows), np.zeros(rows, np.int64)
-    repairs = _Repairs(np.empty(literals), np.zeros(literals, bool), np.zeros(literals, bool), *by_row)
-    _presolve(state, repairs, program.rows.unsigned(), program.scores)
-    return Reduced(state.truth[::2].copy(), state.slack, state.excess, state.infeasible)
+    return _presolve(tuple(program.rows), program.scores, program.instances)
 
 
-@compiled
-def _presolve(state: Propagation, repairs: _Repairs, rows: Rows, scores: Floats) -> None:
+@allocating
+def _presolve(given: tuple, scores: Floats, instances: int) -> Reduced:
+    rows, columns = unsigned_rows(given), len(scores)
+    state, height = propagation.space_for(rows, columns, instances), len(rows.bounds)
+    by_literal = floats(2 * columns), np.zeros(2 * columns, np.bool_), np.zeros(2 * columns, np.bool_)
+    by_row = ints(height), floats(height), zeroed(floats(height)), zeroed(ints(height))
+    _reduce(state, _Repairs(*by_literal, *by_row), rows, scores)  # type: ignore[arg-type]
+    fixed, values = ints(columns), np.empty(columns, np.bool_)
+    for column in range(columns):
+        fixed[column] = truth = state.truth[2 * column]
+        values[column] = (truth == 1) | ((truth == FREE) & (scores[column] > 0))
+    return Reduced(fixed, state.slack, state.excess, state.infeasible, values)
+
+
+@called
+def _reduce(state: Propagation, repairs: _Repairs, rows: Rows, scores: Floats) -> None:
     propagate(state, rows, propagation.start(state, rows))
     for column in range(len(scores)):
         repairs.gain[2 * column], repairs.gain[2 * column + 1] = scores[column], -scores[column]
@@ -132,12 +145,12 @@ def _price_clause(state: Propagation, repairs: _Repairs, rows: Rows, row: int) -
     """Find the cheapest repair. It is needed only with all the clause's literals true, which spares rows."""
     start, end, relief = rows.starts[row], rows.starts[row + 1], repairs.relief
     first = rows.literals[start] ^ 1
-    if end - start == 2 and state.truth[first] == FREE and _net_gain(state, repairs, first) >= 0:
+    if end - start == 2 and _may_repair(state, first) and _net_gain(state, repairs, first) >= 0:
         _rely_on(repairs, row, first, 0.0)  # most implications have a premise that is better false
         return
     for k in range(start, end):
         option = rows.literals[k] ^ 1
-        if state.truth[option] == FREE:
+        if _may_repair(state, option):
             for use in range(state.use_starts[option], state.use_starts[option + 1]):
                 other = state.use_rows[use]
                 so_far = relief[other] * (repairs.relieved_by[other] == row + 1)
@@ -145,7 +158,7 @@ def _price_clause(state: Propagation, repairs: _Repairs, rows: Rows, row: int) -
     best, cheapest = -1, np.inf
     for k in range(start, end):
         option = rows.literals[k] ^ 1
-        if state.truth[option] == FREE and -repairs.gain[option] < cheapest:
+        if _may_repair(state, option) and -repairs.gain[option] < cheapest:
             cost = -repairs.gain[option]
             for use in range(state.use_starts[option], state.use_starts[option + 1]):
                 other = state.use_rows[use]
@@ -155,6 +168,12 @@ def _price_clause(state: Propagation, repairs: _Repairs, rows: Rows, row: int) -
                 best, cheapest = option, cost
     if best >= 0:
         _rely_on(repairs, row, best, cheapest)
+
+
+@inlined
+def _may_repair(state: Propagation, literal: int) -> bool:
+    uses = state.use_starts[literal + 1] - state.use_starts[literal]
+    return (state.truth[literal] == FREE) & (uses <= _MOST_USES)
 
 
 @inlined

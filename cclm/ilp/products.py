@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.ilp.components import Components
+from cclm.ilp.components import Components, largest, unflattened
 from cclm.ilp.program import Rows
 from cclm.ilp.terms import Inequality, Terms, rows_of
 from cclm.support.arrays import Ints, ints
-from cclm.support.jit import compiled, inlined
+from cclm.support.jit import allocating, called, inlined, jitable
 
 _MOST_ROWS_FOR_EACH = 8
 
@@ -34,17 +34,13 @@ class _Space(NamedTuple):
 
 def link_products(components: Components) -> Components:
     """Add those clauses. No answer is lost or gained."""
-    rows, (columns, height, _) = components.rows, components.largest()
-    found = ints((3, 4 * len(rows.bounds)))  # for each literal of a new clause: its number and its component
-    space = _Space(*ints((3, 2 * columns)), *ints((3, height)), *ints((3, 2 * height)))
-    count = _find_links(components, space, found)
-    if not count:
+    if not (found := _links(components.flat())).size:
         return components
-    owners, members, homes = found[:, :count]
+    owners, members, homes = np.ascontiguousarray(found)
     homes = homes[np.diff(owners, prepend=-1) > 0]
     # A row's columns count from 1 here, as in a program.
     clauses = Inequality(Terms(owners, (members + 2) ^ 1, np.full(1, -1.0)), -1.0)
-    new, kept = rows_of(clauses, None, components.instances()[homes], columns + 1)
+    new, kept = rows_of(clauses, None, components.instances()[homes], len(components.scores) + 1)
     return components.with_rows(new._replace(literals=new.literals - 2), homes[kept])
 
 
@@ -65,7 +61,21 @@ def _is_promising(rows: Rows, first: int, last: int) -> bool:
     return ternary >= 4 and ternary * _MOST_ROWS_FOR_EACH >= last - first
 
 
-@compiled
+@jitable
+def _three(size: int) -> tuple[Ints, Ints, Ints]:
+    return ints(size), ints(size), ints(size)
+
+
+@allocating
+def _links(flat: tuple) -> Ints:
+    """Each literal of a new clause, between the clause's number and its component."""
+    components = unflattened(flat)
+    (columns, height, _), found = largest(components), ints((3, 4 * len(components.rows.bounds)))
+    space = _Space(*_three(2 * columns), *_three(height), *_three(2 * height))
+    return found[:, : _find_links(components, space, found)]
+
+
+@called
 def _find_links(components: Components, space: _Space, found: Ints) -> int:
     rows, count = components.rows, 0
     for component in range(len(components.row_starts) - 1):

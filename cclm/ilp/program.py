@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.ilp.domains import Domains, Values, exceeding
-from cclm.support.arrays import PLACE, Bools, Floats, Ints, ints, starts_of, totals, unsigned
-from cclm.support.jit import compiled_for
+from cclm.support.arrays import PLACE, Bools, Floats, Ints, floats, ints, starts_of, totals, unsigned
+from cclm.support.jit import compiled_for, jitable
 
 FALSE, TRUE = 0, 1
 _HEAVY = 1024.0
@@ -54,14 +54,9 @@ class Rows(NamedTuple):
             self.instance[first:last],
         )
 
-    def unsigned(self) -> "Rows":
-        """For a compiled loop that reads the rows many times: see `arrays.places`."""
-        starts, literals = self.starts.astype(PLACE), self.literals.astype(PLACE)
-        return Rows(starts, literals, self.weights, self.bounds, self.instance)
-
     def scaled(self, above: float = _HEAVY) -> "Rows":
         """For an LP, whose tolerances are absolute: rows that total more are scaled by a power of two."""
-        if self.weights.max(initial=0) <= _HEAVY:
+        if not np.count_nonzero(self.weights > _HEAVY):
             return self
         owners, largest = self.owners(), np.zeros(len(self.bounds))
         np.maximum.at(largest, owners, self.weights)
@@ -84,15 +79,29 @@ class Rows(NamedTuple):
         if values.dtype != bool:
             return exceeding(self.owners(), self.weights * truth_of(values)[self.literals], self.bounds)
         broken = np.empty(len(self.bounds), bool)
-        _find_broken(self.starts, self.literals, self.weights, self.bounds, truth_of(values), broken)
+        _find_broken(self.starts, self.literals, self.weights, self.bounds, values.copy(), broken)
         return broken
 
 
+@jitable
+def unsigned_rows(rows: tuple) -> Rows:
+    """For a compiled loop that reads the rows many times: see `arrays.places`."""
+    starts, literals, weights, bounds, instance = rows
+    return Rows(starts.astype(PLACE), literals.astype(PLACE), weights, bounds, instance)
+
+
+@jitable
 def empty_rows(count: int, entries: int) -> Rows:
     """Space for rows that a loop will fill."""
     starts = ints(count + 1)
     starts[0] = 0
-    return Rows(starts, ints(entries), np.empty(entries), np.empty(count), ints(count))
+    return Rows(starts, ints(entries), floats(entries), floats(count), ints(count))
+
+
+@jitable
+def first_rows(rows: Rows, count: int) -> Rows:
+    starts, end = rows.starts[: count + 1], rows.starts[count]
+    return Rows(starts, rows.literals[:end], rows.weights[:end], rows.bounds[:count], rows.instance[:count])
 
 
 NO_ROWS = empty_rows(0, 0)
@@ -143,10 +152,11 @@ def truth_of(values: Values) -> Values:
 
 @compiled_for("(i8[::1], i8[::1], f8[::1], f8[::1], b1[::1], b1[::1])")
 def _find_broken(
-    starts: Ints, literals: Ints, weights: Floats, bounds: Floats, truth: Bools, broken: Bools
+    starts: Ints, literals: Ints, weights: Floats, bounds: Floats, values: Bools, broken: Bools
 ) -> None:
     for row in range(len(bounds)):
         load = 0.0
         for k in range(starts[row], starts[row + 1]):
-            load += weights[unsigned(k)] * truth[unsigned(literals[unsigned(k)])]
+            literal = literals[unsigned(k)]
+            load += weights[unsigned(k)] * (values[unsigned(literal >> 1)] ^ (literal & 1))
         broken[row] = load > bounds[row]

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.ilp.program import Program, Rows
-from cclm.support.arrays import Bools, Floats, Ints, ints, places
-from cclm.support.jit import compiled, inlined
+from cclm.ilp.program import Program, Rows, unsigned_rows
+from cclm.support.arrays import Bools, Floats, Ints, floats, ints, places, zeroed
+from cclm.support.jit import compiled, inlined, jitable
 
 FREE = -1
 
@@ -25,20 +25,15 @@ class Propagation(NamedTuple):
 
 
 def allocate(program: Program) -> Propagation:
-    literals, entries = 2 * len(program.scores), len(program.rows.literals)
-    slack, excess, heaviest, lightest = np.empty((4, len(program.rows.bounds)))
-    uses = places(literals + 2), places(entries), np.empty(entries)
-    uses[0].fill(0)
-    return Propagation(
-        *uses,
-        slack,
-        excess,
-        heaviest,
-        lightest,
-        ints(literals),
-        places(literals),
-        np.zeros(program.instances, bool),
-    )
+    return space_for(program.rows, len(program.scores), program.instances)
+
+
+@jitable
+def space_for(rows: Rows, columns: int, instances: int) -> Propagation:
+    literals, entries, height = 2 * columns, len(rows.literals), len(rows.bounds)
+    uses = zeroed(places(literals + 2)), places(entries), floats(entries)
+    by_row = floats(height), floats(height), floats(height), floats(height)
+    return Propagation(*uses, *by_row, ints(literals), places(literals), np.zeros(instances, np.bool_))
 
 
 @inlined
@@ -124,7 +119,7 @@ def retract(state: Propagation, heard: int, queued: int) -> None:
 def forced(program: Program) -> tuple[Ints, Bools]:
     """The truth of each literal as far as the rows force it, and the instances that they show infeasible."""
     state = allocate(program)
-    _force_all(state, program.rows.unsigned())
+    _force_all(state, unsigned_rows(program.rows))
     return state.truth, state.infeasible
 
 

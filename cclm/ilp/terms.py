@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.ilp.program import FALSE, TRUE, Rows, empty_rows
+from cclm.ilp.program import FALSE, TRUE, Rows, empty_rows, first_rows
 from cclm.ilp.scaling import add, to_integers
 from cclm.support.arrays import Bools, Floats, Ints, ints, unsigned
-from cclm.support.jit import allocating, called, compiled_for, inlined
+from cclm.support.jit import compiled, compiled_for, inlined
 
 _HEAVY = 1e4  # a row whose weights total more may hold a big-M
 
@@ -46,19 +46,58 @@ class Inequality(NamedTuple):
     strict: bool = False
 
 
+class RowStore:
+    """Rows and their bindings, each written after the last, so that they need no stacking."""
+
+    def __init__(self, height: int, entries: int) -> None:
+        """It starts with room for so many rows and entries, and grows."""
+        self.count = self._used = 0
+        self._allocate(height, entries)
+
+    @property
+    def rows(self) -> Rows:
+        return first_rows(self._rows, self.count)
+
+    def between(self, first: int, last: int) -> tuple[Rows, Ints]:
+        return self._rows.between(first, last), self._bindings[first:last]
+
+    def add(self, inequality: Inequality, unless: Ints | None, instance: Ints, columns: int) -> None:
+        """The rows that could fail. A row need not hold if its literal in `unless` does."""
+        (owners, literals, weights), bound, tolerance, strict = inequality
+        guards = _NONE.literals if unless is None else unless
+        self._reserve(len(instance) + 3, len(owners) + len(guards))
+        given = owners, literals, weights, guards, instance, ints(columns + 2 * len(owners) + 3)
+        self.count, self._used = _normalise(given, self._space, self.count, columns, bound, tolerance, strict)
+
+    def add_reified(self, rows: Rows, bindings: Ints, literals: Ints) -> None:
+        """Two rows for each, which make its literal, a new one, true exactly when it holds."""
+        first, entries = self.count, 2 * (len(rows.literals) + len(literals))
+        self._reserve(2 * len(literals), entries)
+        self.count, self._used, new = first + 2 * len(literals), self._used + entries, self._rows
+        _reify(*rows[:4], literals, new.starts[first:], new.literals, new.weights, new.bounds[first:])
+        for side in first, first + 1:
+            new.instance[side : self.count : 2] = rows.instance
+            self._bindings[side : self.count : 2] = bindings
+
+    def _allocate(self, height: int, entries: int) -> None:
+        self._rows, self._bindings = empty_rows(height, entries), ints(height)
+        self._room, self._space = (height, entries), (*self._rows, self._bindings)
+
+    def _reserve(self, rows: int, entries: int) -> None:
+        needed, room = (self.count + rows, self._used + entries), self._room
+        if needed[0] > room[0] or needed[1] > room[1]:
+            old = *self.rows, self._bindings[: self.count]
+            # The sixteenth lets small rules follow a huge one with no copying.
+            self._allocate(*(max(size + size // 16, had + had // 2) for size, had in zip(needed, room)))
+            for new, kept in zip(self._space, old):
+                new[: len(kept)] = kept
+
+
 def rows_of(inequality: Inequality, unless: Ints | None, instance: Ints, columns: int) -> tuple[Rows, Ints]:
-    """The rows that could fail, and their bindings. A row need not hold if its literal in `unless` does."""
-    sums, bound, tolerance, strict = inequality
-    guards = _NONE.literals if unless is None else unless
-    found = _rows(*sums, guards, instance, columns, bound, tolerance, strict)
-    return Rows(*found[:5]), found[5]
-
-
-def reified(rows: Rows, literals: Ints) -> Rows:
-    """Two rows for each, which make its literal, a new one, true exactly when it holds."""
-    new = empty_rows(2 * len(literals), 2 * (len(rows.literals) + len(literals)))
-    _reify(*rows[:4], literals, *new[:4])
-    return new._replace(instance=rows.instance.repeat(2))
+    """What `RowStore.add` writes, with its bindings."""
+    store = RowStore(len(instance) + 3, len(inequality.sums.owners) + len(instance))
+    store.add(inequality, unless, instance, columns)
+    return store.between(0, store.count)
 
 
 @compiled_for("(i8[::1], i8[::1], f8[::1], f8[::1], i8[::1], i8[::1], i8[::1], f8[::1], f8[::1])")
@@ -73,7 +112,7 @@ def _reify(
     new_weights: Floats,
     new_bounds: Floats,
 ) -> None:
-    at = 0
+    at = new_starts[0]
     for row in range(len(bounds)):
         for negated in range(2):
             total = 0.0
@@ -112,65 +151,30 @@ def _divide_by_gcd(coefficients: Floats, first: int, end: int, bound: float) -> 
     return total, bound // max(divisor, 1)
 
 
-@allocating
-def _rows(
-    owners: Ints,
-    literals: Ints,
-    weights: Floats,
-    unless: Ints,
-    instance: Ints,
-    columns: int,
-    bound: float,
-    tolerance: float,
-    strict: bool,
-) -> tuple[Ints, Ints, Floats, Floats, Ints, Ints]:
-    size, room, runs = len(instance), len(owners) + len(unless), 1
-    for k in range(1, len(owners)):
-        runs += owners[k] < owners[k - 1]
-    cursors, bounds = np.empty(2 * runs + 1, np.int64), np.empty(size + 3)
-    starts, instances = np.empty(size + 1, np.int64), np.empty(size, np.int64)
-    entries, coefficients = np.empty(room, np.int64), np.empty(room)
-    bindings, place = np.empty(size, np.int64), np.empty(columns, np.int64)
-    new, scratch = (starts, entries, coefficients, bounds, bindings), (cursors, place, bounds[size:])
-    count = _normalise((owners, literals, weights), unless, new, scratch, bound, tolerance, strict)
-    for row in range(count):
-        instances[row] = instance[bindings[row]]
-    used = starts[count]
-    return (
-        starts[: count + 1],
-        entries[:used],
-        coefficients[:used],
-        bounds[:count],
-        instances[:count],
-        bindings[:count],
-    )
-
-
-@called
+@compiled
 def _normalise(
-    terms: tuple[Ints, Ints, Floats],
-    unless: Ints,
-    new: tuple[Ints, Ints, Floats, Floats, Ints],
-    scratch: tuple[Ints, Ints, Floats],
+    given: tuple,
+    space: tuple,
+    count: int,
+    columns: int,
     limit: float,
     tolerance: float,
     strict: bool,
-) -> int:
-    """Merge the runs of terms into the rows that could fail, in normal form, and count those.
+) -> tuple[int, int]:
+    """Merge the runs of terms into rows in normal form, after `count` others. Counts all rows and entries.
 
     `place` may hold anything: what it says of a column is believed only if the entry there agrees.
     """
-    owners, literals, weights = terms
-    starts, entries, coefficients, bounds, bindings = new
-    cursors, place, exact = scratch
-    runs, cursors[0], stride = 0, 0, unsigned(len(weights) > 1)
-    for k in range(1, len(owners) if len(cursors) > 3 else 0):
+    owners, literals, weights, unless, instance, scratch = given
+    starts, entries, coefficients, bounds, instances, bindings = space
+    place, cursors, exact = scratch[:columns], scratch[columns:], bounds[count + len(instance) :]
+    runs, cursors[0], stride, first = 0, 0, unsigned(len(weights) > 1), starts[count]
+    for k in range(1, len(owners)):
         if owners[k] < owners[k - 1]:
             cursors[2 * runs + 1] = cursors[2 * runs + 2] = k
             runs += 1
     cursors[2 * runs + 1] = len(owners)
-    count = first = starts[0] = 0
-    for row in range(len(bindings)):
+    for row in range(len(instance)):
         last, whole, fraction, inexact = first, limit, 0.0, 0.0
         for run in range(runs + 1):
             k, stop = cursors[2 * run], cursors[2 * run + 1]
@@ -215,5 +219,5 @@ def _normalise(
             end, bound = _add_big_m(entries, coefficients, first, end, total, bound, guard)
         if end >= 0:
             bounds[count], bindings[count], starts[count + 1] = bound, row, end
-            count, first = count + 1, end
-    return count
+            instances[count], count, first = instance[row], count + 1, end
+    return count, first

@@ -21,7 +21,7 @@ Widen = Callable[[float], float]
 def narrow(program: Program) -> tuple[Program, dict[int, Widen]]:
     """A program whose answers rank the same, and the way back for each instance that may have changed."""
     huge = np.abs(program.scores) > _HUGE
-    if not huge.any():
+    if not np.count_nonzero(huge):
         return program, {}
     scores, ways_back, order = program.scores.copy(), {}, program.instance.argsort(kind="stable")
     starts = program.instance[order].searchsorted(np.arange(program.instances + 1))

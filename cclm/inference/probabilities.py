@@ -50,4 +50,4 @@ def marginals(problem: Problem, approximate: bool) -> Marginals:
     for name in problem.plan.shown if total > -np.inf else ():
         keys, columns = problem.keys_and_columns(name)
         values[name] = dict(zip(keys, chances[columns].clip(0, 1).tolist()))
-    return Marginals(float(total), values, counted is None, problem.axes)
+    return Marginals(float(total), values, counted is None, problem.plan.axes)

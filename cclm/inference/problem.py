@@ -49,11 +49,6 @@ class Problem(Grounding):
         super().__init__(plan, instances, settings.params, eager, sources, pruned)
         self.settings = settings
 
-    @property
-    def axes(self) -> dict[str, list[str]]:
-        """The names of the sets of each variable that answers show."""
-        return {name: [axis.name for axis in self.plan.checked.tables[name].axes] for name in self.plan.shown}
-
     def solve(self, scores: Floats | None = None) -> Outcome:
         """The best values of the columns, under the problem's own scores or others."""
         program = self.program if scores is None else self.program._replace(scores=scores)
@@ -76,7 +71,7 @@ class Problem(Grounding):
     def answers(self, outcome: Outcome) -> list[Answer]:
         objectives = self.objectives(outcome.values)
         numeric = frozenset(self.plan.checked.bounds)
-        bounds, axes = objectives + self.plan.sign * outcome.gaps, self.axes
+        bounds, axes = objectives + self.plan.sign * outcome.gaps, self.plan.axes
         return [
             Answer(
                 one.id,
@@ -118,44 +113,49 @@ class Problem(Grounding):
 
     def keys_and_columns(self, variable: str, values: Bools | None = None) -> tuple[list[Key], Ints]:
         """A variable's keys, sorted within each instance, and their columns. With `values`, the true ones."""
-        keys, columns = self.keys_of(variable), self.columns_of(variable)
-        if values is not None:
-            true = values[columns].nonzero()[0]
-            keys, columns = keys.take(true, axis=1), columns[true]
+        columns = self.columns_of(variable)
+        rows = np.arange(len(columns)) if values is None else values[columns].nonzero()[0]
+        keys, rows = self._spelled(variable, rows)
+        return keys, columns[rows]
+
+    def _spelled(self, variable: str, rows: Ints) -> tuple[list[Key], Ints]:
+        """The keys at some rows of the table that a variable is over, and the rows, both sorted."""
         axes, database = self.plan.checked.tables[variable].axes, self.database
-        if axes and len(columns) > _MANY_KEYS and not database.names:
+        if not (axes and len(rows)):
+            return [()] * len(rows), rows
+        keys = self.keys_of(variable).take(rows, 1)
+        if len(rows) > _MANY_KEYS and not database.names:
             symbols = database.facts.symbols
             members = [range(database.sizes[axis.name].max()) if axis.given else symbols for axis in axes]
-            if (possible := math.prod(map(len, members))) < len(columns):
+            if (possible := math.prod(map(len, members))) < len(rows):
                 # Instances have the same keys, so each is made once.
                 parts = [database.positions[a.name][part] if a.given else part for part, a in zip(keys, axes)]
                 codes = np.ravel_multi_index(parts, list(map(len, members)))
                 order = (keys[-1] * possible + codes).argsort(kind="stable")
-                return np.fromiter(product(*members), object, possible)[codes[order]].tolist(), columns[order]
-        if not axes:
-            return [()] * len(columns), columns
-        order = np.lexsort((*keys[-2::-1], keys[-1]))
-        return list(zip(*map(database.spell, keys.take(order, axis=1), axes))), columns[order]
+                return np.fromiter(product(*members), object, possible)[codes[order]].tolist(), rows[order]
+        *parts, instance = [keys[k] for k in range(len(keys))]
+        order = np.lexsort([*parts[::-1], instance])
+        return list(zip(*[database.spell(part[order], axis) for part, axis in zip(parts, axes)])), rows[order]
 
     def _true_keys(self, values: Bools) -> tuple[list[dict[str, list[Key]]], list[dict[str, list[float]]]]:
         """For each instance, the true keys, or rows, of each variable that answers show, and their scores."""
         answers: list[dict[str, list[Key]]] = [{} for _ in self.database.instances]
         scored: list[dict[str, list[float]]] = [{} for _ in answers]
+        tables = self.plan.checked.tables
         for name in self.plan.shown:
-            keys, columns = self.keys_and_columns(name, values)
-            if kind := self.plan.checked.tables[name].numeric:
-                keys = [(*key, value) for key, value in zip(keys, values[columns].astype(kind).tolist())]
-            scores = self._given_scores(name, columns).tolist()
-            start, ends = 0, self.program.instance[columns].searchsorted(self.database.numbers, "right")
-            for answer, own, end in zip(answers, scored, ends.tolist()):
+            columns, over = self.columns_of(name), tables[name].over
+            keys, rows = self._spelled(name, values[columns].nonzero()[0])
+            if kind := tables[name].numeric:
+                keys = [
+                    (*key, value) for key, value in zip(keys, values[columns[rows]].astype(kind).tolist())
+                ]
+            if over and tables[over].kind == "potential":
+                scores = self.database.values[over][rows].tolist()
+            else:
+                scores = (self.plan.sign * self.program.scores[columns[rows]] + 0.0).tolist()
+            start, ends = 0, [len(rows)]
+            if len(answers) > 1:
+                ends = self.keys_of(name)[-1][rows].searchsorted(self.database.numbers, "right").tolist()
+            for answer, own, end in zip(answers, scored, ends):
                 answer[name], own[name], start = keys[start:end], scores[start:end], end
         return answers, scored
-
-    def _given_scores(self, variable: str, columns: Ints) -> Floats:
-        """These columns' numbers in the potential that their variable is over, or else in the objective."""
-        tables = self.plan.checked.tables
-        if (over := tables[variable].over) is None or tables[over].kind != "potential":
-            return self.plan.sign * self.program.scores[columns] + 0.0
-        scores = np.empty(len(self.program.scores))
-        scores[self.columns_of(variable)] = self.database.values[over][:-1]
-        return scores[columns]

@@ -12,10 +12,11 @@ import numpy as np
 
 from cclm.instances.scalars import MAX_MAGNITUDE
 from cclm.language.typed import Set
-from cclm.support.arrays import Floats, Ints, starts_of
-from cclm.support.jit import allocating, inlined
+from cclm.support.arrays import Floats, Ints, starts_of, unsigned
+from cclm.support.jit import allocating, inlined, jitable
 
 _MAX_SYMBOLS = 100  # of an axis: they are tried one by one
+_MOVES_FOR_EACH = 8
 _MAX_AXES = 14  # so that a row's length fits in its first byte
 
 # MessagePack's first bytes. A small integer stands for itself.
@@ -49,14 +50,14 @@ class PlainRows:
 def _big_endian(packed: np.ndarray, at: int, size: int) -> int:
     bits: Any = 0
     for k in range(size):
-        bits = bits << 8 | np.int64(packed[at + k])
+        bits = bits << 8 | np.int64(packed[unsigned(at + k)])
     return bits
 
 
 @inlined
 def _integer(packed: np.ndarray, at: int) -> tuple[int, int]:
     """The integer that starts here, and where it ends."""
-    first: Any = np.int64(packed[at])
+    first: Any = np.int64(packed[unsigned(at)])
     if first < 0x80 or first >= _NEGATIVE:
         return first - 256 * (first >= _NEGATIVE), at + 1
     if _UINT8 <= first <= _UINT32:
@@ -70,11 +71,36 @@ def _symbol(packed: np.ndarray, at: int, spellings: Ints, axis: int) -> tuple[in
     """The position of the symbol that starts here, and where it ends. Its first bytes give its length."""
     for symbol in range(spellings[axis], spellings[axis + 1]):
         start, length, same = spellings[symbol], spellings[symbol + 1] - spellings[symbol], 0
-        while same < length and packed[at + same] == spellings[start + same]:
+        while same < length and packed[unsigned(at + same)] == spellings[unsigned(start + same)]:
             same += 1
         if same == length:
             return symbol - spellings[axis], at + length
     return -1, at
+
+
+@jitable
+def _order(codes: Ints) -> Ints:
+    """A bucket sort, unless the codes prove too uneven for one."""
+    shift, highest = 0, 0
+    for code in codes:
+        highest |= code
+    while highest >> shift > 4 * len(codes):
+        shift += 1
+    order, starts, moves = np.empty_like(codes), np.zeros((highest >> shift) + 2, np.int64), 0
+    for code in codes:
+        starts[unsigned((code >> shift) + 1)] += 1
+    for bucket in range(1, len(starts)):
+        starts[bucket] += starts[bucket - 1]
+    ends = starts.copy()
+    for row, code in enumerate(codes):
+        bucket = unsigned(code >> shift)
+        at, ends[bucket] = ends[bucket], ends[bucket] + 1
+        while at > starts[bucket] and codes[order[at - 1]] > code:
+            order[at], at, moves = order[at - 1], at - 1, moves + 1
+        order[at] = row
+        if moves > _MOVES_FOR_EACH * len(codes):
+            return np.argsort(codes)
+    return order
 
 
 @allocating
@@ -102,7 +128,7 @@ def _unpack(packed: np.ndarray, spellings: Ints, shape: Ints, keys: Ints, values
             if numbers[row] == _NOT_A_NUMBER:
                 return False
         codes[row] = code
-    order = np.argsort(codes)
+    order = _order(codes)
     for k in range(rows):
         row = order[k]
         if not abs(numbers[row]) < MAX_MAGNITUDE or (k and codes[row] == codes[order[k - 1]]):

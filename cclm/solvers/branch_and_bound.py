@@ -4,13 +4,13 @@ import time
 
 import numpy as np
 
-from cclm.ilp.components import Components
-from cclm.ilp.program import Rows
+from cclm.ilp.components import Components, largest, unflattened
+from cclm.ilp.program import Rows, unsigned_rows
 from cclm.solvers import simplex
 from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, scale_of
 from cclm.solvers.simplex import Simplex
 from cclm.support.arrays import Bools, Floats, Ints, ints, totals
-from cclm.support.jit import compiled, inlined
+from cclm.support.jit import allocating, called, inlined
 
 MAX_COLUMNS = 20_000
 MAX_PIVOTS = 10_000
@@ -23,11 +23,10 @@ def search(components: Components, seconds: Floats) -> tuple[Bools, Ints]:
 
     It takes its time from each instance's `seconds`. Once half are gone, a component's first answer will do.
     """
-    (columns, rows, entries), count = components.largest(), len(components.row_starts) - 1
+    count, rows = len(components.row_starts) - 1, unsigned_rows(components.rows.scaled())
     values, statuses, pivots = np.zeros(len(components.scores), bool), ints(count), ints(count)
-    components = components._replace(rows=components.rows.scaled().unsigned())
-    arrays = components, simplex.allocate(columns, rows, entries), ints(columns), values, statuses, pivots
-    done, reserve, limited = 0, seconds / 2, seconds.min() < np.inf
+    arrays = (*components[:4], tuple(rows)), values, statuses, pivots
+    done, reserve, limited = 0, seconds / 2, np.count_nonzero(seconds < np.inf)
     if limited:
         _search(*arrays, seconds < reserve, count)  # loading the loop is not searching
     while done < count:
@@ -38,8 +37,16 @@ def search(components: Components, seconds: Floats) -> tuple[Bools, Ints]:
     return values, statuses
 
 
-@compiled
-def _search(
+@allocating
+def _search(flat: tuple, values: Bools, statuses: Ints, pivots: Ints, late: Bools, done: int) -> int:
+    components = unflattened(flat)
+    columns, rows, entries = largest(components)
+    lp = simplex.allocate(columns, rows, entries)
+    return _search_some(components, lp, ints(columns), values, statuses, pivots, late, done)
+
+
+@called
+def _search_some(
     components: Components,
     lp: Simplex,
     path: Ints,

@@ -29,7 +29,12 @@ class CuttingPlanes:
     def refute(self, values: Bools, answered: Bools, most: float = np.inf) -> tuple[Bools, list[Rows]]:
         """The `answered` instances that break a lazy constraint, and up to about `most` rows for each."""
         # Values of the other instances are hidden from `cuts`, which then spends no time on them.
-        if not (missing := self._cuts(values * answered[self.program.instance])):
+        shown = (
+            values
+            if np.count_nonzero(answered) == len(answered)
+            else values * answered[self.program.instance]
+        )
+        if not (missing := self._cuts(shown)):
             return np.zeros(len(answered), bool), []
         rows = stack(missing)
         counts = np.bincount(rows.instance, minlength=len(answered)) * answered

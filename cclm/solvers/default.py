@@ -17,10 +17,12 @@ from cclm.support.arrays import Floats
 
 
 def solve(components: Components, seconds: Floats) -> Outcome:
+    if not (candidates := matchings.candidates(components)):  # a circuit needs more columns still
+        return _solve_any(components, seconds)
     count = len(components.row_starts) - 1
     values, statuses = np.zeros(len(components.scores), bool), np.full(count, UNKNOWN)
     gaps = np.zeros(count)
-    for large in matchings.candidates(components):  # a circuit needs more columns still
+    for large in candidates:
         span, rows = components.span(large), components.rows_of(large)
         scores, own_seconds = components.scores[span], seconds[rows.instance[0] :][:1]
         structure = as_matching(rows, len(scores)) or as_circuit(rows, len(scores), own_seconds)

@@ -20,7 +20,7 @@ from cclm.solvers.reduced import Solver, solve_reduced
 from cclm.solvers.registry import find_solver
 from cclm.solvers.repair import repair
 from cclm.solvers.trees import Trees, best_trees
-from cclm.support.arrays import Bools, Floats
+from cclm.support.arrays import Bools, Floats, filled
 
 OVERTIME = 0.15  # the share of its time limit that an instance gets on top, to repair a relaxed answer
 # HiGHS overruns its limit on a large program, so a round adds only so many rows for each second of ours.
@@ -48,7 +48,7 @@ def optimise(
         return search.outcome
     program, ways_back = narrow(program)
     search = _Search(program, cuts, solver, time_limit or np.inf)
-    unsolved = np.ones(program.instances, bool)
+    unsolved = filled(program.instances, True)
     if graphs and solver is default.solve and (trees := best_trees(program, graphs)):
         unsolved = search.from_trees(trees, graphs)
     search.in_rounds(unsolved)
@@ -63,13 +63,13 @@ class _Search:
     def __init__(self, program: Program, cuts: Cuts, solver: Solver, limit: float) -> None:
         count, width = program.instances, len(program.scores)
         nothing = np.zeros(width, float if program.domains else bool)
-        self.outcome = Outcome(nothing.copy(), np.full(count, UNKNOWN), np.zeros(count))
+        self.outcome = Outcome(nothing.copy(), filled(count, UNKNOWN), np.zeros(count))
         self._program, self._planes, self._solver = program, CuttingPlanes(program, cuts), solver
-        self._limited, self._seconds = limit < np.inf, np.full(count, limit, float)
+        self._limited, self._seconds = limit < np.inf, filled(count, float(limit))
         self._most_cuts = CUTS_A_SECOND * max(limit, 1.0)
         self._looked: tuple[float, float] | None = None  # the clock then, and the seconds that were left
         # The last optimum of a relaxation of each instance, and a score that the instance cannot beat.
-        self._relaxed, self._ceilings = nothing, np.full(count, np.inf)
+        self._relaxed, self._ceilings = nothing, filled(count, np.inf)
 
     def from_trees(self, trees: Trees, graphs: Sequence[Graph]) -> Bools:
         """Settle what the best trees can. Returns the instances that are left."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.ilp import propagation
-from cclm.ilp.program import NO_ROWS, Program, Rows
+from cclm.ilp.program import NO_ROWS, Program, Rows, unsigned_rows
 from cclm.ilp.propagation import FREE, Propagation, assume, hear, propagate, retract
 from cclm.solvers.cutting_planes import CuttingPlanes
 from cclm.solvers.outcome import FEASIBLE, UNKNOWN, Outcome
@@ -70,7 +70,7 @@ class _Pass:
 
     def decide(self, program: Program) -> Outcome:
         state, rows = propagation.allocate(program), program.rows
-        _assume_each(state, rows.unsigned(), self._literals, program.scores, self._tactic.weighs)
+        _assume_each(state, unsigned_rows(rows), self._literals, program.scores, self._tactic.weighs)
         values = state.truth[::2] == 1
         if self._tactic.gives_up:
             # The worst are refused first, so that a choice which must change falls on the next best.

@@ -12,7 +12,7 @@ import numpy as np
 
 from cclm.ilp.program import Rows
 from cclm.support.arrays import Floats, Ints, ints, places
-from cclm.support.jit import inlined
+from cclm.support.jit import inlined, jitable
 
 MAX_ACTIVE = 512
 SOLVED, INFEASIBLE, CUT_OFF, STUCK = range(4)
@@ -47,6 +47,7 @@ class Simplex(NamedTuple):
     ratios: Floats
 
 
+@jitable
 def allocate(columns: int, rows: int, entries: int) -> Simplex:
     active = min(rows, MAX_ACTIVE)
     size = columns + active

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cclm.support.jit import allocator, jitable
+
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
@@ -14,17 +16,37 @@ PLACE: Any = np.uint32
 unsigned: Any = np.uint64  # around an index, it spares a compiled loop the check for a negative one
 
 
+@allocator
 def ints(size: int | tuple[int, int]) -> Ints:
     """Space for integers that a loop will fill."""
     return np.empty(size, np.int64)
 
 
+@allocator
+def floats(size: int) -> Floats:
+    return np.empty(size)
+
+
+@allocator
 def places(size: int) -> Ints:
     """Like `ints`, for positions. Being unsigned, they spare a compiled loop the check for a negative index.
 
     numba keeps `>>` of one unsigned, which then mixes with no other integer, so halve it with `// 2`.
     """
     return np.empty(size, PLACE)
+
+
+@jitable
+def zeroed(array: np.ndarray) -> np.ndarray:
+    array.fill(0)
+    return array
+
+
+def filled(size: int, value: Any) -> np.ndarray:
+    """`np.full`, in a third of the time if it is small."""
+    values = np.empty(size, type(value))
+    values.fill(value)
+    return values
 
 
 def totals(groups: Ints, values: NDArray[np.floating], count: int) -> Floats:

@@ -1,12 +1,15 @@
 """Compiles loops with numba, which is imported only when one of them first runs.
 
-Mostly the caller allocates: without numba's reference counts, loops compile and run in half the time.
+The loops themselves allocate nothing: without numba's reference counts, they compile and run in half the
+time. On one sentence, the cost is in the calls from Python, so an `allocating` function makes a loop's
+scratch space, and takes plain tuples, which pass four times as fast as named ones.
 """
 
 import sys
 import zlib
 from collections.abc import Callable
 from functools import cache, cached_property, partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,8 +19,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 _CORE = ("support", "ilp", "solvers")
-_HELPER = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_HELPER: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _with_signatures: list["_Loop"] = []
+_unregistered: list[Callable[[], Any]] = []
+_HUGE, _PAGE, _MADV_HUGEPAGE = 1 << 22, 1 << 12, 14
 
 
 class _Loop:
@@ -29,6 +34,8 @@ class _Loop:
     def dispatcher(self) -> Any:
         import numba
 
+        while _unregistered:
+            _unregistered.pop()()
         if self._in_core:
             # numba's cache notices a change to a loop's own file, but not to the helpers that it calls.
             folder = Path(self._function.__code__.co_filename).parent
@@ -46,6 +53,8 @@ class _Loop:
     def __call__(self, *arguments: Any) -> Any:
         if self._in_core:
             _prepare()
+        if (module := self._function.__globals__).get(self._function.__name__) is self:
+            module[self._function.__name__] = self.dispatcher  # which spares it this detour from now on
         return self.dispatcher(*arguments)
 
 
@@ -56,26 +65,54 @@ def compiled(function: Function) -> Function:
 
 def allocating(function: Function) -> Function:
     """For a loop that makes arrays of its own."""
-    return cast(Function, _Loop(function, cache=True))
+    return cast(Function, _Loop(function, cache=True, nogil=True))
 
 
-def compiled_for(signature: str) -> Callable[[Function], Function]:
+def jitable(function: Function) -> Function:
+    """For a helper that Python runs as it stands, and that allocating loops may call too."""
+    _unregistered.append(lambda: import_module("numba.extending").register_jitable(function))
+    return function
+
+
+def allocator(function: Function) -> Function:
+    """Like `jitable`, for one that makes an array. On Linux it asks for huge pages, as NumPy does."""
+
+    def register() -> None:
+        from numba import extending, njit, types
+
+        make = njit(**_HELPER)(function)
+        advise = types.ExternalFunction("madvise", types.intc(types.intp, types.intp, types.intc))
+
+        def advised(size):  # type: ignore[no-untyped-def]
+            array = make(size)
+            if array.nbytes >= _HUGE:
+                advise((np.intp(array.ctypes.data) + _PAGE) & -_PAGE, array.nbytes - _PAGE, _MADV_HUGEPAGE)
+            return array
+
+        chosen = advised if sys.platform == "linux" else function
+        extending.overload(function, strict=False)(lambda size: chosen)
+
+    _unregistered.append(register)
+    return function
+
+
+def compiled_for(signature: str, allocates: bool = False) -> Callable[[Function], Function]:
     """For a loop that some files do not need. The first run compiles it anyway, so no later run pauses."""
 
     def register(function: Function) -> Function:
-        _with_signatures.append(_Loop(function, signature, cache=True, **_OPTIONS))
+        _with_signatures.append(_Loop(function, signature, cache=True, _nrt=allocates, error_model="numpy"))
         return cast(Any, _with_signatures[-1])
 
     return register
 
 
 def called(function: Function) -> Function:
-    """For the body of an allocating loop, which would otherwise count references as it goes."""
+    """For the body of an allocating loop, which would otherwise count references. It must return no array."""
     return cast(Function, _Loop(function, **_OPTIONS, **_HELPER | {"forceinline": False}))
 
 
 def inlined(function: Function) -> Function:
-    """For a helper that only compiled loops call."""
+    """For a helper that only compiled loops call. It must return no array to an allocating one."""
     return cast(Function, _Loop(function, **_OPTIONS, **_HELPER))
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cclm.errors import Error
-from cclm.support.arrays import Floats, Ints, ints, unsigned
-from cclm.support.jit import allocating, called, compiled_for, inlined
+from cclm.support.arrays import Floats, Ints, floats, ints, unsigned
+from cclm.support.jit import allocating, called, compiled_for, inlined, jitable
 
 MAX_BINDINGS = 10_000_000
 
@@ -22,8 +22,7 @@ class Index:
     @property
     def counts(self) -> Ints:
         """The size of the group that starts at each row, and last 0, for row -1."""
-        rows = self._keys.shape[1]
-        return self._table[rows : 2 * rows + 1]
+        return _counts(self._table, self._keys.shape[1])
 
     def find(self, probes: Ints) -> Ints:
         """The first row that matches each probe, or -1."""
@@ -33,35 +32,37 @@ class Index:
 
     def join(self, probes: Ints, enough: float = np.inf) -> tuple[Ints, Ints]:
         """Every pair of a probe and a row that matches it, up to the probe that makes them `enough`."""
-        groups = ints(probes.shape[1])
-        count = _allowed(_find(self._keys, self._table, probes, groups))
-        if count > enough:
-            running = self.counts[groups].cumsum()
-            groups = groups[: running.searchsorted(enough) + 1]
-            count = running[len(groups) - 1]
-        pairs = ints(count), ints(count)
-        _expand(groups, self._table, *pairs)
-        return pairs
+        return _allowed(*_join(self._keys, self._table, probes, float(enough), MAX_BINDINGS))
 
 
 def range_join(
-    lows: Floats, highs: Floats, starts: Ints, instance: Ints, ceilings: Floats, floors: Floats
+    lows: Floats,
+    highs: Floats,
+    starts: Ints,
+    order: Ints,
+    instance: Ints,
+    ceilings: Floats,
+    floors: Floats,
+    strict: tuple[bool, bool],
 ) -> tuple[Ints, Ints]:
     """Every pair of a probe and a row of its instance with `low <= ceiling` and `high >= floor`.
 
-    Rows are sorted by instance, which `starts` delimits, and then by `lows`.
+    `order` sorts the rows by instance, which `starts` delimits, and then by `lows`. A test may be `strict`.
     """
-    arrays = lows, highs, starts, instance, ceilings, floors, ints(len(lows))
-    count = _allowed(_in_range(*arrays, ints(0), ints(0)))
-    pairs = ints(count), ints(count)
-    _in_range(*arrays, *pairs)
-    return pairs
+    return _allowed(
+        *_range_join(lows, highs, starts, order, instance, ceilings, floors, *strict, MAX_BINDINGS)
+    )
 
 
-def _allowed(pairs: int) -> int:
+def _allowed(pairs: int, probes: Ints, rows: Ints) -> tuple[Ints, Ints]:
     if pairs > MAX_BINDINGS:
         raise TooLarge(f"has more than {MAX_BINDINGS:,} bindings, which is the limit")
-    return pairs
+    return probes, rows
+
+
+@jitable
+def _counts(table: Ints, rows: int) -> Ints:
+    return table[rows : 2 * rows + 1]
 
 
 @inlined
@@ -103,7 +104,7 @@ def _build(keys: Ints, axes: Ints) -> Ints:
             highest, signs = max(highest, keys[axes[k], row]), signs | keys[axes[k], row]
         extents[k], possible = highest + 1, possible * (highest + 1.0) if signs >= 0 else np.inf
     direct = possible <= max(2 * rows, min(16 * rows + 256, 1 << 20))
-    table = np.empty(2 * (rows + len(axes)) + 1 + (int(possible) if direct else 2 * rows + 1), np.int64)
+    table = ints(2 * (rows + len(axes)) + 1 + (int(possible) if direct else 2 * rows + 1))
     _fill(keys, axes, extents, direct, table)
     return table
 
@@ -142,7 +143,22 @@ def _find(keys: Ints, table: Ints, probes: Ints, groups: Ints) -> int:
     return matches
 
 
-@compiled_for("(i8[::1], i8[::1], i8[::1], i8[::1])")
+@compiled_for("(i8[:, ::1], i8[::1], i8[:, ::1], f8, i8)", allocates=True)
+def _join(keys: Ints, table: Ints, probes: Ints, enough: float, most: int) -> tuple[int, Ints, Ints]:
+    """Count the pairs, and list them unless there are over `most`."""
+    groups, counts = ints(probes.shape[1]), _counts(table, keys.shape[1])
+    count = listed = _find(keys, table, probes, groups)
+    if count > min(enough, most):
+        listed = used = 0
+        while listed < enough and count <= most:
+            listed, used = listed + counts[groups[used]], used + 1
+        groups = groups[:used]
+    origins, rows = ints(listed), ints(listed)
+    _expand(groups, table, origins, rows)
+    return count, origins, rows
+
+
+@called
 def _expand(groups: Ints, following: Ints, probes: Ints, rows: Ints) -> None:
     pair = 0
     for probe in range(len(groups)):
@@ -153,19 +169,36 @@ def _expand(groups: Ints, following: Ints, probes: Ints, rows: Ints) -> None:
             row = following[unsigned(row)]
 
 
-@compiled_for("(f8[::1], f8[::1], i8[::1], i8[::1], f8[::1], f8[::1], i8[::1], i8[::1], i8[::1])")
-def _in_range(
+@compiled_for("(f8[::1], f8[::1], i8[::1], i8[::1], i8[::1], f8[::1], f8[::1], b1, b1, i8)", allocates=True)
+def _range_join(
     lows: Floats,
     highs: Floats,
     starts: Ints,
+    order: Ints,
     instance: Ints,
     ceilings: Floats,
     floors: Floats,
-    higher: Ints,
-    probes: Ints,
-    rows: Ints,
-) -> int:
+    below: bool,
+    above: bool,
+    most: int,
+) -> tuple[int, Ints, Ints]:
+    """Count the pairs, and list them unless there are over `most`."""
+    members = floats(len(order)), floats(len(order)), starts, order, ints(len(order))
+    for k in range(len(order)):
+        members[0][k], members[1][k] = lows[order[k]], highs[order[k]]
+    limits, probes, rows = (instance, ceilings, floors, below, above), ints(0), ints(0)
+    count = _in_range(members, limits, most, probes, rows)
+    if count <= most:
+        probes, rows = ints(count), ints(count)
+        _in_range(members, limits, most, probes, rows)
+    return count, probes, rows
+
+
+@called
+def _in_range(members: tuple, limits: tuple, most: int, probes: Ints, rows: Ints) -> int:
     """Count the pairs, and list them if there is room."""
+    lows, highs, starts, order, higher = members
+    instance, ceilings, floors, below, above = limits
     for k in range(len(starts) - 1):
         for row in range(starts[k], starts[k + 1]):
             earlier = row - 1
@@ -175,19 +208,20 @@ def _in_range(
     pairs = 0
     for probe in range(len(instance) - 1, -1, -1):
         first = row = starts[instance[probe]]
-        end = starts[instance[probe] + 1]
+        end, ceiling, floor = starts[instance[probe] + 1], ceilings[probe], floors[probe]
         while row < end:
             middle = (row + end) >> 1
-            row, end = (middle + 1, end) if lows[middle] <= ceilings[probe] else (row, middle)
+            fits = lows[middle] < ceiling if below else lows[middle] <= ceiling
+            row, end = (middle + 1, end) if fits else (row, middle)
         row -= 1
         while row >= first:
-            if highs[row] < floors[probe]:
+            if not (highs[row] > floor if above else highs[row] >= floor):
                 row = higher[row]
                 continue
             pairs += 1
             if len(rows):
-                probes[-pairs], rows[-pairs] = probe, row
+                probes[-pairs], rows[-pairs] = probe, order[row]
             row -= 1
-        if pairs > MAX_BINDINGS:
+        if pairs > most:
             break
     return pairs

@@ -208,3 +208,11 @@ def test_a_long_list_is_read_whole():
     scores = np.random.default_rng(0).normal(size=70_000).tolist()
     instance = FREE_CHOICE.instance({"Item": len(scores), "p": list(enumerate(scores))[::-1]})
     assert instance.tables["p"].values.tolist() == scores
+
+
+@pytest.mark.parametrize("far", [[], [999_999]])
+def test_shuffled_rows_are_sorted_however_uneven_their_keys(far):
+    spec = cclm.parse("set S\npotential p[S]\nvar x over p\nmaximize p @ x")
+    members = [*np.random.default_rng(0).permutation(200).tolist(), *far]
+    table = spec.instance({"S": 10**6, "p": [[k, k / 2] for k in members]}).tables["p"]
+    assert table.keys.ravel().tolist() == sorted(members) == (2 * table.values).tolist()

@@ -94,6 +94,14 @@ def test_a_trial_changes_no_answer(monkeypatch):
     assert spec.solve(spans(20)) == expected
 
 
+def test_rows_past_the_trial_change_no_answer(monkeypatch):
+    rules = "".join(f"    for s in Span: x[s] + (x[s + {k}] and x[s + 1]) <= 1\n" for k in range(2, 7))
+    spec = cclm.parse(SPANS + rules)
+    expected = spec.solve(spans(20))
+    monkeypatch.setattr(grounding, "TRIAL_BINDINGS", 30)
+    assert spec.solve(spans(20)) == expected
+
+
 def test_an_endless_time_limit_is_none():
     spec = cclm.parse("""
 set Node
@@ -121,7 +129,7 @@ constraint fits:
 
     def counted(*arguments):
         done = search(*arguments)
-        pivots.append(arguments[5][arguments[-1] : done].sum())
+        pivots.append(arguments[3][arguments[-1] : done].sum())
         return done
 
     monkeypatch.setattr(branch_and_bound, "_search", counted)

@@ -2,6 +2,7 @@ import itertools
 import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -215,3 +216,19 @@ constraint c penalty 1:
 """)
     assert len(Grounding(spec.plan, [spec.instance({"I": 9})], {}).program.scores) == 1 + 9 + 3
     assert len(spec.solve({"I": 9})["x"]) == 2
+
+
+@pytest.mark.parametrize("below", ["<", "<="])
+@pytest.mark.parametrize("above", [">", ">="])
+def test_a_range_join_keeps_just_the_pairs_that_pass_its_tests(below, above):
+    test = f"t.start {below} s.end and t.end {above} s.start"
+    spec = cclm.parse(
+        "set Span(start: int, end: int)\nvar x[Span, Span]\n"
+        f"maximize sum(2 * x[s, t] for s in Span, t in Span if {test})"
+        " - sum(x[s, t] for s in Span, t in Span)"
+    )
+    spans = [SimpleNamespace(start=a, end=b) for a in range(4) for b in range(a, 5)][::-1]
+    expected = [
+        (i, j) for i, s in enumerate(spans) for j, t in enumerate(spans) if eval(test, {"s": s, "t": t})
+    ]
+    assert spec.solve({"Span": list(map(vars, spans))})["x"] == expected
