@@ -1,1 +1,1 @@
-"""From a checked specification and instances to one sparse 0-1 program."""
+"""From a checked specification and instances to one sparse integer program."""

@@ -1,1 +1,1 @@
-"""The 0-1 integer linear program (ILP) and its reductions: presolve, components, cliques, cutting planes."""
+"""The integer linear program (ILP) and its reductions: presolve, components, cliques, cutting planes."""
