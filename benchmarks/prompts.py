@@ -87,11 +87,11 @@ def speed(name, questions, answers):
     list(model.score(questions[:1], answers))
     tokenizer, network = load(name, model.head)  # the peer's copy, as transformers runs it
     one_at_a_time(tokenizer, network.float(), questions[:1], answers)
-    began, scores = time.process_time(), np.zeros((len(questions), len(answers)))
+    began, scores = time.perf_counter(), np.zeros((len(questions), len(answers)))
     for numbers, rows in model.score(questions, answers):
         scores[numbers] = rows
-    middle, expected = time.process_time(), one_at_a_time(tokenizer, network, questions, answers)
-    ratio = (time.process_time() - middle) / (middle - began)
+    middle, expected = time.perf_counter(), one_at_a_time(tokenizer, network, questions, answers)
+    ratio = (time.perf_counter() - middle) / (middle - began)
     print(
         f"{name}, {len(questions)} questions: {ratio:.2f} times as fast, "
         f"within {abs(scores - expected).max():.0e}"

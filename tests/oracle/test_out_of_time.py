@@ -87,7 +87,7 @@ def test_clusters_are_repaired_from_the_relaxed_answer():
     same = planted @ planted.T
     scores = np.triu(np.where(same, 1, -1) + rng.normal(size=same.shape), 1)
     spec = cclm.parse(graphs.HEAD + graphs.RULES[graphs.best_partition])
-    with giving_up(after=1):
+    with giving_up(after=0):  # the first round has no rows yet, so it needs no solver
         answer = spec.solve({"Node": 60, "score": scores}, time_limit=600)
     assert answer.status == "feasible"
     assert answer.bound > answer.objective > 0.6 * scores[same].sum()
