@@ -10,6 +10,7 @@ import functools
 import gzip
 import io
 import logging
+import os
 import shutil
 import sys
 import tempfile
@@ -20,6 +21,8 @@ from pathlib import Path
 import atheris
 import orjson
 import xlsxwriter
+
+os.environ["NUMBA_DISABLE_JIT"] = "1"  # numba cannot compile instrumented code
 
 with atheris.instrument_imports(include=["cclm"]):
     import cclm
