@@ -15,6 +15,10 @@ from cclm.text import COLOUR, EXPRESSION, Paths, SpanBatch, TokenBatch, code, ha
 
 def token_features(cases: Sequence[Case]) -> tuple[sparse.csr_array, np.ndarray]:
     t = TokenBatch([case.example for case in cases])
+    return token_matrix(t), t.lengths
+
+
+def token_matrix(t: TokenBatch) -> sparse.csr_array:
     at = t.all
     left, right, head = t.beside(at, -1), t.beside(at, 1), t.head[at]
     subject, object_, clause = (
@@ -51,7 +55,7 @@ def token_features(cases: Sequence[Case]) -> tuple[sparse.csr_array, np.ndarray]
         "branch": (t.dep[branch], opens, closes, governor < at),
         "branch dep": (t.dep[branch], t.dep[at], np.minimum(steps, 3)),
     }
-    return hashed(templates), t.lengths
+    return hashed(templates)
 
 
 def governors(t: TokenBatch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

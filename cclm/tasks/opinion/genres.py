@@ -12,7 +12,7 @@ from scipy import sparse
 
 from cclm.cases import Case
 from cclm.potentials import Classifier, span_batch
-from cclm.tasks.opinion.features import gaps, link_features, scale, span_features, token_features
+from cclm.tasks.opinion.features import gaps, link_features, scale, span_features, token_matrix
 from cclm.tasks.opinion.polarity import negated, valence
 from cclm.tasks.opinion.stacking import link_evidence, span_evidence
 from cclm.text import EXPRESSION, THING, Paths, TokenBatch, boolean, code, hashed
@@ -66,19 +66,18 @@ def wide_token_features(cases: Sequence[Case]) -> tuple[sparse.csr_array, np.nda
         "negated": (negated(t)[at], t.kind[at], t.pos[at]),
         "word pair": (t.lemma[t.beside(at, -1)], t.lemma[at]),
     }
-    matrix, lengths = token_features(cases)
-    return _by_genre(boolean(matrix + hashed(templates)), cases, lengths), lengths
+    return _by_genre(boolean(token_matrix(t) + hashed(templates)), cases, t.lengths), t.lengths
 
 
 def wide_span_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.csr_array:
     s, label = span_batch(cases).select(keys), np.concatenate(keys)[:, 1]
     t, head = s.tokens, s.head
-    loaded = abs(valence(t))
+    loaded, modifier = abs(valence(t)), t.child("amod")[head]
     templates = {
         "loaded head": (t.pos[head], loaded[head], t.family[s.cue] == EXPRESSION),
         "family": (t.dep[head], t.family[head]),
         "loaded": (np.minimum(s.total(loaded), 2), scale(s.length)),
-        "modifier": (t.kind[t.child("amod")[head]], t.child("amod")[head] < s.start),
+        "modifier": (t.kind[modifier], modifier < s.start),
         "predicate": (t.kind[t.child("acomp", "attr")[t.head[head]]], t.dep[head]),
     }
     more = hashed({name: (label, *parts) for name, parts in templates.items()})
