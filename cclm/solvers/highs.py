@@ -16,7 +16,7 @@ from cclm.solvers.outcome import FEASIBLE, GAP, INFEASIBLE, OPTIMAL, UNKNOWN, is
 EXACT = {"mip_rel_gap": 0.0, "mip_abs_gap": GAP}
 _LONGEST_ROW = 20_000  # on a longer one, a single pivot of HiGHS's simplex can outlast the time limit
 _CUTTING_SECONDS = 1e-4  # for each entry of the matrix: the longest that we have seen a round take
-_WIDE = 10  # columns for a row: beyond it, HiGHS's presolve takes longer than its simplex on a linear program
+_WIDE = 10  # columns for a row: on a wider linear program, we have not seen HiGHS's presolve pay for itself
 # A vertex has no more columns between their bounds than there are rows, so a core is a little larger.
 _CORE_FOR_A_ROW, _CORE_MARGIN, _CORE_NODES = 1.5, 500, 200
 
