@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cclm.compiler.database import Database
-from cclm.compiler.frames import INSTANCE, Frame
+from cclm.compiler.environment import INSTANCE, Environment
 from cclm.compiler.inputs import Inputs
 from cclm.compiler.logic import free_locals
 from cclm.language.typed import Loop, Statement
@@ -23,7 +23,7 @@ def plan_count(inputs: Inputs, statement: Statement) -> Callable[[Database], int
     conditioned = inputs.loops(loops, None)
 
     def count(database: Database) -> int:
-        root, counts = Frame(database), np.ones(len(database.instances), object)
+        root, counts = Environment(database), np.ones(len(database.instances), object)
         for enter in factors:
             counts *= np.bincount(enter(root)[INSTANCE], minlength=len(counts)).astype(object)
         # Where a clause is empty the conditions are never read, and reading them might be an error.

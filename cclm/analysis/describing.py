@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cclm.compiler.frames import slot
+from cclm.compiler.environment import slot
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.provenance import Provenance, loop_variables
 from cclm.ilp.domains import Values
@@ -78,11 +78,11 @@ def describe(provenance: Provenance, statements: Ints) -> list[GroundStatement]:
     """These statements, in the order of the file."""
     database, found = provenance.grounding.database, []
     for number, at in zip(statements, provenance.group_of(statements)):
-        constraint, statement, frame, *_ = provenance.groups[at]
+        constraint, statement, env, *_ = provenance.groups[at]
         instance, binding = database.instances[provenance.instance[number]], [number - provenance.starts[at]]
         bindings, words = {}, {}
         for local in loop_variables(statement):
-            (bindings[local.name],) = database.spell(frame[slot(local)][binding], local.set)
+            (bindings[local.name],) = database.spell(env[slot(local)][binding], local.set)
             if (text := words_of(instance, local.set, bindings[local.name])) is not None:
                 words[local.name] = text
         place = statement.place

@@ -13,7 +13,7 @@ from cclm.analysis.iis import find_iis
 from cclm.analysis.overrulings import MAX_LISTED, overrulings_of
 from cclm.analysis.shares import shares_of
 from cclm.analysis.traps import ZeroRows
-from cclm.compiler.frames import Frame
+from cclm.compiler.environment import Environment
 from cclm.compiler.plan import Grounded, Plan
 from cclm.compiler.provenance import Provenance
 from cclm.errors import Error, naming
@@ -159,7 +159,7 @@ def _absent(problem: Problem, formula: typed.Expr) -> list[str]:
         if not (isinstance(node, typed.Access) and node.table.kind == "var"):
             continue
         key = [part for index in node.key if (part := _constant(index)) is not None]
-        if len(key) == len(node.key) and problem.plan.inputs.rows(node)(Frame(problem.database))[0] < 0:
+        if len(key) == len(node.key) and problem.plan.inputs.rows(node)(Environment(problem.database))[0] < 0:
             words: list[str | None] = [None] * len(key)
             for k, (axis, part) in enumerate(zip(node.table.axes, key)):
                 if isinstance(part, int) and 0 <= part < instance.sizes[axis.name]:

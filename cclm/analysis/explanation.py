@@ -9,7 +9,7 @@ from cclm.analysis.describing import Decision, GroundStatement
 from cclm.analysis.overrulings import Overruling
 from cclm.analysis.shares import Share
 from cclm.instances.answer import Answer
-from cclm.language.problems import counted
+from cclm.language.diagnostics import counted
 from cclm.support.display import Block, Item, Report, figure, table
 
 SHOWN = 20  # of a list that may be long

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from cclm.compiler.frames import slot
+from cclm.compiler.environment import slot
 from cclm.compiler.plan import Grounded
 from cclm.compiler.provenance import loop_variables
 from cclm.inference.problem import Problem
@@ -61,7 +61,7 @@ def row_names(problem: Problem) -> list[str]:
     for block in problem.builder.blocks:
         if block.defines is None:
             group = owners[id(block)]
-            names += _statement_names(problem, group, block.frame.within(group.frame)[block.bindings])
+            names += _statement_names(problem, group, block.env.within(group.env)[block.bindings])
         else:
             names += [f"cclm.define({column})" for column in (block.defines >> 1).tolist()]
     for group in problem.statements:
@@ -76,7 +76,7 @@ def _stem(group: Grounded) -> str:
 
 def _statement_names(problem: Problem, group: Grounded, bindings: Ints) -> Iterator[str]:
     spelled = [
-        problem.database.spell(group.frame[slot(local)][bindings], local.set)
+        problem.database.spell(group.env[slot(local)][bindings], local.set)
         for local in loop_variables(group.statement)
     ]
     stem = _stem(group)

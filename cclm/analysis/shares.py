@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from cclm.compiler.builder import Builder
-from cclm.compiler.frames import Frame
+from cclm.compiler.environment import Environment
 from cclm.ilp.domains import Values
 from cclm.ilp.program import truth_of
 from cclm.ilp.terms import Terms
@@ -45,7 +45,9 @@ def shares_of(problem: Problem, values: Values) -> list[Share]:
     if objective := plan.checked.objective:
         for term in _terms(objective.value):
             with np.errstate(all="ignore"):
-                _, literals, weights = plan.lineariser.sum(term, objective.place)(Frame(database), builder)
+                _, literals, weights = plan.lineariser.sum(term, objective.place)(
+                    Environment(database), builder
+                )
             sums[_source(term)] += float(weights @ truth_of(builder.domains.lows)[literals])
     for group in problem.statements:
         if group.broken is not None:

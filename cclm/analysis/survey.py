@@ -6,7 +6,7 @@ from typing import Any
 
 from cclm.analysis.describing import GroundStatement
 from cclm.errors import did_you_mean
-from cclm.language.problems import counted
+from cclm.language.diagnostics import counted
 from cclm.support.display import Block, Item, Report, table
 
 EXAMPLES = 3  # for each line of the file

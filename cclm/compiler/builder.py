@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.compiler.frames import INSTANCE, Frame
+from cclm.compiler.environment import INSTANCE, Environment
 from cclm.errors import Error
 from cclm.ilp.domains import Domains
 from cclm.ilp.mixed import Comparison, Indicator, Maximum, Options
@@ -18,10 +18,10 @@ _MAX_MIXED_WEIGHT = 1e15  # HiGHS refuses more
 
 
 class Block(NamedTuple):
-    """Rows made together. Row `r` is for the binding `bindings[r]` of `frame`."""
+    """Rows made together. Row `r` is for the binding `bindings[r]` of `env`."""
 
     cut: Callable[[], tuple[Rows, Ints]]  # the rows and bindings, which solving never asks for
-    frame: Frame
+    env: Environment
     defines: Ints | None  # the literal that each row helps to define, where it only defines one
     deferred: Maximum | Indicator | None = None  # the columns that they define, if the rows are mixed
 
@@ -74,39 +74,39 @@ class Builder:
         self._domains = self.domains.followed_by(domains)
         return self.new_literals(instance)
 
-    def maximum(self, frame: Frame, options: Options, caps: Options | None = None) -> Ints:
+    def maximum(self, env: Environment, options: Options, caps: Options | None = None) -> Ints:
         """For each binding, a column that is the largest of its options."""
-        literals = self.new_numbers(frame[INSTANCE], options.domains(frame.size, self.domains))
-        self._defer(frame, Maximum(literals, frame[INSTANCE], options, caps))
+        literals = self.new_numbers(env[INSTANCE], options.domains(env.size, self.domains))
+        self._defer(env, Maximum(literals, env[INSTANCE], options, caps))
         return literals
 
-    def require(self, frame: Frame, inequality: Inequality, unless: Ints | None) -> None:
+    def require(self, env: Environment, inequality: Inequality, unless: Ints | None) -> None:
         """Add a row for each binding, which need not hold where the literal in `unless` is true."""
         if not self.keeps_rows:
             return
-        if self._domains and (split := self._split(frame, inequality)):
-            (comparison, inequality), unless = split, frame.full(FALSE) if unless is None else unless
+        if self._domains and (split := self._split(env, inequality)):
+            (comparison, inequality), unless = split, env.full(FALSE) if unless is None else unless
             rows, bindings = comparison.holding(unless)
-            self.blocks.append(Block(_nothing, frame, None).holding(_within_limit(rows, frame), bindings))
+            self.blocks.append(Block(_nothing, env, None).holding(_within_limit(rows, env), bindings))
             self.height += len(bindings)
             unless = np.where(comparison.mixed, TRUE, unless)
         first = self._store.count
-        self._store.add(inequality, unless, frame[INSTANCE], self.columns)
-        self._close_block(first, frame, None)
+        self._store.add(inequality, unless, env[INSTANCE], self.columns)
+        self._close_block(first, env, None)
 
-    def reify(self, frame: Frame, inequality: Inequality) -> Ints:
+    def reify(self, env: Environment, inequality: Inequality) -> Ints:
         """For each binding, a literal that is true exactly when an inequality holds."""
-        literals, done = np.full(frame.size, TRUE), None
-        if self._domains and (split := self._split(frame, inequality)):
+        literals, done = np.full(env.size, TRUE), None
+        if self._domains and (split := self._split(env, inequality)):
             comparison, inequality = split
             undecided, done = (
                 comparison.can_fail & comparison.can_hold,
                 np.where(comparison.mixed, TRUE, FALSE),
             )
             literals[comparison.can_fail] = FALSE
-            literals[undecided] = self.new_literals(frame[INSTANCE][undecided])
-            self._defer(frame, Indicator(literals[undecided], comparison, undecided))
-        rows, bindings = rows_of(inequality, done, frame[INSTANCE], self.columns)
+            literals[undecided] = self.new_literals(env[INSTANCE][undecided])
+            self._defer(env, Indicator(literals[undecided], comparison, undecided))
+        rows, bindings = rows_of(inequality, done, env[INSTANCE], self.columns)
         lengths, possible = np.diff(rows.starts), rows.bounds >= 0
         literals[bindings[~possible]] = FALSE
         single, compound = possible & (lengths == 1), possible & (lengths > 1)
@@ -116,7 +116,7 @@ class Builder:
         if self.keeps_rows:
             first = self._store.count
             self._store.add_reified(rows, bindings, new)
-            self._close_block(first, frame, new.repeat(2))
+            self._close_block(first, env, new.repeat(2))
         return literals
 
     def define(self, helpful: Bools) -> None:
@@ -126,32 +126,32 @@ class Builder:
         """
         domains = self.domains
         for k in reversed(range(len(self.blocks))):
-            rows, (_, frame, _, deferred) = self.blocks[k].rows, self.blocks[k]
+            rows, (_, env, _, deferred) = self.blocks[k].rows, self.blocks[k]
             if deferred:
                 own = deferred.literals
                 sides = deferred.rows(helpful[own], helpful[own ^ 1], domains, self.new_literals)
                 rows, owners = stack([rows for rows, _ in sides]), joined(owners for _, owners in sides)
-                self.blocks[k] = Block(_nothing, frame, own[owners], deferred).holding(
-                    _within_limit(rows, frame), owners
+                self.blocks[k] = Block(_nothing, env, own[owners], deferred).holding(
+                    _within_limit(rows, env), owners
                 )
             wanted = rows.literals ^ (rows.weights > 0)
             helpful[wanted[wanted < len(helpful)]] = True
 
-    def _split(self, frame: Frame, inequality: Inequality) -> tuple[Comparison, Inequality] | None:
+    def _split(self, env: Environment, inequality: Inequality) -> tuple[Comparison, Inequality] | None:
         """The inequality at the bindings where it has a numeric column, if any, and at the others."""
         sums, domains = inequality.sums, self.domains
         if not (numeric := domains.numeric[sums.literals >> 1]).any():
             return None
-        comparison = Comparison(inequality, frame[INSTANCE], domains)
+        comparison = Comparison(inequality, env[INSTANCE], domains)
         return comparison, inequality._replace(sums=sums.select(~numeric & ~comparison.mixed[sums.owners]))
 
-    def _defer(self, frame: Frame, deferred: Maximum | Indicator) -> None:
+    def _defer(self, env: Environment, deferred: Maximum | Indicator) -> None:
         if self.keeps_rows:
-            self.blocks.append(Block(_nothing, frame, NO_ROWS.literals, deferred))
+            self.blocks.append(Block(_nothing, env, NO_ROWS.literals, deferred))
 
-    def _close_block(self, first: int, frame: Frame, defines: Ints | None) -> None:
+    def _close_block(self, first: int, env: Environment, defines: Ints | None) -> None:
         store = self._store
-        self.blocks.append(Block(partial(store.between, first, store.count), frame, defines))
+        self.blocks.append(Block(partial(store.between, first, store.count), env, defines))
         self.height += store.count - first
 
 
@@ -159,9 +159,9 @@ def _nothing() -> tuple[Rows, Ints]:
     return NO_ROWS, NO_ROWS.literals
 
 
-def _within_limit(rows: Rows, frame: Frame) -> Rows:
+def _within_limit(rows: Rows, env: Environment) -> Rows:
     if np.abs(rows.weights).max(initial=0) >= _MAX_MIXED_WEIGHT:
-        instance = frame.database.instances[rows.instance[rows.owners()[np.abs(rows.weights).argmax()]]]
+        instance = env.database.instances[rows.instance[rows.owners()[np.abs(rows.weights).argmax()]]]
         raise Error(
             f"{instance.place}: a factor of a numeric variable, or the range of a sum of them, is past the "
             f"limit of {_MAX_MIXED_WEIGHT:g}; narrow the bounds"

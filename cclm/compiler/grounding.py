@@ -7,7 +7,7 @@ import numpy as np
 
 from cclm.compiler.builder import Builder
 from cclm.compiler.database import Database
-from cclm.compiler.frames import Frame
+from cclm.compiler.environment import Environment
 from cclm.compiler.plan import Grounded, Plan, StatementPlan
 from cclm.compiler.sources import Monomials, plan_polynomial
 from cclm.errors import Error
@@ -129,7 +129,7 @@ class Grounding:
                 self._try(waiting, root)
         return gains
 
-    def _expanded(self, expr: Expr, place: Place, root: Frame) -> list[Monomials]:
+    def _expanded(self, expr: Expr, place: Place, root: Environment) -> list[Monomials]:
         return plan_polynomial(self.plan.lineariser, expr, place, self.sources)(root, self.builder)
 
     def _penalties(self, constraint: Constraint, broken: Terms) -> list[Monomials]:
@@ -139,7 +139,7 @@ class Grounding:
             amounts = self._expanded(constraint.penalty, constraint.place, root)
         return [each.times(amount, root.size) for amount in amounts]
 
-    def _try(self, statements: Sequence[StatementPlan], root: Frame) -> None:
+    def _try(self, statements: Sequence[StatementPlan], root: Environment) -> None:
         """The rest of a trial, which keeps no rows and only looks for a loop that explodes."""
         memo, builder = self.database.memo, self.builder.for_trial()
         for statement in statements:
@@ -155,7 +155,7 @@ class Grounding:
             f"{self.database.instances[0].place}: {report(place, f'a loop in {culprit} {error}')}"
         )
 
-    def _ground(self, statement: StatementPlan, root: Frame, builder: Builder) -> Grounded:
+    def _ground(self, statement: StatementPlan, root: Environment, builder: Builder) -> Grounded:
         try:
             return statement.ground(root, builder)
         except TooLarge as error:
@@ -197,15 +197,15 @@ class Grounding:
 
 
 class _Root:
-    """Opens the frame that loops start from. Overflow is reported later, where a number reaches a row."""
+    """Opens the root environment. Overflow is reported later, where a number reaches a row."""
 
     def __init__(self, database: Database, truth: Bools | None) -> None:
         self._database, self._truth, self._quiet = database, truth, np.errstate(all="ignore")
 
-    def __enter__(self) -> Frame:
+    def __enter__(self) -> Environment:
         self._database.truth = self._truth
         self._quiet.__enter__()
-        return Frame(self._database)
+        return Environment(self._database)
 
     def __exit__(self, *_: object) -> None:
         self._database.truth = None
@@ -213,7 +213,7 @@ class _Root:
         self._quiet.__exit__(None, None, None)
 
 
-def _masks(place: Place, root: Frame, builder: Builder) -> Grounded:
+def _masks(place: Place, root: Environment, builder: Builder) -> Grounded:
     """The rows by which masked scores forbid decisions, as one statement that analyses can name."""
     statement = Statement((), Number(1), place, "a masked score forbids its decision")
     return Grounded(

@@ -1,4 +1,4 @@
-"""Plans loops, and expressions that read only the input, as functions of a frame."""
+"""Plans loops, and expressions that read only the input, as functions of an environment."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache, reduce
@@ -8,7 +8,7 @@ import numpy as np
 
 from cclm.compiler import logic
 from cclm.compiler.database import BothWays, Facts
-from cclm.compiler.frames import INSTANCE, Frame, slot
+from cclm.compiler.environment import INSTANCE, Environment, slot
 from cclm.compiler.loops import Filter, Join, RangeJoin, Step, plan_loops
 from cclm.compiler.sparsity import stored_in
 from cclm.language import typed
@@ -16,8 +16,8 @@ from cclm.language.typed import Access, Aggregate, Expr, Field, Has, Local, Loop
 from cclm.support.arrays import Ints, totals
 from cclm.support.joins import range_join
 
-Reader = Callable[[Frame], Any]  # gives an array with a value for each binding, or one value for all
-Enter = Callable[[Frame], Frame]
+Reader = Callable[[Environment], Any]  # gives an array with a value for each binding, or one value for all
+Enter = Callable[[Environment], Environment]
 
 _ARITHMETIC = {"+": np.add, "*": np.multiply, "min": np.minimum, "max": np.maximum}
 _UNARY = {"neg": np.negative, "abs": np.abs}
@@ -41,26 +41,26 @@ class Inputs:
         """The value of `expr`: a member is its position, and a symbol is its code."""
         match expr:
             case typed.Number(value):
-                return lambda frame: float(value)
+                return lambda env: float(value)
             case typed.Param(name):
-                return lambda frame: frame.database.params[name]
+                return lambda env: env.database.params[name]
             case typed.Symbol(name):
                 code = self.facts.code(name)
-                return lambda frame: code
+                return lambda env: code
             case Local(set=members):
                 name = slot(expr)
                 if members.given:
-                    return lambda frame: frame.database.positions[members.name][frame[name]]
-                return lambda frame: frame[name]
+                    return lambda env: env.database.positions[members.name][env[name]]
+                return lambda env: env[name]
             case Field():
                 return self._field(expr)
             case typed.Rank(symbol, members):
                 ranks, codes = np.zeros(len(self.facts.symbols)), self.number(symbol)
                 ranks[self.facts.relations[members.name].keys[0]] = range(len(members.symbols or ()))
-                return lambda frame: ranks[codes(frame)]
+                return lambda env: ranks[codes(env)]
             case Access(table):
                 rows = self.rows(expr)
-                return lambda frame: frame.database.values[table.name][rows(frame)]
+                return lambda env: env.database.values[table.name][rows(env)]
             case Aggregate("sum", loop, body):
                 return self._total([loop], body, self.number(body))
             case Aggregate("min" | "max" as operator, loop, body):
@@ -69,24 +69,24 @@ class Inputs:
                 return self._log_or_exp(expr)
             case Operation(operator, (operand,)) if operator in _UNARY:
                 inner, unary = self.number(operand), _UNARY[operator]
-                return lambda frame: unary(inner(frame))
+                return lambda env: unary(inner(env))
             case Operation(operator, operands) if operator in _ARITHMETIC:
                 first, *rest = map(self.number, operands)
                 binary = _ARITHMETIC[operator]
-                return lambda frame: reduce(binary, [read(frame) for read in rest], first(frame) * 1.0)
+                return lambda env: reduce(binary, [read(env) for read in rest], first(env) * 1.0)
             case Operation("/", (dividend, _)):
                 above, below = self.number(dividend), self.divisor(expr)
-                return lambda frame: above(frame) / below(frame)
+                return lambda env: above(env) / below(env)
         holds = self.truth(expr)
-        return lambda frame: holds(frame) * 1.0
+        return lambda env: holds(env) * 1.0
 
     def divisor(self, division: Operation) -> Reader:
         read = self.number(division.operands[1])
 
-        def checked(frame: Frame) -> np.ndarray:
-            values = frame.full(read(frame))
+        def checked(env: Environment) -> np.ndarray:
+            values = env.full(read(env))
             if not values.all():
-                raise frame.error(int(np.argmax(values == 0)), division.place, "this divides by zero")
+                raise env.error(int(np.argmax(values == 0)), division.place, "this divides by zero")
             return values
 
         return checked
@@ -95,49 +95,49 @@ class Inputs:
         match expr:
             case Has():
                 rows = self.rows(expr)
-                return lambda frame: rows(frame) >= 0
+                return lambda env: rows(env) >= 0
             case Operation("not", (operand,)):
                 inner = self.truth(operand)
-                return lambda frame: np.logical_not(inner(frame))
+                return lambda env: np.logical_not(inner(env))
             case Operation(operator, (Local() as a, Local() as b)) if (
                 operator in _COMPARISONS and a.set == b.set
             ):
                 order, first, second = _COMPARISONS[operator], slot(a), slot(b)  # as their positions compare
-                return lambda frame: order(frame[first], frame[second])
+                return lambda env: order(env[first], env[second])
             case Operation(operator, operands) if operator in _COMPARISONS or operator == "<->":
                 left, right = map(self.truth if operator == "<->" else self.number, operands)
                 compare = _COMPARISONS.get(operator, np.equal)
-                return lambda frame: compare(left(frame), right(frame))
+                return lambda env: compare(left(env), right(env))
         if parts := logic.split(expr):
             connective, members = parts
             tests = [self._quantified(connective, member) for member in members]
             combine = np.logical_and if connective == "and" else np.logical_or
-            return lambda frame: reduce(combine, [test(frame) for test in tests])
+            return lambda env: reduce(combine, [test(env) for test in tests])
         read = self.number(expr)
-        return lambda frame: np.not_equal(read(frame), 0)
+        return lambda env: np.not_equal(read(env), 0)
 
     def _quantified(self, connective: str, member: logic.Member) -> Reader:
         if not member.loops:
             return self.truth(member.formula)
         decisive = member.formula if connective == "or" else logic.negate(member.formula)
         count = self._total(member.loops, decisive, self.truth(decisive))
-        return lambda frame: (count(frame) > 0) == (connective == "or")
+        return lambda env: (count(env) > 0) == (connective == "or")
 
     def _total(self, loops: Sequence[Loop], body: Expr, read: Reader) -> Reader:
         enter = self.loops(loops, body)
 
-        def total(frame: Frame) -> np.ndarray:
-            inner = enter(frame.in_full())  # conditions must be right, even in a trial
-            return totals(inner.within(frame), inner.full(read(inner)), frame.size)
+        def total(env: Environment) -> np.ndarray:
+            inner = enter(env.in_full())  # conditions must be right, even in a trial
+            return totals(inner.within(env), inner.full(read(inner)), env.size)
 
         return total
 
     def _extreme(self, pick: np.ufunc, loop: Loop, read: Reader) -> Reader:
         enter = self.loops([loop], None)
 
-        def extreme(frame: Frame) -> np.ndarray:
-            inner, found = enter(frame.in_full()), np.zeros(frame.size)
-            owners, values = inner.within(frame), inner.full(read(inner) * 1.0)
+        def extreme(env: Environment) -> np.ndarray:
+            inner, found = enter(env.in_full()), np.zeros(env.size)
+            owners, values = inner.within(env), inner.full(read(inner) * 1.0)
             found[owners] = values
             pick.at(found, owners, values)
             return found
@@ -148,13 +148,13 @@ class Inputs:
         """The log of 0 is a mask."""
         read, function = self.number(call.operands[0]), getattr(np, call.operator)
 
-        def checked(frame: Frame) -> np.ndarray:
-            given = frame.full(read(frame) * 1.0)
+        def checked(env: Environment) -> np.ndarray:
+            given = env.full(read(env) * 1.0)
             values = function(given)
             for binding in (~(values < np.inf)).nonzero()[0][:1]:
                 cause = f"this is the {call.operator} of {given[binding]:g}, which is no finite number"
-                raise frame.error(binding, call.place, cause)
-            frame.database.masked |= bool(np.isinf(values).any())
+                raise env.error(binding, call.place, cause)
+            env.database.masked |= bool(np.isinf(values).any())
             return values
 
         return checked
@@ -162,16 +162,16 @@ class Inputs:
     def _field(self, field: Field) -> Reader:
         index, name = self.index(field.member, field.set), (field.set.name, field.name)
         if not logic.may_fail(field):
-            return lambda frame: frame.database.fields[name][index(frame)]
+            return lambda env: env.database.fields[name][index(env)]
 
-        def checked(frame: Frame) -> np.ndarray:
-            members = index(frame)
+        def checked(env: Environment) -> np.ndarray:
+            members = index(env)
             if (members < 0).any():
                 cause = (
                     f"this reads '{field.name}' at a position outside {field.set.name}; guard it with an if"
                 )
-                raise frame.error(int(members.argmin()), field.place, cause)
-            return frame.database.fields[name][members]
+                raise env.error(int(members.argmin()), field.place, cause)
+            return env.database.fields[name][members]
 
         return checked
 
@@ -179,71 +179,71 @@ class Inputs:
         """`expr` as it is stored in a key, or -1 for a position outside the set."""
         if isinstance(expr, Local) and expr.set == axis:
             name = slot(expr)
-            return lambda frame: frame[name]
+            return lambda env: env[name]
         read = self.number(expr)
         if not axis.given:
             return read
 
-        def member(frame: Frame) -> Ints:
-            position, instance, database = read(frame), frame[INSTANCE], frame.database
+        def member(env: Environment) -> Ints:
+            position, instance, database = read(env), env[INSTANCE], env.database
             inside = (position >= 0) & (position < database.sizes[axis.name][instance]) & (position % 1 == 0)
             return np.where(inside, position + database.starts[axis.name][instance], -1).astype(np.int64)
 
         return member
 
     def _token(self, source: Hashable, key: tuple[Expr, ...]) -> int:
-        """The name under which a frame keeps the rows that it found for a key."""
+        """The name under which an environment keeps the rows that it found for a key."""
         return self._tokens.setdefault((source, key), len(self._tokens))
 
-    def rows(self, lookup: Access | Has) -> Callable[[Frame], Ints]:
+    def rows(self, lookup: Access | Has) -> Callable[[Environment], Ints]:
         """The row of each binding's key, or -1 where it is absent."""
         source = stored_in(lookup)
         token = self._token(source, lookup.key)
         axes, probes = self._probes(Join(source, lookup.table.axes, lookup.key))
 
-        def rows(frame: Frame) -> Ints:
-            if (found := frame.known.get(token)) is None and (found := frame.get(token)) is None:
-                relation = frame.database.relations[source]
-                found = frame.known[token] = relation.stored(relation.index(axes).find(probes(frame)))
+        def rows(env: Environment) -> Ints:
+            if (found := env.known.get(token)) is None and (found := env.get(token)) is None:
+                relation = env.database.relations[source]
+                found = env.known[token] = relation.stored(relation.index(axes).find(probes(env)))
             return found
 
         return rows
 
-    def _probes(self, join: Join) -> tuple[tuple[int, ...], Callable[[Frame], Ints]]:
+    def _probes(self, join: Join) -> tuple[tuple[int, ...], Callable[[Environment], Ints]]:
         """The axes that are known before a join, and their values at each binding."""
         known = [k for k, index in enumerate(join.key) if index not in join.binds]
         readers = [self.index(join.key[k], join.axes[k]) for k in known]
         stored = join.source.table if isinstance(join.source, BothWays) else join.source
         if stored not in self.facts.relations and not any(join.axes[k].given for k in known):
             known.append(len(join.key))
-            readers.append(lambda frame: frame[INSTANCE])
+            readers.append(lambda env: env[INSTANCE])
 
-        def probes(frame: Frame) -> Ints:
-            values = np.empty((len(readers), frame.size), np.int64)
+        def probes(env: Environment) -> Ints:
+            values = np.empty((len(readers), env.size), np.int64)
             for k, read in enumerate(readers):
-                values[k] = read(frame)
+                values[k] = read(env)
             return values
 
         return tuple(known), probes
 
     def loops(self, loops: Sequence[Loop], matters: Expr | None) -> Enter:
-        """From a frame to the bindings of `loops`, less some of those at which `matters` is 0."""
+        """From an environment to the bindings of `loops`, less some of those at which `matters` is 0."""
         steps = [self._step(step) for step in plan_loops(loops, matters)]
 
-        def enter(frame: Frame) -> Frame:
-            memo = frame.database.memo  # statements share their first steps
+        def enter(env: Environment) -> Environment:
+            memo = env.database.memo  # statements share their first steps
             for step in steps:
-                if (inner := memo.get((step, frame))) is None:
-                    inner = memo[step, frame] = step(frame)
-                frame = inner
-            return frame
+                if (inner := memo.get((step, env))) is None:
+                    inner = memo[step, env] = step(env)
+                env = inner
+            return env
 
-        return enter if steps else lambda frame: frame
+        return enter if steps else lambda env: env
 
     def _plan_step(self, step: Step) -> Enter:
         if isinstance(step, Filter):
             holds = self.truth(step.condition)
-            return lambda frame: frame.extend(frame.full(holds(frame)).nonzero()[0])
+            return lambda env: env.extend(env.full(holds(env)).nonzero()[0])
         return self._join(step) if isinstance(step, Join) else self._range_join(step)
 
     def _join(self, join: Join) -> Enter:
@@ -251,19 +251,19 @@ class Inputs:
         binds = [(slot(local), join.key.index(local)) for local in join.binds]
         scans, source, variable = axes == (len(join.key),), join.source, join.only_true
 
-        def enter(frame: Frame) -> Frame:
-            database = frame.database
+        def enter(env: Environment) -> Environment:
+            database = env.database
             if variable and (database.truth is not None or variable in database.pruned):
                 relation = database.possible(source, variable)
             else:
                 relation = database.relations[source]
-            if whole := scans and frame.parent is None:
+            if whole := scans and env.parent is None:
                 origin, rows = relation.scan()
-                inner = Frame(database, frame, origin, rows)
+                inner = Environment(database, env, origin, rows)
             else:
-                origin, rows = relation.index(axes).join(probes(frame), frame.enough)
-                inner = Frame(database, frame, origin)
-                database.cut_short |= len(rows) >= frame.enough
+                origin, rows = relation.index(axes).join(probes(env), env.enough)
+                inner = Environment(database, env, origin)
+                database.cut_short |= len(rows) >= env.enough
             for name, axis in binds:
                 inner.known[name] = relation.keys, axis, None if whole else rows
             inner.known[token] = relation.stored(rows)
@@ -276,13 +276,13 @@ class Inputs:
         everyone = self.loops([Loop((typed.Clause((join.local,), members),))], None)
         low, high, ceiling, floor = map(self.number, (join.low, join.high, join.ceiling, join.floor))
 
-        def enter(frame: Frame) -> Frame:
-            scan = everyone(Frame(frame.database))
+        def enter(env: Environment) -> Environment:
+            scan = everyone(Environment(env.database))
             lows, highs = scan.floats(low(scan)), scan.floats(high(scan))
-            order, starts = np.lexsort((lows, scan.origin)), frame.database.starts[members.name]
-            probes = frame[INSTANCE], frame.floats(ceiling(frame)), frame.floats(floor(frame))
+            order, starts = np.lexsort((lows, scan.origin)), env.database.starts[members.name]
+            probes = env[INSTANCE], env.floats(ceiling(env)), env.floats(floor(env))
             origin, rows = range_join(lows, highs, starts, order, *probes, join.strict)
-            inner = frame.extend(origin)
+            inner = env.extend(origin)
             inner.known[name] = rows
             return inner
 

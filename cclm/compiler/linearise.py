@@ -1,4 +1,4 @@
-"""Plans expressions that hold variables, as functions that turn a frame into terms, literals or rows."""
+"""Plans expressions that hold variables, as functions from an environment to terms, literals or rows."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
@@ -7,7 +7,7 @@ import numpy as np
 
 from cclm.compiler import logic
 from cclm.compiler.builder import Builder
-from cclm.compiler.frames import INSTANCE, Frame, once_per_frame, slot
+from cclm.compiler.environment import INSTANCE, Environment, once_per_environment, slot
 from cclm.compiler.inputs import Inputs, Reader
 from cclm.compiler.logic import Member, flatten, is_literal, negate, operation
 from cclm.compiler.normal_form import shape
@@ -32,10 +32,12 @@ from cclm.language.typed import (
 from cclm.support.arrays import Floats, Ints, ints
 from cclm.support.joins import Index
 
-Sum = Callable[[Frame, Builder], Terms]
-Literals = Callable[[Frame, Builder], Ints]
-Row = Callable[[Frame, Builder], Inequality]
-Require = Callable[[Frame, Builder, Ints | None], None]  # the literals that switch off each binding, if any
+Sum = Callable[[Environment, Builder], Terms]
+Literals = Callable[[Environment, Builder], Ints]
+Row = Callable[[Environment, Builder], Inequality]
+Require = Callable[
+    [Environment, Builder, Ints | None], None
+]  # the literals that switch off each binding, if any
 
 MAX_WEIGHT = 1e100
 TOLERANCE = 1e-9  # of a hard `<=`, `>=` or `==`
@@ -54,14 +56,14 @@ class Lineariser:
         """`expr` as a number. `place` is blamed if it overflows."""
         read = self._sum(expr)
 
-        def checked(frame: Frame, builder: Builder) -> Terms:
-            result = read(frame, builder)
+        def checked(env: Environment, builder: Builder) -> Terms:
+            result = read(env, builder)
             if np.count_nonzero(small := np.abs(result.weights) <= MAX_WEIGHT) < len(small):
                 binding = result.owners[small.argmin()]
                 cause = f"a number here is larger than the limit of {MAX_WEIGHT:g}"
-                if frame.database.masked and not np.isfinite(result.weights).all():
+                if env.database.masked and not np.isfinite(result.weights).all():
                     cause = "a masked score here multiplies no decision, or is subtracted from another"
-                raise frame.error(binding, place, cause)
+                raise env.error(binding, place, cause)
             return result
 
         return checked
@@ -69,15 +71,11 @@ class Lineariser:
     def _sum(self, expr: Expr, scale: float = 1.0) -> Sum:
         if not holds_variables(expr):
             number = self.inputs.number(expr)
-            return lambda frame, builder: Terms(
-                frame.within(frame), frame.full(TRUE), frame.full(number(frame) * scale)
-            )
+            return lambda env, builder: Terms(env.within(env), env.full(TRUE), env.full(number(env) * scale))
         match expr:
             case Operation(operator) | Aggregate(operator) if is_piecewise(expr):
                 columns, weight = self._piecewise(expr), -scale if operator == "min" else scale
-                return lambda frame, builder: Terms(
-                    frame.within(frame), columns(frame, builder), frame.full(weight)
-                )
+                return lambda env, builder: Terms(env.within(env), columns(env, builder), env.full(weight))
             case Operation("+", operands):
                 return _added([self._sum(operand, scale) for operand in operands])
             case Operation("neg", (operand,)):
@@ -99,45 +97,45 @@ class Lineariser:
         if isinstance(expr, Aggregate):
             enter, read = self.inputs.loops([expr.loop], None), plan(expr.body)
 
-            def columns(frame: Frame, builder: Builder) -> Ints:
-                inner = enter(frame)
-                options = mixed.Options(mixed.collected(read(inner, builder)), inner.within(frame))
-                return builder.maximum(frame, options)
+            def columns(env: Environment, builder: Builder) -> Ints:
+                inner = enter(env)
+                options = mixed.Options(mixed.collected(read(inner, builder)), inner.within(env))
+                return builder.maximum(env, options)
 
         elif expr.operator == "when":
             holds, read = self.literals(expr.operands[0]), plan(expr.operands[1])
 
-            def columns(frame: Frame, builder: Builder) -> Ints:
-                factors = holds(frame, builder), read(frame, builder)
-                return builder.maximum(frame, *mixed.product(*factors, builder.domains))
+            def columns(env: Environment, builder: Builder) -> Ints:
+                factors = holds(env, builder), read(env, builder)
+                return builder.maximum(env, *mixed.product(*factors, builder.domains))
 
         else:
             reads = list(map(plan, expr.operands))
 
-            def columns(frame: Frame, builder: Builder) -> Ints:
-                parts = [read(frame, builder) for read in reads]
+            def columns(env: Environment, builder: Builder) -> Ints:
+                parts = [read(env, builder) for read in reads]
                 if expr.operator == "abs":
                     parts += [mixed.negated(parts[0]), merge([])]
-                return builder.maximum(frame, mixed.side_by_side(parts, frame.size))
+                return builder.maximum(env, mixed.side_by_side(parts, env.size))
 
-        return once_per_frame(self._shared(columns, expr))
+        return once_per_environment(self._shared(columns, expr))
 
     def _counted(self, member: Member, weight: float) -> Sum:
         enter, literals = self.inputs.loops(*member), self.literals(member.formula)
 
-        def count(frame: Frame, builder: Builder) -> Terms:
-            inner = enter(frame)
-            return Terms(inner.within(frame), literals(inner, builder), inner.full(weight))
+        def count(env: Environment, builder: Builder) -> Terms:
+            inner = enter(env)
+            return Terms(inner.within(env), literals(inner, builder), inner.full(weight))
 
         return count
 
     def _over(self, loops: Sequence[Loop], matters: Expr, read: Sum) -> Sum:
         enter = self.inputs.loops(loops, matters)
 
-        def total(frame: Frame, builder: Builder) -> Terms:
-            inner = enter(frame)
+        def total(env: Environment, builder: Builder) -> Terms:
+            inner = enter(env)
             owners, literals, weights = read(inner, builder)
-            return Terms(inner.each(inner.within(frame), owners), literals, weights)
+            return Terms(inner.each(inner.within(env), owners), literals, weights)
 
         return total
 
@@ -148,22 +146,22 @@ class Lineariser:
         sign, read, may_be_negative = sign * turned, self._sum(formula), is_mixed(formula)
         literals = self.literals(formula) if isinstance(formula, Access) else None
 
-        def product(frame: Frame, builder: Builder) -> Terms:
+        def product(env: Environment, builder: Builder) -> Terms:
             scale: float | Floats = sign
             for factor in factors:
-                scale = scale * factor(frame)
+                scale = scale * factor(env)
             for divisor in divisors:
-                scale = scale / divisor(frame)
-            if literals and not frame.database.masked:  # as in `score @ chosen`
-                return Terms(frame.within(frame), literals(frame, builder), frame.full(scale))
-            terms = read(frame, builder)
+                scale = scale / divisor(env)
+            if literals and not env.database.masked:  # as in `score @ chosen`
+                return Terms(env.within(env), literals(env, builder), env.full(scale))
+            terms = read(env, builder)
             if type(scale) is np.ndarray:
-                scale = frame.each(scale, terms.owners)
-                if frame.database.masked and (masked := np.isnan(scale)).any():
+                scale = env.each(scale, terms.owners)
+                if env.database.masked and (masked := np.isnan(scale)).any():
                     forbidden = terms.select(masked)
-                    builder.require(frame, Inequality(forbidden, 0.0), None)
+                    builder.require(env, Inequality(forbidden, 0.0), None)
                     if may_be_negative:
-                        builder.require(frame, Inequality(mixed.negated(forbidden), 0.0), None)
+                        builder.require(env, Inequality(mixed.negated(forbidden), 0.0), None)
                     scale[masked] = 0.0
             return Terms(terms.owners, terms.literals, terms.weights * scale)
 
@@ -177,9 +175,9 @@ class Lineariser:
             isinstance(node, Operation | Aggregate) and node.operator in ("+", "sum") for node in walk(expr)
         )
 
-        def factor(frame: Frame) -> float | Floats:
-            values = read(frame)
-            if frame.database.masked and type(values) is np.ndarray:
+        def factor(env: Environment) -> float | Floats:
+            values = read(env)
+            if env.database.masked and type(values) is np.ndarray:
                 return np.where(values == -np.inf if may_reward else np.isinf(values), np.nan, values)
             return values
 
@@ -189,15 +187,15 @@ class Lineariser:
         """For each binding, a literal that is true exactly when `formula` is."""
         if not holds_variables(formula):
             holds = self.inputs.truth(formula)
-            return lambda frame, builder: frame.full(holds(frame)).astype(np.int64)
+            return lambda env, builder: env.full(holds(env)).astype(np.int64)
         match formula:
             case Access(table):
                 rows = self.inputs.rows(formula)
-                return lambda frame, builder: frame.database.literals[table.name][rows(frame)]
+                return lambda env, builder: env.database.literals[table.name][rows(env)]
             case Operation("not", (operand,)):
                 inner = self.literals(operand)
-                return lambda frame, builder: inner(frame, builder) ^ 1
-        return once_per_frame(self._shared(_reified(self._row(formula, exact=True)), formula))
+                return lambda env, builder: inner(env, builder) ^ 1
+        return once_per_environment(self._shared(_reified(self._row(formula, exact=True)), formula))
 
     def _shared(self, literals: Literals, formula: Expr) -> Literals:
         """A formula gets one column for the members that it reads, in whichever loops it stands."""
@@ -207,14 +205,14 @@ class Lineariser:
         names, token = [INSTANCE, *map(slot, read)], self._forms.setdefault(form, object())
         axes, nothing = np.arange(len(names)), (ints((len(names), 0)), ints(0))
 
-        def shared(frame: Frame, builder: Builder) -> Ints:
-            old_keys, old = frame.database.memo.get(token, nothing)
-            keys = np.concatenate([old_keys, [frame[name] for name in names]], axis=1)
+        def shared(env: Environment, builder: Builder) -> Ints:
+            old_keys, old = env.database.memo.get(token, nothing)
+            keys = np.concatenate([old_keys, [env[name] for name in names]], axis=1)
             groups = Index(keys, axes).find(keys)
             (firsts,) = (groups == np.arange(len(groups))).nonzero()
-            new, found = firsts[len(old) :], np.concatenate([old, ints(frame.size)])
-            found[new] = literals(frame if len(new) == frame.size else frame.extend(new - len(old)), builder)
-            frame.database.memo[token] = keys.take(firsts, axis=1), found[firsts]
+            new, found = firsts[len(old) :], np.concatenate([old, ints(env.size)])
+            found[new] = literals(env if len(new) == env.size else env.extend(new - len(old)), builder)
+            env.database.memo[token] = keys.take(firsts, axis=1), found[firsts]
             return found[groups[len(old) :]]
 
         return shared
@@ -235,7 +233,7 @@ class Lineariser:
     def _count(self, members: Sequence[Member], weight: float, bound: float) -> Row:
         """`weight * (the number of true members) <= bound`."""
         read = self._counts([(member, weight) for member in members])
-        return lambda frame, builder: Inequality(read(frame, builder), bound)
+        return lambda env, builder: Inequality(read(env, builder), bound)
 
     def _counts(self, weighted: Sequence[tuple[Member, float]]) -> Sum:
         """Members times whole numbers, as the terms of an `Inequality`."""
@@ -243,11 +241,11 @@ class Lineariser:
         weights = np.array([weight for _, weight in weighted])
         single = weights[:1] if len(set(weights)) == 1 else None
 
-        def counts(frame: Frame, builder: Builder) -> Terms:
+        def counts(env: Environment, builder: Builder) -> Terms:
             owners, literals = [], []
             for enter, read in plans:
-                inner = enter(frame)
-                owners.append(inner.within(frame))
+                inner = enter(env)
+                owners.append(inner.within(env))
                 literals.append(read(inner, builder))
             each = weights.repeat(list(map(len, owners))) if single is None else single
             if len(plans) == 1:
@@ -262,8 +260,8 @@ class Lineariser:
         difference = operation("+", smaller, operation("neg", larger))
         read, tolerance = self.sum(difference, place), 0.0 if exact else TOLERANCE
 
-        def row(frame: Frame, builder: Builder) -> Inequality:
-            return Inequality(read(frame, builder), 0.0, tolerance, strict)
+        def row(env: Environment, builder: Builder) -> Inequality:
+            return Inequality(read(env, builder), 0.0, tolerance, strict)
 
         terms = logic.summands(difference)
         limits = [
@@ -276,14 +274,14 @@ class Lineariser:
             return row
         counts = self._counts(counted)
 
-        def count(frame: Frame, builder: Builder) -> Inequality:
+        def count(env: Environment, builder: Builder) -> Inequality:
             """Most rows limit a count, and need no array of weights, no scaling and no check for overflow."""
             bound = 0.0
             for sign, limit in limits:
-                if (value := limit(frame)) % 1 or abs(value) > 2**32:
-                    return row(frame, builder)
+                if (value := limit(env)) % 1 or abs(value) > 2**32:
+                    return row(env, builder)
                 bound -= sign * value
-            return Inequality(counts(frame, builder), bound, tolerance, strict)
+            return Inequality(counts(env, builder), bound, tolerance, strict)
 
         return count
 
@@ -304,9 +302,9 @@ class Lineariser:
             # The other options switch the compound one off with a big-M, so it needs no column of its own.
             guard = self._any([member for member in options if member not in compound])
             rest = self.require(compound[0].formula, guarded=True)
-            return lambda frame, builder, _: rest(frame, builder, guard(frame, builder))
+            return lambda env, builder, _: rest(env, builder, guard(env, builder))
         row = self._row(formula, exact=guarded)
-        return lambda frame, builder, unless: builder.require(frame, row(frame, builder), unless)
+        return lambda env, builder, unless: builder.require(env, row(env, builder), unless)
 
     def _any(self, members: Sequence[Member]) -> Literals:
         if len(members) == 1 and not members[0].loops:
@@ -319,10 +317,10 @@ class Lineariser:
             for loops, member in members
         ]
 
-        def require(frame: Frame, builder: Builder, unless: Ints | None) -> None:
+        def require(env: Environment, builder: Builder, unless: Ints | None) -> None:
             for enter, each in plans:
-                inner = enter(frame)
-                each(inner, builder, None if unless is None else unless[inner.within(frame)])
+                inner = enter(env)
+                each(inner, builder, None if unless is None else unless[inner.within(env)])
 
         return require
 
@@ -353,8 +351,8 @@ def factors_of(product: Expr) -> tuple[float, list[Expr], list[Operation], Expr 
 
 
 def _reified(row: Row) -> Literals:
-    return lambda frame, builder: builder.reify(frame, row(frame, builder))
+    return lambda env, builder: builder.reify(env, row(env, builder))
 
 
 def _added(parts: Sequence[Sum]) -> Sum:
-    return lambda frame, builder: merge([part(frame, builder) for part in parts])
+    return lambda env, builder: merge([part(env, builder) for part in parts])

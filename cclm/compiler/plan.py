@@ -12,7 +12,7 @@ from cclm.compiler import logic
 from cclm.compiler.builder import Block, Builder
 from cclm.compiler.database import Database, Facts, Relation
 from cclm.compiler.dependence import Dependence
-from cclm.compiler.frames import INSTANCE, Frame, slot
+from cclm.compiler.environment import INSTANCE, Environment, slot
 from cclm.compiler.inputs import Inputs
 from cclm.compiler.linearise import Lineariser
 from cclm.compiler.loops import Join, plan_loops
@@ -42,11 +42,11 @@ MAX_DENSE_KEYS = 1_000_000  # of the variables that are over no table
 
 
 class Grounded(NamedTuple):
-    """One statement on a batch. `frame` holds those bindings of its loops at which it could fail."""
+    """One statement on a batch. `env` holds those bindings of its loops at which it could fail."""
 
     constraint: Constraint
     statement: Statement
-    frame: Frame
+    env: Environment
     blocks: list[Block]  # its rows, and those that define the columns which it was first to need
     broken: Terms | None = None  # if soft: each binding's literal of failing, weighted by the penalty
     graph: Graph | None = None  # if `acyclic`
@@ -56,7 +56,7 @@ class Grounded(NamedTuple):
 class StatementPlan:
     constraint: Constraint
     statement: Statement
-    ground: Callable[[Frame, Builder], Grounded]
+    ground: Callable[[Environment, Builder], Grounded]
     lazy: bool  # its rows are many and few will matter, so each is added once an answer breaks it
 
 
@@ -119,40 +119,38 @@ class Plan:
             for cost in self._costs:
                 cost(database)
 
-    def _columns(self, variable: typed.Table) -> Callable[[Frame, Builder], None]:
+    def _columns(self, variable: typed.Table) -> Callable[[Environment, Builder], None]:
         axes = [Local(f"axis {k}", axis) for k, axis in enumerate(variable.axes)]
         every_key = self.inputs.loops([logic.every_key_loop(variable, axes)], None)
         domains = self._domains(variable) if variable.numeric else None
 
-        def add_columns(root: Frame, builder: Builder) -> None:
+        def add_columns(root: Environment, builder: Builder) -> None:
             relations = root.database.relations
             if variable.over is None:
-                frame = every_key(root)
-                relations[variable.name] = Relation(
-                    np.array([*(frame[slot(a)] for a in axes), frame[INSTANCE]])
-                )
+                env = every_key(root)
+                relations[variable.name] = Relation(np.array([*(env[slot(a)] for a in axes), env[INSTANCE]]))
             instance = relations[variable.over or variable.name].keys[-1]
             new = builder.new_numbers(instance, domains(root)) if domains else builder.new_literals(instance)
             root.database.literals[variable.name] = np.concatenate([new, _ABSENT])
 
         return add_columns
 
-    def _domains(self, variable: typed.Table) -> Callable[[Frame], Domains]:
+    def _domains(self, variable: typed.Table) -> Callable[[Environment], Domains]:
         bounds, whole = self.checked.bounds[variable.name], variable.numeric == "int"
         ends = self.inputs.number(bounds.low), self.inputs.number(bounds.high)
 
-        def domains(root: Frame) -> Domains:
+        def domains(root: Environment) -> Domains:
             keys = root.database.relations[variable.over or variable.name].keys
-            frame = root.extend(keys[-1])
-            frame.known.update(zip(map(slot, bounds.key), keys))
-            given = np.array([frame.full(end(frame) * 1.0) for end in ends])
+            env = root.extend(keys[-1])
+            env.known.update(zip(map(slot, bounds.key), keys))
+            given = np.array([env.full(end(env) * 1.0) for end in ends])
             # 0.29 * 100 is a little under 29.
             lows, highs = (np.ceil(given[0] - 1e-9), np.floor(given[1] + 1e-9)) if whole else given
             for at in (~((lows >= -MAX_BOUND) & (lows <= highs) & (highs <= MAX_BOUND))).nonzero()[0][:1]:
                 key = [root.database.spell(part[[at]], axis)[0] for part, axis in zip(keys, variable.axes)]
                 where = f"at the key {key}, " * bool(key)
-                raise frame.error(at, bounds.place, f"{where}{bad_bounds(variable, *given[:, at])}")
-            return Domains(lows + 0.0, highs + 0.0, np.full(frame.size, INTEGER if whole else FLOAT))
+                raise env.error(at, bounds.place, f"{where}{bad_bounds(variable, *given[:, at])}")
+            return Domains(lows + 0.0, highs + 0.0, np.full(env.size, INTEGER if whole else FLOAT))
 
         return domains
 
@@ -167,15 +165,15 @@ class Plan:
             else:
                 broken = self._penalties(formula, constraint, constraint.penalty)
 
-        def ground(root: Frame, builder: Builder) -> Grounded:
-            frame, first = enter(root), len(builder.blocks)
+        def ground(root: Environment, builder: Builder) -> Grounded:
+            env, first = enter(root), len(builder.blocks)
             if isinstance(formula, typed.Acyclic):
-                return Grounded(constraint, statement, frame, [], graph=graph(frame, builder))
+                return Grounded(constraint, statement, env, [], graph=graph(env, builder))
             if constraint.penalty is not None:
-                penalties = broken(frame, builder)
-                return Grounded(constraint, statement, frame, builder.blocks[first:], penalties)
-            require(frame, builder, None)
-            return Grounded(constraint, statement, frame, builder.blocks[first:])
+                penalties = broken(env, builder)
+                return Grounded(constraint, statement, env, builder.blocks[first:], penalties)
+            require(env, builder, None)
+            return Grounded(constraint, statement, env, builder.blocks[first:])
 
         return StatementPlan(
             constraint, statement, ground, constraint.penalty is None and _is_lazy(statement)
@@ -183,33 +181,31 @@ class Plan:
 
     def _penalties(
         self, formula: Expr, constraint: Constraint, penalty: Expr
-    ) -> Callable[[Frame, Builder], Terms]:
+    ) -> Callable[[Environment, Builder], Terms]:
         holds, amount = self.lineariser.literals(formula), self.lineariser.sum(penalty, constraint.place)
 
         def cost(database: Database) -> float:
-            root = Frame(database)
+            root = Environment(database)
             (found, *_) = amount(root, Builder()).weights
             if found < 0:
                 raise root.error(0, constraint.place, f"with these params the penalty is negative: {found:g}")
             return found
 
-        def broken(frame: Frame, builder: Builder) -> Terms:
-            return Terms(
-                frame[INSTANCE], holds(frame, builder) ^ 1, np.full(frame.size, cost(frame.database))
-            )
+        def broken(env: Environment, builder: Builder) -> Terms:
+            return Terms(env[INSTANCE], holds(env, builder) ^ 1, np.full(env.size, cost(env.database)))
 
         self._costs.append(cost)
         return broken
 
-    def _graph(self, acyclic: typed.Acyclic) -> Callable[[Frame, Builder], Graph]:
+    def _graph(self, acyclic: typed.Acyclic) -> Callable[[Environment, Builder], Graph]:
         edge = acyclic.edge
         enter, literals = self.inputs.loops([acyclic.loop], edge), self.lineariser.literals(edge)
         tail, head = (self.inputs.index(edge.key[k], edge.table.axes[k]) for k in (0, -1))
 
-        def graph(frame: Frame, builder: Builder) -> Graph:
-            inner = enter(frame)
+        def graph(env: Environment, builder: Builder) -> Graph:
+            inner = enter(env)
             tails, heads = inner.full(tail(inner)), inner.full(head(inner))
-            return Graph(inner.within(frame), tails, heads, literals(inner, builder), inner[INSTANCE])
+            return Graph(inner.within(env), tails, heads, literals(inner, builder), inner[INSTANCE])
 
         return graph
 

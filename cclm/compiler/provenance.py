@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cclm.compiler.frames import INSTANCE
+from cclm.compiler.environment import INSTANCE
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Grounded
 from cclm.ilp.acyclic import Graph
@@ -28,9 +28,9 @@ class Provenance:
 
     def __init__(self, grounding: Grounding, groups: list[Grounded]) -> None:
         self.grounding, self.groups = grounding, groups
-        sizes = np.array([group.frame.size for group in groups], np.int64)
+        sizes = np.array([group.env.size for group in groups], np.int64)
         self.starts = starts_of(sizes)
-        self.instance = joined(group.frame[INSTANCE] for group in groups)
+        self.instance = joined(group.env[INSTANCE] for group in groups)
         self.soft = np.array([group.broken is not None for group in groups], bool).repeat(sizes)
         owned = [(rows, start + at) for start, group in zip(self.starts, groups) for rows, at in _rows(group)]
         self.rows, self.owners = stack([rows for rows, _ in owned]), joined(owners for _, owners in owned)
@@ -105,4 +105,4 @@ def _rows(group: Grounded) -> Iterator[tuple[Rows, Ints]]:
     for block in group.blocks:
         if block.defines is None:
             rows, bindings = block.cut()
-            yield rows, block.frame.within(group.frame)[bindings]
+            yield rows, block.env.within(group.env)[bindings]

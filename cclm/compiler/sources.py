@@ -7,7 +7,7 @@ import numpy as np
 
 from cclm.compiler.builder import Builder
 from cclm.compiler.dependence import source_of, sources_in
-from cclm.compiler.frames import Frame
+from cclm.compiler.environment import Environment
 from cclm.compiler.linearise import Lineariser, factors_of
 from cclm.errors import Error
 from cclm.ilp.program import TRUE
@@ -51,7 +51,7 @@ class Monomials(NamedTuple):
         return Monomials(terms, tuple(sources))
 
 
-Polynomial = Callable[[Frame, Builder], list[Monomials]]
+Polynomial = Callable[[Environment, Builder], list[Monomials]]
 
 
 def plan_polynomial(lineariser: Lineariser, expr: Expr, place: Place, names: Collection[str]) -> Polynomial:
@@ -62,12 +62,12 @@ def plan_polynomial(lineariser: Lineariser, expr: Expr, place: Place, names: Col
         match expr:
             case _ if sources_in(expr).isdisjoint(names):
                 read = lineariser.sum(expr, place)
-                return lambda frame, builder: [Monomials(read(frame, builder))]
+                return lambda env, builder: [Monomials(read(env, builder))]
             case Param() | Access():
                 return unknown(expr, 1)
             case Operation("+", operands):
                 parts = list(map(plan, operands))
-                return lambda frame, builder: [each for part in parts for each in part(frame, builder)]
+                return lambda env, builder: [each for part in parts for each in part(env, builder)]
             case Aggregate("sum", loop, body):
                 return _over(inputs.loops([loop], body), plan(body))
         sign, factors, divisions, formula = factors_of(expr)
@@ -88,17 +88,17 @@ def plan_polynomial(lineariser: Lineariser, expr: Expr, place: Place, names: Col
             return plan(Operation("/", (Number(1), divisor), division.place))
         refuse_zero, read = inputs.divisor(division), unknown(divisor, -1)
 
-        def inverse(frame: Frame, builder: Builder) -> list[Monomials]:
-            refuse_zero(frame)
-            return read(frame, builder)
+        def inverse(env: Environment, builder: Builder) -> list[Monomials]:
+            refuse_zero(env)
+            return read(env, builder)
 
         return inverse
 
     def unknown(node: Expr, power: int) -> Polynomial:
         name, rows = str(source_of(node)), inputs.rows(node) if isinstance(node, Access) else None
 
-        def read(frame: Frame, builder: Builder) -> list[Monomials]:
-            entries = rows(frame) if rows else np.zeros(frame.size, np.int64)
+        def read(env: Environment, builder: Builder) -> list[Monomials]:
+            entries = rows(env) if rows else np.zeros(env.size, np.int64)
             (present,) = (entries >= 0).nonzero()
             terms = Terms(present, np.full(len(present), TRUE), np.ones(len(present)))
             return [Monomials(terms, (Source(name, entries[present], power),))]
@@ -108,10 +108,10 @@ def plan_polynomial(lineariser: Lineariser, expr: Expr, place: Place, names: Col
     return plan(expr)
 
 
-def _over(enter: Callable[[Frame], Frame], body: Polynomial) -> Polynomial:
-    def total(frame: Frame, builder: Builder) -> list[Monomials]:
-        inner = enter(frame)
-        owners = inner.within(frame)
+def _over(enter: Callable[[Environment], Environment], body: Polynomial) -> Polynomial:
+    def total(env: Environment, builder: Builder) -> list[Monomials]:
+        inner = enter(env)
+        owners = inner.within(env)
         return [
             each._replace(terms=each.terms._replace(owners=owners[each.terms.owners]))
             for each in body(inner, builder)
@@ -123,13 +123,13 @@ def _over(enter: Callable[[Frame], Frame], body: Polynomial) -> Polynomial:
 def _product(sign: float, factors: list[Polynomial]) -> Polynomial:
     """Only the first factor may hold variables."""
 
-    def product(frame: Frame, builder: Builder) -> list[Monomials]:
-        found = [each.scaled(sign) for each in factors[0](frame, builder)]
+    def product(env: Environment, builder: Builder) -> list[Monomials]:
+        found = [each.scaled(sign) for each in factors[0](env, builder)]
         for factor in factors[1:]:
-            numbers = factor(frame, builder)
+            numbers = factor(env, builder)
             if len(found) * len(numbers) > MAX_MONOMIALS:
                 raise Error(f"multiplied out, the objective has over {MAX_MONOMIALS:,} kinds of term")
-            found = [each.times(number, frame.size) for each in found for number in numbers]
+            found = [each.times(number, env.size) for each in found for number in numbers]
         return found
 
     return product

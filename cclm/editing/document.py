@@ -5,8 +5,8 @@ from pathlib import Path
 
 from cclm.language import layout, syntax
 from cclm.language.checker import Checker
+from cclm.language.diagnostics import Diagnostic, SpecError
 from cclm.language.names import Names
-from cclm.language.problems import Problem, SpecError
 from cclm.language.reader import Reader
 from cclm.language.tokens import Token, scan, split_lines
 from cclm.language.typed import Place
@@ -29,7 +29,7 @@ class Document:
         self.name, self.path, self.lines = str(path or "<untitled>"), path, split_lines(text)
         self.reader = Reader()
         self.names = Names(Reader())  # none, should reading stop early
-        self._found: list[Problem] = []
+        self._found: list[Diagnostic] = []
         try:
             self.reader.read(text, self.name, path)
             checker = Checker(self.reader)
@@ -41,13 +41,13 @@ class Document:
     def place(self, line: int, column: int) -> Place:
         return Place(self.name, line, column, self.lines[line - 1] if line <= len(self.lines) else "")
 
-    def problems(self) -> Iterator[Problem]:
+    def diagnostics(self) -> Iterator[Diagnostic]:
         """Each at a place in this text: one in an inherited file stands on the `extends`."""
         for problem in self._found:
             if problem.place.file == self.name or not self.reader.extends:
                 yield problem
             else:
-                yield Problem(self.reader.extends, f"{problem.place}: {problem.cause}")
+                yield Diagnostic(self.reader.extends, f"{problem.place}: {problem.cause}")
 
     def definition(self, place: Place) -> Place | None:
         """Where the name at `place` is declared or bound."""

@@ -52,7 +52,7 @@ def _range(place: Place, end: int | None = None) -> types.Range:
 def _publish(uri: str) -> None:
     diagnostics = [
         types.Diagnostic(_range(one.place), one.cause, types.DiagnosticSeverity.Error, source="cclm")
-        for one in _document(uri).problems()
+        for one in _document(uri).diagnostics()
     ]
     server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, diagnostics))
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from cclm import files
 from cclm.language import layout
 from cclm.language.checker import Checker
+from cclm.language.diagnostics import Diagnostic, Refusal, SpecError, report
 from cclm.language.limits import MAX_BYTES
 from cclm.language.names import FindMember
 from cclm.language.parser import parse
-from cclm.language.problems import Problem, Refusal, SpecError, report
 from cclm.language.reader import Reader
 from cclm.language.tokens import split_lines
 from cclm.language.typed import Checked, Expr, Place
@@ -18,7 +18,7 @@ from cclm.support import bundled
 
 __all__ = [
     "Checked",
-    "Problem",
+    "Diagnostic",
     "SpecError",
     "check_file",
     "check_formula",
@@ -42,10 +42,10 @@ def check_file(name_or_path: str | Path) -> Checked:
     path = bundled.locate(name_or_path, "constraints")
     if path.suffix == ".toml":
         cause = "this is a recipe; give the .cclm file that it names as its spec"
-        raise SpecError([Problem(Place(str(path), 1, 1, ""), cause)])
+        raise SpecError([Diagnostic(Place(str(path), 1, 1, ""), cause)])
     checked = check_text(files.read_text(path, MAX_BYTES), str(path), path)
     if checked == Checked({}, {}, {}, None, {}):
-        raise SpecError([Problem(Place(str(path), 1, 1, ""), "this file declares nothing")])
+        raise SpecError([Diagnostic(Place(str(path), 1, 1, ""), "this file declares nothing")])
     return checked
 
 
@@ -77,14 +77,14 @@ def check_formula(
     `find_member` reads the names of one instance's members. Those in `member_names` need no quotes.
     """
     reader = Reader()
-    lines = layout.logical_lines(Reader(reader.problems).tokens(split_lines(text), name))
+    lines = layout.logical_lines(Reader(reader.diagnostics).tokens(split_lines(text), name))
     tokens = [token for line in lines for token in line]
     if not tokens:
-        raise reader.problems.last(Place(name, 1, 1, ""), "expected a formula, but this is empty")
+        raise reader.diagnostics.last(Place(name, 1, 1, ""), "expected a formula, but this is empty")
     try:
         formula = parse([*tokens, layout.line_end(tokens)], "formula")
     except Refusal as refusal:
-        raise reader.problems.last(refusal.place, refusal.cause) from None
+        raise reader.diagnostics.last(refusal.place, refusal.cause) from None
     reader.read(checked.source, "<specification>", None)
     checker = Checker(reader)
     checker.names.find_member, checker.names.member_names = find_member, member_names

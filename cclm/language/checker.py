@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
 from cclm.language import syntax, typed, values
+from cclm.language.diagnostics import Refusal
 from cclm.language.expressions import Expressions
 from cclm.language.inheritance import Declarations
 from cclm.language.limits import MAX_BOUND, MAX_DEPTH, MAX_TERMS, TOO_DEEP, TOO_MANY_TERMS
 from cclm.language.names import Names, shape
-from cclm.language.problems import Refusal
 from cclm.language.scope import Scope
 from cclm.language.values import Value
 
@@ -83,14 +83,14 @@ class Checker:
                 variable = names.tables.get(declaration.name.value)
                 if variable and (found := self._bounds(variable, declaration.domain)):
                     bounds[variable.name] = found
-        names.problems.raise_any()
+        names.diagnostics.raise_any()
         return typed.Checked(
             names.params, names.sets, names.tables, objective, constraints, source, (), bounds
         )
 
     def formula(self, formula: syntax.Formula) -> typed.Expr:
         found = self._whole(formula.expression, self._scope, values.as_formula)
-        self.names.problems.raise_any()
+        self.names.diagnostics.raise_any()
         return cast(typed.Expr, found)
 
     def _whole(self, node: syntax.Expression, scope: Scope, rule: Any) -> typed.Expr | None:
@@ -102,7 +102,7 @@ class Checker:
     def _count(self, value: Value, scope: Scope) -> None:
         self._terms += value.size
         if self._terms > MAX_TERMS or scope.depth + value.depth > MAX_DEPTH:
-            raise self.names.problems.last(
+            raise self.names.diagnostics.last(
                 value.place, TOO_MANY_TERMS if self._terms > MAX_TERMS else TOO_DEEP
             )
 

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
 from cclm.language import members, syntax, typed, values
+from cclm.language.diagnostics import Refusal, counted
 from cclm.language.limits import MAX_DEPTH, MAX_TERMS, TOO_DEEP, TOO_MANY_TERMS
 from cclm.language.names import AGGREGATES, FUNCTIONS, Names, shape
-from cclm.language.problems import Refusal, counted
 from cclm.language.scope import Scope
 from cclm.language.syntax import Expression, Node
 from cclm.language.tokens import Token
@@ -33,11 +33,11 @@ class Expressions:
         """The value of `node`, once it has passed `rule`."""
         self._visits += 1
         if self._visits > MAX_TERMS:
-            raise self.names.problems.last(scope.origin(node.place), TOO_MANY_TERMS)
+            raise self.names.diagnostics.last(scope.origin(node.place), TOO_MANY_TERMS)
         scope.depth += 1
         try:
             if scope.depth > MAX_DEPTH + 1:
-                raise self.names.problems.last(scope.origin(node.place), TOO_DEEP)
+                raise self.names.diagnostics.last(scope.origin(node.place), TOO_DEEP)
             form = node.form if isinstance(node, Node) else "leaf"
             value = getattr(self, f"_{form}")(node, scope)
             if value and self.names.find_member and not scope.calls and self._is_written(node, scope):
@@ -47,7 +47,7 @@ class Expressions:
                 )
             if value and (value.size > MAX_TERMS or value.depth > MAX_DEPTH):
                 cause = TOO_DEEP if value.depth > MAX_DEPTH else TOO_MANY_TERMS
-                raise self.names.problems.last(scope.origin(node.place), cause)
+                raise self.names.diagnostics.last(scope.origin(node.place), cause)
             return rule(value) if value and rule else value
         except Refusal as refusal:
             scope.refuse(refusal.place, refusal.cause)
@@ -76,7 +76,7 @@ class Expressions:
         scope = outer.inner(levels)
         if scope.depth > MAX_DEPTH:
             first = loop.clauses[0].source if loop.clauses else cast(Expression, loop.condition)
-            raise self.names.problems.last(scope.origin(first.place), TOO_DEEP)
+            raise self.names.diagnostics.last(scope.origin(first.place), TOO_DEEP)
         clauses = [scope.bind(clause) for clause in loop.clauses]
         tests = [self.check(loop.condition, scope, _as_condition)] if loop.condition else []
         if not all(clauses) or not all(tests):
@@ -282,7 +282,7 @@ class Expressions:
             )
         if call.value in (active := [token.value for token in scope.calls]):
             circle = " -> ".join([*active[active.index(call.value) :], call.value])
-            self.names.problems.add(call.place, f"a definition cannot use itself: {circle}")
+            self.names.diagnostics.add(call.place, f"a definition cannot use itself: {circle}")
             return None
         value = self.check(definition.body, scope.called(call, definition, arguments))
         return value and dataclasses.replace(value, place=call.place)

@@ -1,7 +1,7 @@
 """Says in the user's words why a token cannot stand where it does."""
 
 from cclm.errors import did_you_mean
-from cclm.language.problems import Refusal
+from cclm.language.diagnostics import Refusal
 from cclm.language.tokens import CLOSERS, LINKS, OPENERS, RESERVED, Token, open_brackets
 
 _FORMS = {

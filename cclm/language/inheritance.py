@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from cclm.errors import did_you_mean
 from cclm.language import syntax
-from cclm.language.problems import Problems, located
+from cclm.language.diagnostics import Diagnostics, located
 from cclm.language.tokens import Token
 from cclm.language.typed import Place
 
@@ -23,7 +23,7 @@ def _key(declaration: Kept) -> Key:
 class Declarations:
     """The declarations in force after each `add`, in the order in which their names first came."""
 
-    problems: Problems = field(default_factory=Problems)
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
     declarations: dict[Key, Kept] = field(default_factory=dict)
     dropped: dict[str, Place] = field(default_factory=dict)
     # Words of declarations that did not parse: they may be declared there, so their uses are not errors.
@@ -57,14 +57,14 @@ class Declarations:
         if not keys and token.value not in self.unparsed_words:
             names = [name for _, name in inherited]
             hint = did_you_mean(token.value, names) if inherited else "; 'drop' goes with 'extends'"
-            self.problems.add(token.place, f"no inherited declaration is called '{token.value}'{hint}")
+            self.diagnostics.add(token.place, f"no inherited declaration is called '{token.value}'{hint}")
 
     def _declare(self, declaration: Kept, written: str, own: set[Key]) -> None:
         key, place = _key(declaration), declaration.name.place
         if key in own:
             what = "the objective" if key[0] == "objective" else f"'{key[1]}'"
             earlier = located(self.declarations[key].name.place, place)
-            self.problems.add(place, f"{what} is already declared at {earlier}")
+            self.diagnostics.add(place, f"{what} is already declared at {earlier}")
         else:
             own.add(key)
             self.declarations[key], self._texts[key] = declaration, written

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-from cclm.language.problems import located
+from cclm.language.diagnostics import located
 from cclm.language.tokens import CLOSERS, LINKS, OPENERS, RESERVED, LineEnd, Token, error
 from cclm.language.typed import Place
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from cclm.errors import Error, did_you_mean
 from cclm.language import values
+from cclm.language.diagnostics import Refusal
 from cclm.language.limits import MAX_NAME
 from cclm.language.names import FIELD_TYPES, Names, not_in_set
-from cclm.language.problems import Refusal
 from cclm.language.typed import Access, Field, Local, Number, Place, Rank, Set, Symbol, Table
 from cclm.language.values import Value, built, described
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from cclm.errors import did_you_mean
 from cclm.language import syntax
+from cclm.language.diagnostics import counted, located
 from cclm.language.inheritance import Declarations
 from cclm.language.limits import MAX_AXES, MAX_NAME
-from cclm.language.problems import counted, located
 from cclm.language.tokens import Token
 from cclm.language.typed import Place, Set, Table
 
@@ -38,7 +38,7 @@ class Names:
     """Checks every declaration but for expressions. A faulty one is reported once, and left out."""
 
     def __init__(self, reader: Declarations) -> None:
-        self.problems, self._reader = reader.problems, reader
+        self.diagnostics, self._reader = reader.diagnostics, reader
         self.unparsed_words = reader.unparsed_words
         # Only a formula about one instance may name its members.
         self.find_member: FindMember | None = None
@@ -90,7 +90,7 @@ class Names:
 
     def _refuse(self, token: Token, wanted: str, candidates: Iterable[str]) -> None:
         if cause := self.misuse(token, wanted, candidates):
-            self.problems.add(token.place, cause)
+            self.diagnostics.add(token.place, cause)
 
     def _plain(self, declaration: syntax.Named) -> None:
         """Declare what refers to no other name."""
@@ -103,16 +103,18 @@ class Names:
             case syntax.GivenSet(fields=fields):
                 self.sets[name] = Set(name, None, {field.value: kind.value for field, kind in fields})
             case syntax.Definition() if name in FUNCTIONS and name not in _YIELDING:
-                self.problems.add(place, f"'{name}' is built in; give the definition another name")
+                self.diagnostics.add(place, f"'{name}' is built in; give the definition another name")
             case syntax.Definition():
                 self.definitions[name] = declaration
         if name in self.sets and name in FIELD_TYPES:
-            self.problems.add(place, f"'{name}' is a type of field; give the set another name")
+            self.diagnostics.add(place, f"'{name}' is a type of field; give the set another name")
         given = isinstance(declaration, syntax.GivenSet) or (
             isinstance(declaration, syntax.Table) and declaration.kind != "var" and declaration.facts is None
         )
         if given and name in _INSTANCE_KEYS:
-            self.problems.add(place, f"an instance has its own use for the key '{name}'; choose another name")
+            self.diagnostics.add(
+                place, f"an instance has its own use for the key '{name}'; choose another name"
+            )
 
     def _symbol_set(self, name: str, tokens: list[Token]) -> None:
         symbols: dict[str, None] = {}
@@ -120,14 +122,14 @@ class Names:
             symbol = token.value
             what, place = self.declared.setdefault(symbol, ("a symbol", token.place))
             if len(symbol) > MAX_NAME:
-                self.problems.add(
+                self.diagnostics.add(
                     token.place, f"this symbol is longer than the limit of {MAX_NAME} characters"
                 )
             elif symbol in symbols:
-                self.problems.add(token.place, f"'{symbol}' is in {name} twice")
+                self.diagnostics.add(token.place, f"'{symbol}' is in {name} twice")
             elif what != "a symbol":
                 where = located(place, token.place)
-                self.problems.add(
+                self.diagnostics.add(
                     token.place, f"'{symbol}' cannot be a symbol: it is {what}, declared at {where}"
                 )
             symbols[symbol] = None
@@ -137,12 +139,12 @@ class Names:
     def _field_types(self, declaration: syntax.GivenSet) -> None:
         for field, kind in declaration.fields:
             if self.fields.setdefault((declaration.name.value, field.value), field.place) != field.place:
-                self.problems.add(field.place, f"the field '{field.value}' is declared twice")
+                self.diagnostics.add(field.place, f"the field '{field.value}' is declared twice")
             self.note_use(kind)
             if kind.value not in FIELD_TYPES and kind.value not in self.sets:
                 cause = self.misuse(kind, "a set", [*FIELD_TYPES, *self.sets])
                 if cause:
-                    self.problems.add(kind.place, f"a field is int, float, bool, str or a set: {cause}")
+                    self.diagnostics.add(kind.place, f"a field is int, float, bool, str or a set: {cause}")
 
     def _table(self, declaration: syntax.Table) -> None:
         name = declaration.name.value
@@ -151,7 +153,7 @@ class Names:
             if axis.value not in self.sets:
                 self._refuse(axis, "a set", self.sets)
         if len(declaration.axes) > MAX_AXES:
-            self.problems.add(
+            self.diagnostics.add(
                 declaration.name.place, f"'{name}' has more than the limit of {MAX_AXES} indexes"
             )
         if not all(axis.value in self.sets for axis in declaration.axes):
@@ -165,7 +167,7 @@ class Names:
     def _numeric(self, domain: syntax.Domain | None) -> str | None:
         if domain and domain.kind.value not in NUMERIC_TYPES:
             cause = f"a numeric variable is int or float, not '{domain.kind.value}'"
-            self.problems.add(domain.kind.place, f"{cause}; a variable with no type is 0 or 1")
+            self.diagnostics.add(domain.kind.place, f"{cause}; a variable with no type is 0 or 1")
         return domain.kind.value if domain else None
 
     def _pair(self, table: syntax.Table) -> tuple[int, int] | None:
@@ -179,7 +181,9 @@ class Names:
         if len(pairs) == 1:
             return pairs[0]
         cause = "'symmetric' needs exactly two indexes in one set, as in alike[Paper, Paper]"
-        self.problems.add(table.symmetric.place, f"{cause}, but here {'more are' if pairs else 'none are'}")
+        self.diagnostics.add(
+            table.symmetric.place, f"{cause}, but here {'more are' if pairs else 'none are'}"
+        )
         return None
 
     def _facts(self, table: syntax.Table, declared: Table) -> dict[tuple[str, ...], float] | None:
@@ -190,23 +194,23 @@ class Names:
         for token, axis in zip(table.axes, axes):
             if axis.given:
                 cause = f"each instance gives {axis.name}, so it must give '{table.name.value}' too"
-                self.problems.add(token.place, f"{cause}; facts in the file are for sets of symbols")
+                self.diagnostics.add(token.place, f"{cause}; facts in the file are for sets of symbols")
                 return facts
         for tokens, value in table.facts:
             key = tuple(token.value for token in tokens)
             if len(key) != len(axes):
                 cause = f"a key of {shape(table.name.value, axes)} has {counted(len(axes), 'symbol')}"
-                self.problems.add(tokens[0].place, f"{cause}, not {len(key)}")
+                self.diagnostics.add(tokens[0].place, f"{cause}, not {len(key)}")
                 continue
             for token, axis in zip(tokens, axes):
                 self.note_use(token)
                 if token.value not in self.members[axis.name]:
-                    self.problems.add(token.place, not_in_set(token.value, axis))
+                    self.diagnostics.add(token.place, not_in_set(token.value, axis))
             if key in facts:
-                self.problems.add(tokens[0].place, f"the key ({', '.join(key)}) is given twice")
+                self.diagnostics.add(tokens[0].place, f"the key ({', '.join(key)}) is given twice")
             elif facts.get(declared.mirrored(key), value) != value:
                 cause = f"the key ({', '.join(key)}) has another number the other way round"
-                self.problems.add(tokens[0].place, f"{cause}, but '{declared.name}' is symmetric")
+                self.diagnostics.add(tokens[0].place, f"{cause}, but '{declared.name}' is symmetric")
             facts[key] = value
         return facts
 

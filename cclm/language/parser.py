@@ -9,9 +9,9 @@ from typing import Any
 import lark
 
 from cclm.language import syntax
+from cclm.language.diagnostics import Refusal
 from cclm.language.hints import unexpected
 from cclm.language.limits import MAX_DEPTH, TOO_DEEP
-from cclm.language.problems import Refusal
 from cclm.language.syntax import Expression, Node
 from cclm.language.tokens import Token, spelled
 

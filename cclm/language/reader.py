@@ -7,10 +7,10 @@ from pathlib import Path
 from cclm import files
 from cclm.errors import Error
 from cclm.language import layout, syntax
+from cclm.language.diagnostics import Refusal
 from cclm.language.inheritance import Declarations
 from cclm.language.limits import MAX_BYTES, MAX_FILES, MAX_TOKENS
 from cclm.language.parser import parse
-from cclm.language.problems import Refusal
 from cclm.language.tokens import Token, scan, split_lines
 from cclm.language.typed import Checked, Place
 from cclm.support import bundled
@@ -38,7 +38,7 @@ class Reader(Declarations):
         extends = [(at, one.name) for at, (one, _) in enumerate(parsed) if isinstance(one, syntax.Extends)]
         for at, token in extends:
             if at:
-                self.problems.add(token.place, "'extends' comes first in a file, and only once")
+                self.diagnostics.add(token.place, "'extends' comes first in a file, and only once")
         if extends:
             self._extend(extends[0][1], path, children)
         self.add(parsed)
@@ -46,7 +46,7 @@ class Reader(Declarations):
     def tokens(self, lines: list[str], name: str) -> Iterator[Token]:
         self._bytes += sum(len(line.encode(errors="replace")) + 1 for line in lines) - 1
         if self._bytes > MAX_BYTES:
-            raise self.problems.last(
+            raise self.diagnostics.last(
                 Place(name, 1, 1, lines[0]), f"the specification is over the limit of {MAX_BYTES:,} bytes"
             )
         for number, line in enumerate(lines, 1):
@@ -54,7 +54,7 @@ class Reader(Declarations):
                 self._tokens += 1
                 if self._tokens > MAX_TOKENS:
                     cause = f"the specification is over the limit of {MAX_TOKENS:,} names, numbers and marks"
-                    raise self.problems.last(token.place, cause)
+                    raise self.diagnostics.last(token.place, cause)
                 yield token
 
     def _parse(self, lines: list[str], name: str) -> Iterator[tuple[syntax.Declaration, str]]:
@@ -65,8 +65,8 @@ class Reader(Declarations):
                 declaration = parse(tokens, "declaration")
             except Refusal as refusal:
                 if tokens[0].text.lower().startswith("extend"):  # the rest would be full of unknown names
-                    raise self.problems.last(refusal.place, refusal.cause) from None
-                self.problems.add(refusal.place, refusal.cause)
+                    raise self.diagnostics.last(refusal.place, refusal.cause) from None
+                self.diagnostics.add(refusal.place, refusal.cause)
                 if tokens[0].kind not in ("constraint", "maximize", "minimize"):
                     self.unparsed_words.update(token.value for token in tokens)
                     self.unparsed_words.update(first.text.replace(",", " ").split())
@@ -84,7 +84,7 @@ class Reader(Declarations):
             parent = _parent(token.value, path, chain)
             text = files.read_text(parent, MAX_BYTES)
         except Error as error:
-            raise self.problems.last(token.place, str(error)) from None
+            raise self.diagnostics.last(token.place, str(error)) from None
         self.extends, self.parent = self.extends or token.place, self.parent or parent
         self.read(text, str(parent), parent, chain)
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from cclm.language import syntax, typed
+from cclm.language.diagnostics import counted, located
 from cclm.language.names import Names, shape
-from cclm.language.problems import counted, located
 from cclm.language.tokens import Token
 from cclm.language.typed import Place
 from cclm.language.values import Value, of_set
@@ -41,12 +41,12 @@ class Scope:
     def refuse(self, place: Place, cause: str) -> None:
         if self.calls and self.calls[0] is not self.names.definitions[self.calls[0].value].name:
             cause += f" (in '{self.calls[0].value}', as used at {located(self.calls[0].place, place)})"
-        self.names.problems.add(place, cause)
+        self.names.diagnostics.add(place, cause)
 
     def misuse(self, token: Token, wanted: str, candidates: Iterable[str]) -> Value | None:
         if token.value in self.locals:
             self.refuse(token.place, f"'{token.value}' stands for one value, but {wanted} is needed here")
-        elif not self.names.problems.has(token.place) and (
+        elif not self.names.diagnostics.has(token.place) and (
             cause := self.names.misuse(token, wanted, candidates)
         ):
             self.refuse(token.place, cause)

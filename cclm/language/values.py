@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from cclm.language.problems import Refusal
+from cclm.language.diagnostics import Refusal
 from cclm.language.typed import Access, Expr, Number, Operation, Place, Set, Symbol
 
 Kind = Literal["number", "formula", "symbol", "text"]

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from cclm.analysis.suggest.patterns import Pattern, clauses, members, symbolic
 from cclm.analysis.suggest.samples import Answered
-from cclm.compiler.frames import INSTANCE, Frame, slot
+from cclm.compiler.environment import INSTANCE, Environment, slot
 from cclm.compiler.inputs import Inputs
 from cclm.compiler.logic import free_locals
 from cclm.language.typed import Access, Constraint, Local, Rank, walk
@@ -56,45 +56,43 @@ class CaseCounter:
         for batch in sample:
             batch.database.truth = batch.truth
             try:
-                parts.append(self._cases(Frame(batch.database), batch.known, room))
+                parts.append(self._cases(Environment(batch.database), batch.known, room))
             finally:
                 batch.database.truth = None
                 batch.database.memo.clear()
             room -= len(parts[-1].groups)
         return Cases(*map(np.concatenate, zip(*parts)))
 
-    def _true(self, part: int, frame: Frame) -> Frame:
-        frame = self._enter[part](frame)
-        return frame.extend(frame.full(self._holds[part](frame)).nonzero()[0])
+    def _true(self, part: int, env: Environment) -> Environment:
+        env = self._enter[part](env)
+        return env.extend(env.full(self._holds[part](env)).nonzero()[0])
 
-    def _numbered(self, frame: Frame, variables: Sequence[Local]) -> Ints:
-        numbers = np.zeros(frame.size, np.int64)
+    def _numbered(self, env: Environment, variables: Sequence[Local]) -> Ints:
+        numbers = np.zeros(env.size, np.int64)
         for local in variables:
-            ranks = self._inputs.number(Rank(self._bound[local.name], local.set))(frame)
+            ranks = self._inputs.number(Rank(self._bound[local.name], local.set))(env)
             numbers = numbers * len(local.set.symbols or ()) + ranks.astype(np.int64)
         return numbers
 
-    def _cases(self, root: Frame, known: Mapping[str, Bools], room: int) -> Cases:
-        pattern, frame = self._pattern, self._true(0, root)
-        frame = frame.extend(
-            np.all([known[name] for name in self._variables], 0)[frame[INSTANCE]].nonzero()[0]
-        )
-        if frame.size > room:
+    def _cases(self, root: Environment, known: Mapping[str, Bools], room: int) -> Cases:
+        pattern, env = self._pattern, self._true(0, root)
+        env = env.extend(np.all([known[name] for name in self._variables], 0)[env[INSTANCE]].nonzero()[0])
+        if env.size > room:
             raise TooLarge
-        read = [frame[slot(self._bound[local.name])] for local in self._read]
+        read = [env[slot(self._bound[local.name])] for local in self._read]
         if pattern.kind == "acyclic":
-            tails, heads = read = [frame[slot(self._bound[one.name])] for one in members(pattern.outer)]
-            graph = coo_matrix((np.ones(frame.size), read), (np.max(read, initial=0) + 1,) * 2)
+            tails, heads = read = [env[slot(self._bound[one.name])] for one in members(pattern.outer)]
+            graph = coo_matrix((np.ones(env.size), read), (np.max(read, initial=0) + 1,) * 2)
             components = connected_components(graph, connection="strong")[1]
             counts = (components[tails] == components[heads])[:, None]
         elif pattern.kind == "count":
-            counts = np.bincount(self._true(1, frame).within(frame), minlength=frame.size)[:, None]
+            counts = np.bincount(self._true(1, env).within(env), minlength=env.size)[:, None]
         else:
-            inner, counts = self._true(1, frame), np.zeros((frame.size, self._width), bool)
-            counts[inner.within(frame), self._numbered(inner, pattern.columns)] = True
-        groups, distinct = self._numbered(frame, symbolic(pattern.outer)), np.zeros(frame.size, bool)
+            inner, counts = self._true(1, env), np.zeros((env.size, self._width), bool)
+            counts[inner.within(env), self._numbered(inner, pattern.columns)] = True
+        groups, distinct = self._numbered(env, symbolic(pattern.outer)), np.zeros(env.size, bool)
         hashes = groups
-        for part in frame[INSTANCE], *read:
+        for part in env[INSTANCE], *read:
             hashes = hashes * 1_000_003 + part
         distinct[np.unique(hashes, return_index=True)[1]] = True
-        return Cases(groups, counts, distinct, np.array(root.database.instances, object)[frame[INSTANCE]])
+        return Cases(groups, counts, distinct, np.array(root.database.instances, object)[env[INSTANCE]])

@@ -8,7 +8,7 @@ import numpy as np
 
 from cclm.analysis.suggest.claims import Finding
 from cclm.analysis.suggest.patterns import Locals, clauses, members, symbolic
-from cclm.language.problems import counted
+from cclm.language.diagnostics import counted
 from cclm.language.tokens import as_written
 
 _WIDTH = 100

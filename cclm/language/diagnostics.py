@@ -40,7 +40,7 @@ def located(place: Place, seen_from: Place) -> str:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Diagnostic:
     place: Place
     cause: str
 
@@ -51,7 +51,7 @@ class Problem:
 class SpecError(Error):
     """A specification is wrong. `problems` lists what was found, in the order of the text."""
 
-    def __init__(self, problems: Iterable[Problem]) -> None:
+    def __init__(self, problems: Iterable[Diagnostic]) -> None:
         self.problems = list(problems)
         super().__init__(self.problems)
 
@@ -67,14 +67,14 @@ class Refusal(Exception):
         self.place, self.cause = place, cause
 
 
-class Problems:
+class Diagnostics:
     """Collects problems, the first at each place."""
 
     def __init__(self) -> None:
-        self._found: dict[Place, Problem] = {}
+        self._found: dict[Place, Diagnostic] = {}
 
     def add(self, place: Place, cause: str) -> None:
-        self._found.setdefault(place, Problem(place, cause))
+        self._found.setdefault(place, Diagnostic(place, cause))
         if len(self._found) >= MAX_PROBLEMS:
             raise self.error()
 
@@ -83,7 +83,7 @@ class Problems:
 
     def last(self, place: Place, cause: str) -> SpecError:
         """The error to raise for a problem that ends the checking."""
-        self._found[place] = Problem(place, cause)
+        self._found[place] = Diagnostic(place, cause)
         return self.error()
 
     def error(self) -> SpecError:

@@ -1,4 +1,4 @@
-"""A frame holds every binding of the enclosing loops, for a whole batch, as parallel arrays."""
+"""An environment holds every binding of the enclosing loops, for a whole batch, as parallel arrays."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ def slot(local: Local) -> str:
     return f"{local.name}#{local.serial}"
 
 
-class Frame:
+class Environment:
     """Binding `k` extends the binding `origin[k]` of `parent`. The root binds only the instance.
 
-    In a trial, joins from a frame stop at `enough` bindings.
+    In a trial, joins from an environment stop at `enough` bindings.
     """
 
     __slots__ = ("database", "enough", "known", "numbered", "origin", "parent", "size")
@@ -33,7 +33,7 @@ class Frame:
     def __init__(
         self,
         database: Database,
-        parent: Frame | None = None,
+        parent: Environment | None = None,
         origin: Ints | None = None,
         numbered: Ints | None = None,
     ) -> None:
@@ -46,16 +46,16 @@ class Frame:
         # read, so until then each is the keys of a relation, an axis and the rows.
         self.known: dict[Hashable, Any] = {} if parent and parent.parent else {INSTANCE: self.origin}
 
-    def extend(self, origin: Ints) -> Frame:
-        return Frame(self.database, self, origin)
+    def extend(self, origin: Ints) -> Environment:
+        return Environment(self.database, self, origin)
 
-    def in_full(self) -> Frame:
+    def in_full(self) -> Environment:
         """The same bindings, outside any trial."""
         if self.enough == np.inf:
             return self
-        frame = self.extend(np.arange(self.size))
-        frame.enough = np.inf
-        return frame
+        env = self.extend(np.arange(self.size))
+        env.enough = np.inf
+        return env
 
     def get(self, name: Hashable) -> Ints | None:
         return None if self._holder(name) is None else self[name]
@@ -71,22 +71,22 @@ class Frame:
             values = self.known[name] = holder[name][self.within(holder)]
         return values
 
-    def _holder(self, name: Hashable) -> Frame | None:
-        frame: Frame | None = self
-        while frame is not None and name not in frame.known:
-            frame = frame.parent
-        return frame
+    def _holder(self, name: Hashable) -> Environment | None:
+        env: Environment | None = self
+        while env is not None and name not in env.known:
+            env = env.parent
+        return env
 
-    def within(self, ancestor: Frame) -> Ints:
+    def within(self, ancestor: Environment) -> Ints:
         """The binding of `ancestor` that each binding extends."""
         if ancestor is self:
             if self.numbered is None:
                 self.numbered = np.arange(self.size)
             return self.numbered
-        origin, frame = self.origin, self.parent
-        while frame is not ancestor:
-            assert frame is not None
-            origin, frame = frame.origin[origin], frame.parent
+        origin, env = self.origin, self.parent
+        while env is not ancestor:
+            assert env is not None
+            origin, env = env.origin[origin], env.parent
         return origin
 
     def each(self, values: np.ndarray, bindings: Ints) -> np.ndarray:
@@ -104,14 +104,14 @@ class Frame:
         return Error(f"{self.database.instances[self[INSTANCE][binding]].place}: {report(place, cause)}")
 
 
-def once_per_frame(compute: Callable[..., T]) -> Callable[..., T]:
-    """Let statements share a subformula. The frame is the first argument."""
+def once_per_environment(compute: Callable[..., T]) -> Callable[..., T]:
+    """Let statements share a subformula. The environment is the first argument."""
 
-    def cached(frame: Frame, *rest: Any) -> T:
-        memo = frame.database.memo
-        result = memo.get((compute, frame))
+    def cached(env: Environment, *rest: Any) -> T:
+        memo = env.database.memo
+        result = memo.get((compute, env))
         if result is None:
-            result = memo[compute, frame] = compute(frame, *rest)
+            result = memo[compute, env] = compute(env, *rest)
         return result
 
     return cached
