@@ -4,12 +4,14 @@ import os
 import platform
 import re
 from importlib.metadata import version
+from itertools import groupby
 from pathlib import Path
 
 from benchmarks.measuring import Row
 from cclm import Error, files
 
 LIBRARIES = "highspy", "cvxpy", "swiglpk", "PySCIPOpt", "pytoulbar2"
+PEERS_SIDE_BY_SIDE = 3  # with more, most cells would be empty
 
 
 def rounded(number: float) -> str:
@@ -27,9 +29,25 @@ def line(row: Row) -> str:
 
 def table(items: list[Row | str]) -> str:
     rows = [item for item in items if isinstance(item, Row)]
-    ratio = "Times as much" if rows[0].growth else "Times as fast"
-    head = [f"| Measured | cclm | Compared with | Its figure | {ratio} |", "|---|--:|---|--:|--:|"]
-    return "\n".join([*head, *map(line, rows), "", *(item for item in items if isinstance(item, str))])
+    peers = list(dict.fromkeys(row.other for row in rows))
+    ratio = "Cost" if rows[0].growth else "Speed-up"
+    if len(peers) <= PEERS_SIDE_BY_SIDE:
+        lines = side_by_side(rows, peers, ratio)
+    else:
+        head = f"| Measured | cclm | Compared with | Its figure | {ratio} |"
+        lines = [head, "|---|--:|---|--:|--:|", *map(line, rows)]
+    return "\n".join([*lines, "", *(item for item in items if isinstance(item, str))])
+
+
+def side_by_side(rows: list[Row], peers: list[str], ratio: str) -> list[str]:
+    """A row for each of cclm's figures, and a column for its ratio to each peer's."""
+    head = " | ".join(f"{ratio} ({peer})" for peer in peers)
+    lines = [f"| Measured | cclm | {head} |", "|---|--:|" + "--:|" * len(peers)]
+    for (what, ours, unit), same in groupby(rows, lambda row: (row.what, row.ours, row.unit)):
+        ratios = {row.other: rounded(row.ratio) for row in same}
+        cells = what, quantity(ours, unit), *(ratios.get(peer, "") for peer in peers)
+        lines.append(f"| {' | '.join(cells)} |")
+    return lines
 
 
 def machine() -> str:

@@ -37,8 +37,17 @@ def test_a_table_replaces_only_what_is_between_its_markers(tmp_path):
     page.write_text(f"prose\n<!-- benchmark: a -->\nstale\n<!-- end -->\n{other}")
     report.publish("a", report.table([measuring.Row("x", 0.0005, "peer", 1.5), "A note."]), tmp_path)
     text = page.read_text()
-    assert "| x | 0.5 ms | peer | 1.5 s | 3,000 |\n\nA note.\n" in text
+    assert "| x | 0.5 ms | 3,000 |\n\nA note.\n" in text
     assert text.startswith("prose\n") and text.endswith(other) and "stale" not in text
+
+
+def test_a_table_has_a_column_for_each_of_a_few_peers():
+    rows = [measuring.Row("x", 2, "a", 4), measuring.Row("x", 2, "b", 6), measuring.Row("y", 1, "b", 5)]
+    head, _, *body = report.table(rows).splitlines()
+    assert head == "| Measured | cclm | Speed-up (a) | Speed-up (b) |"
+    assert body == ["| x | 2 s | 2 | 3 |", "| y | 1 s |  | 5 |"]
+    rows += [measuring.Row("z", 1, "c", 7), measuring.Row("z", 1, "d", 8)]
+    assert "| z | 1 s | d | 8 s | 8 |" in report.table(rows)
 
 
 def test_every_section_has_a_place_in_the_docs():
