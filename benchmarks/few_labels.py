@@ -20,7 +20,7 @@ from cclm.evaluation.significance import f1, permutation_test
 from cclm.model import Model, Recipe
 from cclm.model.tuning import tune
 from cclm.potentials.transformer.encoder import Encoder
-from cclm.potentials.transformer.rules import UnderRules
+from cclm.potentials.transformer.under_rules import UnderRules
 from cclm.tasks.relations import counts, read
 from cclm.tasks.relations_transformer import greedy
 

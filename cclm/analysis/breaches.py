@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.analysis.describing import describe, in_file_order
 from cclm.analysis.iis import find_iis, solve_under
+from cclm.analysis.user_terms import describe, in_file_order
 from cclm.compiler.provenance import Provenance
 from cclm.ilp.program import Rows, forbidding, truth_of
 from cclm.inference.gold import GoldColumns

@@ -5,16 +5,19 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 
 from cclm.analysis.breaches import Breaches, breaches
-from cclm.analysis.counting import plan_count
-from cclm.analysis.describing import describe
 from cclm.analysis.survey import EXAMPLES, Example, Rule, Survey, Tally
 from cclm.analysis.traps import ZeroRows
+from cclm.analysis.user_terms import describe
+from cclm.compiler.database import Database
+from cclm.compiler.environment import INSTANCE, Environment
+from cclm.compiler.inputs import Inputs
+from cclm.compiler.logic import free_locals
 from cclm.compiler.plan import Plan, StatementPlan
 from cclm.compiler.provenance import Provenance
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.solving import in_batches, on_problem
 from cclm.instances.instance import Instance
-from cclm.language.typed import Checked
+from cclm.language.typed import Checked, Loop, Statement
 from cclm.support.arrays import joined
 from cclm.support.joins import TooLarge
 
@@ -32,7 +35,9 @@ def survey(checked: Checked, instances: Iterable[Instance], settings: Settings) 
 class _Surveyor:
     def __init__(self, checked: Checked) -> None:
         self.plan = Plan(checked)
-        self._counts = [plan_count(self.plan.inputs, planned.statement) for planned in self.plan.statements]
+        self._counts = [
+            _binding_counter(self.plan.inputs, planned.statement) for planned in self.plan.statements
+        ]
         self.found = Survey(list(self.plan.variables))
         self._tallies: dict[int, Tally] = {}  # by the identity of the statement, since two may be equal
         for name, constraint in checked.constraints.items():
@@ -109,6 +114,31 @@ class _Surveyor:
         for tally, numbers in owners.items():
             tally.broken += len(numbers)
             tally.broken_in += len(set(numbers))
+
+
+def _binding_counter(inputs: Inputs, statement: Statement) -> Callable[[Database], int]:
+    """Counts a statement's bindings. A clause that no condition reads is not visited, but multiplies."""
+    tested = {local for loop in statement.loops if loop.condition for local in free_locals(loop.condition)}
+    loops = [
+        Loop(tuple(clause for clause in loop.clauses if not tested.isdisjoint(clause.locals)), loop.condition)
+        for loop in statement.loops
+    ]
+    free = [clause for loop in statement.loops for clause in loop.clauses if tested.isdisjoint(clause.locals)]
+    factors = [inputs.loops([Loop((clause,))], None) for clause in free]
+    conditioned = inputs.loops(loops, None)
+
+    def count(database: Database) -> int:
+        root, counts = Environment(database), np.ones(len(database.instances), object)
+        for enter in factors:
+            counts *= np.bincount(enter(root)[INSTANCE], minlength=len(counts)).astype(object)
+        # Where a clause is empty the conditions are never read, and reading them might be an error.
+        reached = root.extend(counts.nonzero()[0])
+        with np.errstate(all="ignore"):
+            found = np.bincount(conditioned(reached)[INSTANCE], minlength=len(counts))
+        database.memo.clear()
+        return int((counts * found.astype(object)).sum())
+
+    return count
 
 
 def _plus(total: int | None, more: int | None) -> int | None:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.analysis.describing import GroundStatement, decisions_at, describe, spell_key, words_of
 from cclm.analysis.explanation import Conflict, Explanation, Reasons, WhyNot
 from cclm.analysis.iis import find_iis
 from cclm.analysis.overrulings import MAX_LISTED, overrulings_of
 from cclm.analysis.shares import shares_of
 from cclm.analysis.traps import ZeroRows
+from cclm.analysis.user_terms import GroundStatement, decisions_at, describe, spell_key, words_of
 from cclm.compiler.environment import Environment
 from cclm.compiler.plan import Grounded, Plan
 from cclm.compiler.provenance import Provenance

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from typing import Any
 
-from cclm.analysis.describing import Decision, GroundStatement
 from cclm.analysis.overrulings import Overruling
 from cclm.analysis.shares import Share
+from cclm.analysis.user_terms import Decision, GroundStatement
 from cclm.instances.answer import Answer
 from cclm.language.diagnostics import counted
 from cclm.support.display import Block, Item, Report, figure, table

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cclm.analysis.describing import Decision, GroundStatement, decisions_at, describe, in_file_order
 from cclm.analysis.shares import own_scores
+from cclm.analysis.user_terms import Decision, GroundStatement, decisions_at, describe, in_file_order
 from cclm.compiler.provenance import Provenance
 from cclm.ilp.domains import Values
 from cclm.ilp.program import truth_of

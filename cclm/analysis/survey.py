@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from cclm.analysis.describing import GroundStatement
+from cclm.analysis.user_terms import GroundStatement
 from cclm.errors import did_you_mean
 from cclm.language.diagnostics import counted
 from cclm.support.display import Block, Item, Report, table

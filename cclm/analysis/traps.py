@@ -7,7 +7,7 @@ import numpy as np
 
 from cclm.instances.instance import Instance
 from cclm.language import typed
-from cclm.language.typed import Access, Acyclic, Aggregate, Checked, Expr, Has, Loop, Place, Table
+from cclm.language.typed import Access, Aggregate, Checked, Expr, Has, Loop, Place, Table
 
 
 class _Use(NamedTuple):
@@ -33,7 +33,8 @@ class ZeroRows:
         self._read: set[str] = set()
         self._uses: list[_Use] = []
         for statement in statements:
-            loops, nodes = _parts(statement)
+            nodes = [node for root in statement.expressions for node in typed.walk(root)]
+            loops = [*statement.all_loops, *(node.loop for node in nodes if isinstance(node, Aggregate))]
             read = {node.table.name for node in nodes if isinstance(node, Access)}
             self._read |= read
             self._uses += [use for use in _uses(loops, nodes, statement.place) if use.table not in read]
@@ -73,17 +74,6 @@ class ZeroRows:
         ):
             return None
         return f"({zeros:,} of {len(values):,} in {instance.place})"
-
-
-def _parts(statement: typed.Statement) -> tuple[list[Loop], list[Expr]]:
-    """Every loop and every expression in a statement."""
-    formula, loops = statement.formula, list(statement.loops)
-    if isinstance(formula, Acyclic):
-        loops.append(formula.loop)
-        formula = formula.edge
-    roots = [formula, *(loop.condition for loop in loops if loop.condition)]
-    nodes = [node for root in roots for node in typed.walk(root)]
-    return loops + [node.loop for node in nodes if isinstance(node, Aggregate)], nodes
 
 
 def _uses(loops: Iterable[Loop], nodes: Iterable[Expr], place: Place) -> Iterator[_Use]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cclm.cases.outputs import Outputs
+from cclm.cases.outputs import Outputs, Shifted
 from cclm.errors import Error, did_you_mean
 from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance
@@ -97,6 +97,11 @@ class Case:
         ]
         found = self.tables[table].values[(self.tables[table].keys == row).all(1)]
         return float(found[0]) if len(found) else None
+
+    def shown_score(self, table: str, key: Key) -> dict[str, float]:
+        """For the `extra` of a span or a relation: its `score`, before any threshold was taken off."""
+        score, threshold = self.score(table, key), dict(self.outputs.all(Shifted)).get(table, 0)
+        return {} if score is None else {"score": round(score + threshold, 4)}
 
     def members(self, axis: Set) -> Sequence[Hashable]:
         if axis.symbols is not None:

@@ -25,7 +25,7 @@ def marked(task: Task, case: Case, values: Values) -> Sentence:
             label = " ".join(member for axis, member in parts if axis.symbols) or name
             bounds = [_bounds(case, axis, member) for axis, member in parts if not axis.symbols]
             places = [(starts[start], starts[end] - 1) for start, end in bounds]
-            score = {"score": case.score(variable.over, key)} if variable.over else {}
+            score = case.shown_score(variable.over, key) if variable.over else {}
             if len(places) == 1:
                 spans.append(Span(*places[0], label, score))
             links += [(places[0], place, label, score) for place in places[1:]]

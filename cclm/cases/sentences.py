@@ -49,7 +49,7 @@ class SentenceTask(Task):
         write_corpus(records, path)
 
     def show(self, case: Case, values: Values) -> Any:
-        from cclm.text.view import bracketed
+        from cclm.text.brackets import bracketed
 
         return bracketed(self.decode(case, values))
 

@@ -12,7 +12,7 @@ import orjson
 
 from cclm import files, language
 from cclm.cases.case import Case, Key, Values, fields_of
-from cclm.cases.decisions import local_baseline
+from cclm.cases.local_baseline import local_baseline
 from cclm.corpora import Sentence
 from cclm.counts import Counts, exact
 from cclm.errors import Error, naming

@@ -60,7 +60,7 @@ def command(
     from cclm.corpora.formats import write_rows
     from cclm.corpora.sheets import Rows
     from cclm.errors import Error
-    from cclm.model import Model, Recipe, tables
+    from cclm.model import Model, Recipe, spreadsheets
     from cclm.spec import load
     from cclm.support import bundled
     from cclm.support.progress import track
@@ -87,36 +87,35 @@ def command(
     files.refuse_to_replace(output, [*inputs, *stored, *spec.checked.files, *recipes])
     show = show or (output is None and not instances and sys.stdout.isatty())
     task = model.task_
-    present: Callable[..., Any] = task.show if show else task.record
-    write: Callable[..., None] = task.write
-    if as_page:
-        present, write = partial(marked, task), write_corpus
+    rows = Rows(inputs, text) if spreadsheets.are_spreadsheets(task, inputs, text) else None
     examples: Iterable[Any] = itertools.chain.from_iterable(map(task.read_new, inputs))
-    if rows := Rows(inputs, text) if tables.are_tables(task, inputs, text) else None:
-        examples = (task.from_sentence(each) for row in rows for each in tables.sentences_of(task, row))
+    if rows:
+        examples = (task.from_sentence(one) for row in rows for one in spreadsheets.sentences_of(task, row))
     live = any(map(files.is_stream, inputs))
     where: dict[str, Any] = {"n_jobs": jobs, "scheduler": scheduler, "live": live}
     unanswered: list[object] = []
 
-    def presented(case: Any, answer: Any) -> tuple[Any, list[object]]:
-        return present(case, case.values(answer)), [answer.id] if answer.objective is None else []
+    def predictions(present: Callable[..., Any], examples: Iterable[Any]) -> Iterator[Any]:
+        def presented(case: Any, answer: Any) -> tuple[Any, list[object]]:
+            return present(case, case.values(answer)), [answer.id] if answer.objective is None else []
 
-    def predictions(examples: Iterable[Any]) -> Iterator[Any]:
         for prediction, ids in model.map_answers(presented, examples, spec, params, **where):
             unanswered.extend(ids)
             yield prediction
 
-    results = predictions(examples)
-    if instances:
-        results = model.map_cases(partial(map, Case.to_dict), examples, with_gold=True, **where)
-        write = Task().write
-    elif rows and not show:
-        present, results = task.decode, tables.annotate(task, predictions, rows)
-        write = lambda found, path: write_rows(found, rows, path)  # noqa: E731
-    if show:
-        _print(results)
-    else:
+    def send(write: Callable[..., None], results: Iterable[Any]) -> None:
         write(track(_flushed(results) if live else results, "predicting"), output)
+
+    if instances:
+        send(Task().write, model.map_cases(partial(map, Case.to_dict), examples, with_gold=True, **where))
+    elif show:
+        _print(predictions(task.show, examples))
+    elif rows:
+        send(partial(write_rows, rows), spreadsheets.annotate(task, partial(predictions, task.decode), rows))
+    elif as_page:
+        send(write_corpus, predictions(partial(marked, task), examples))
+    else:
+        send(task.write, predictions(task.record, examples))
     tuned = [f"--set {name}={value}" for name, value in model.params_.items() if value != spec.params[name]]
     if instances and tuned:
         tell(f"To solve these as the model does, add {' '.join(tuned)}")

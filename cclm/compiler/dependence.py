@@ -58,9 +58,7 @@ class Dependence:
             self.obstacles = dict.fromkeys([*checked.params, *checked.tables], self.numeric)
         for constraint in checked.constraints.values():
             for statement in constraint.statements:
-                formula = statement.formula
-                read = (formula.loop.condition, formula.edge) if isinstance(formula, Acyclic) else (formula,)
-                for name in sources_in(*read, *(loop.condition for loop in statement.loops)):
+                for name in sources_in(*statement.expressions):
                     self.statements.add(name)
                     self.obstacles.setdefault(name, f"the constraint {constraint.name} reads {name}")
         self._sums = [rule.penalty for rule in checked.constraints.values() if rule.penalty]

@@ -4,10 +4,10 @@ from cclm.corpora.assembly import Link, assemble
 from cclm.corpora.formats import read_corpora, read_corpus, write_corpus
 from cclm.corpora.formats.conll import tagged_spans
 from cclm.corpora.formats.jsonl import from_dict
+from cclm.corpora.html import show
 from cclm.corpora.neighbours import with_neighbours
-from cclm.corpora.tuples import opinions
+from cclm.corpora.opinion_schema import opinions
 from cclm.corpora.types import Parts, Relation, Sentence, Span, Token, parts
-from cclm.corpora.view import show
 
 __all__ = [
     "Link",

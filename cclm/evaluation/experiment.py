@@ -6,16 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cclm.cases.decisions import local_baseline
+from cclm.cases.local_baseline import local_baseline
 from cclm.errors import Error, did_you_mean
-from cclm.evaluation import scoring
+from cclm.evaluation import training
 from cclm.evaluation.cache import Cache, fingerprint
 from cclm.evaluation.folds import Fold, make_folds
 from cclm.evaluation.given import GivenFolds, GivenTask, lacking
 from cclm.evaluation.predictions import Predictions, sentence_of
 from cclm.evaluation.results import Comparison, Results
-from cclm.evaluation.rules import verdicts
 from cclm.evaluation.systems import Grid, Params, Scored, System, configure, solve_systems
+from cclm.evaluation.verdicts import verdicts
 from cclm.model import Recipe, Task
 from cclm.spec import Spec, load
 from cclm.support import dependencies
@@ -57,7 +57,7 @@ def experiment(
     parts = [[] if path is None else _read(task, path) for path in (corpus, dev, test)]
     examples: Sequence[Any] = [example for part in parts for example in part]
     if isinstance(model, Recipe):
-        examples = scoring.prepare(model, examples, cache)
+        examples = training.prepare(model, examples, cache)
         _check_gold(task, examples)
     first_dev, first_test = len(parts[0]), len(parts[0]) + len(parts[1])
     if test is None:  # every document of the corpus is tested on
@@ -89,7 +89,7 @@ def experiment(
     scored: dict[str, Scored] = {}
     fixed: dict[str, dict[str, Predictions]] = {}
     if isinstance(model, Recipe):
-        for setting, pair in scoring.score_folds(model, examples, chosen, cache, n_jobs, scheduler).items():
+        for setting, pair in training.score_folds(model, examples, chosen, cache, n_jobs, scheduler).items():
             scored[setting], fixed[setting] = pair
     elif isinstance(task, GivenTask):
         for setting, each in chosen.items():
@@ -97,13 +97,13 @@ def experiment(
             scored[setting], candidates = GivenFolds(task, examples, each, key), Predictions()
             for case in scored[setting].cases(model)[1]:
                 candidates.add_counts(task.count_candidates(case))
-            fixed[setting] = {scoring.CANDIDATES: candidates}
+            fixed[setting] = {training.CANDIDATES: candidates}
     options = {"solver": solver, "time_limit": time_limit}
     solved = solve_systems(task, scored, systems, options, cache, n_jobs, scheduler)
 
     comparisons = {}
     for setting, each in chosen.items():
-        candidates = fixed[setting].pop(scoring.CANDIDATES)
+        candidates = fixed[setting].pop(training.CANDIDATES)
         if rules:
             tested = scored[setting].cases(base.spec)[1]
             for predicted in (*fixed[setting].values(), *(solved[setting, title] for title in systems)):

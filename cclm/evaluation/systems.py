@@ -12,7 +12,7 @@ from cclm.errors import Error, did_you_mean, naming
 from cclm.evaluation.cache import Cache, fingerprint
 from cclm.evaluation.given import GivenFolds
 from cclm.evaluation.predictions import Predictions
-from cclm.evaluation.scoring import ScoredFolds
+from cclm.evaluation.training import ScoredFolds
 from cclm.model.tuning import tune
 from cclm.parallel import ordered_map
 from cclm.spec import Spec

@@ -126,14 +126,17 @@ def _limited(size: int) -> int:
     return size
 
 
+def records_of(frame: Any) -> list[Any]:
+    """A dict for each row of a Polars or pandas frame."""
+    return frame.to_dicts() if hasattr(frame, "to_dicts") else frame.to_dict("records") or [{}] * len(frame)
+
+
 def _unpacked(given: Any, within: Set) -> tuple[list[Any], list[Any] | None]:
     """The members and their names, from anything but a list or a size."""
     if isinstance(given, Mapping):
         return list(given.values()), list(given)
-    if hasattr(given, "to_dicts"):  # Polars has no index
-        return given.to_dicts(), None
-    if hasattr(given, "columns") and hasattr(given, "index"):
-        return given.to_dict("records") or [{}] * len(given), given.index.to_list()
+    if hasattr(given, "to_dicts") or (hasattr(given, "columns") and hasattr(given, "index")):
+        return records_of(given), given.index.to_list() if hasattr(given, "index") else None
     unordered = isinstance(given, set | frozenset)
     if (
         unordered

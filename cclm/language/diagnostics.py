@@ -1,6 +1,5 @@
 """What is wrong with a specification, where, and how that is shown."""
 
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,23 +10,18 @@ from cclm.language.typed import Place
 _REACH = 100  # characters of a long line shown on each side of the caret
 
 
-def _width(text: str) -> int:
-    return sum(
-        0 if unicodedata.category(char) in ("Mn", "Me") else 1 + (unicodedata.east_asian_width(char) in "WF")
-        for char in text
-    )
-
-
 def _visible(text: str) -> str:
     return "".join(char if char.isprintable() else " " for char in text.replace("\t", "    "))
 
 
 def report(place: Place, cause: str) -> str:
     """`file:line:column: cause`, then the line with a caret under the column."""
+    from rich.cells import cell_len  # a file with no fault need not wait for it
+
     before, after = place.text[: place.column - 1].lstrip(), place.text[place.column - 1 :]
     before = _visible(before if len(before) <= _REACH else "..." + before[-_REACH:])
     after = _visible(after if len(after) <= _REACH else after[:_REACH] + "...")
-    return f"{place}: {cause}\n    {(before + after).rstrip()}\n    {' ' * _width(before)}^"
+    return f"{place}: {cause}\n    {(before + after).rstrip()}\n    {' ' * cell_len(before)}^"
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -183,6 +183,17 @@ class Statement:
     place: Place
     text: str = field(default="", compare=False)  # the formula as written, on one line
 
+    @property
+    def all_loops(self) -> tuple[Loop, ...]:
+        """Its blocks, and then the loop of an `acyclic`."""
+        return (*self.loops, self.formula.loop) if isinstance(self.formula, Acyclic) else self.loops
+
+    @property
+    def expressions(self) -> list[Expr]:
+        """Its formula or edge, and the conditions of `all_loops`."""
+        body = self.formula.edge if isinstance(self.formula, Acyclic) else self.formula
+        return [body, *(loop.condition for loop in self.all_loops if loop.condition)]
+
 
 @dataclass(frozen=True)
 class Constraint:

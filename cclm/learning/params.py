@@ -8,11 +8,10 @@ from cclm.counts import by_variable, mean_f1, total
 from cclm.errors import Error
 from cclm.instances.gold import scoring_gold
 from cclm.language import extended
-from cclm.language.typed import Acyclic, Checked
-from cclm.learning.rewriting import declared, name_penalties, params_in
+from cclm.learning.rewriting import declared, name_penalties
 from cclm.spec import Given, Spec
+from cclm.support.coordinate_ascent import Point, Search
 from cclm.support.progress import track
-from cclm.support.search import Point, Search
 
 FACTORS = [4 ** (0.5**k) for k in range(7)]  # by which a param moves: from 4 down to 1.02
 PLATEAU = 6  # steps that leave F1 as it is, after which a direction is given up
@@ -38,7 +37,7 @@ def learn(
     named, rules = name_penalties(spec)
     opened = Spec(extended(spec.checked, declared(named) + rules, "<learned>")) if named else spec
     held = {name: value for name, value in opened.params_with(fixed).items() if name in (fixed or {})}
-    weights, limits = _uses(opened.checked)
+    weights, limits = opened.plan.dependence.objective, opened.plan.dependence.statements
     start = {name: value for name, value in opened.params.items() if name in (weights | limits) - {*held}}
     if not start:
         raise Error("there is nothing to learn: the specification has no penalty and uses no free param")
@@ -94,16 +93,3 @@ def _scaled(value: float, ratio: float, whole: bool) -> float:
         return float(f"{value * ratio:.3g}")
     change = max(round(abs(value * ratio - value)), 1)
     return value + change * ((ratio > 1) - (ratio < 1)) * ((value > 0) - (value < 0))
-
-
-def _uses(checked: Checked) -> tuple[set[str], set[str]]:
-    """The params that weigh, in the objective or a penalty, and those that statements read."""
-    rules = checked.constraints.values()
-    objective = checked.objective.value if checked.objective else None
-    weights = params_in(objective, *(rule.penalty for rule in rules))
-    limits = set()
-    for statement in (statement for rule in rules for statement in rule.statements):
-        formula = statement.formula
-        inner = formula.loop.condition if isinstance(formula, Acyclic) else formula
-        limits |= params_in(inner, *(loop.condition for loop in statement.loops))
-    return weights, limits

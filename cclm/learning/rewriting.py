@@ -3,16 +3,12 @@
 import re
 from collections.abc import Collection, Mapping
 
+from cclm.compiler.dependence import sources_in
 from cclm.language.checker import constant_value
 from cclm.language.reader import Reader
-from cclm.language.typed import Expr, Param, walk
 from cclm.spec import Spec
 
 _PENALTY = re.compile(r"\A(\s*constraint\s+\S+\s+penalty)(?:#.*|[^:#])*")
-
-
-def params_in(*expressions: Expr | None) -> set[str]:
-    return {node.name for each in expressions if each for node in walk(each) if isinstance(node, Param)}
 
 
 def name_penalties(spec: Spec) -> tuple[dict[str, float], str]:
@@ -20,7 +16,7 @@ def name_penalties(spec: Spec) -> tuple[dict[str, float], str]:
     reader, params, text = Reader.of(spec.checked), {}, ""
     declarations = reader.declarations
     for rule in spec.checked.constraints.values():
-        if rule.penalty is not None and not params_in(rule.penalty):
+        if rule.penalty is not None and not sources_in(rule.penalty):
             name = f"{rule.name}_penalty"
             while name in spec.source or name in params:
                 name += "_"

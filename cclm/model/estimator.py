@@ -1,32 +1,32 @@
-"""`Model`, a specification and its suppliers as one scikit-learn estimator, and `Recipe`, which makes one."""
+"""`Model`, a specification and its suppliers as one scikit-learn estimator."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 
 from cclm.cases.case import Case, Values, layout
-from cclm.cases.supplier import Function, Potential, deal
+from cclm.cases.supplier import deal
 from cclm.cases.task import Task
 from cclm.counts import mean_f1
-from cclm.errors import Error, did_you_mean, naming
+from cclm.errors import Error, naming
 from cclm.instances.answer import Answer
 from cclm.instances.data_frames import is_frame
+from cclm.instances.members import records_of
 from cclm.model.folder import Saved, write, writing
+from cclm.model.parsed_recipe import ParsedRecipe
 from cclm.model.probe import Probe, check
-from cclm.model.recipe import ParsedRecipe
-from cclm.model.tables import predict_frame, reads_text
+from cclm.model.settings import ModelSettings
+from cclm.model.spreadsheets import predict_frame, reads_text
 from cclm.model.tuning import measure, tune
 from cclm.parallel import map_batches
-from cclm.spec import Spec, load
-from cclm.support import bundled
+from cclm.spec import Spec
 from cclm.support.progress import track
 
 T = TypeVar("T")
@@ -37,34 +37,15 @@ HOLD_OUT_ONE_IN = 8
 _GIVE_GOLD = "give the example a 'gold', or the task a function gold(example)"
 
 
-class Model(BaseEstimator):
+class Model(ModelSettings):
     """A specification, with a supplier for each set and table that its instances give.
 
     `supply` maps names to functions or `Potential`s, which run in order. `params` overrides the
     specification's, and `tune` lists values to try for some of them.
     """
 
-    params_: dict[str, float]  # as given or as tuned
     recipe_: ParsedRecipe  # if the model came from one
     probe_: Probe | None  # if it knows its training corpus
-
-    def __init__(
-        self,
-        spec: Spec | str | Path,
-        supply: Mapping[str, Potential | Callable[..., Any] | str],
-        task: Task | None = None,
-        params: Mapping[str, float] | None = None,
-        tune: Mapping[str, Sequence[float]] | None = None,
-        solver: str = "highs",
-        time_limit: float | None = None,
-    ) -> None:
-        self.spec = spec
-        self.supply = supply
-        self.task = task
-        self.params = params
-        self.tune = tune
-        self.solver = solver
-        self.time_limit = time_limit
 
     @classmethod
     def from_recipe(cls, recipe: ParsedRecipe) -> Self:
@@ -72,11 +53,6 @@ class Model(BaseEstimator):
         model = cls(recipe.spec, supply, recipe.task, dict(recipe.params), dict(recipe.tune))
         model.recipe_ = recipe
         return model
-
-    @property
-    def learns(self) -> bool:
-        """Whether any supplier must be trained before the model can predict."""
-        return any(isinstance(step, Potential) and step.learns for step in self.supply.values())
 
     def fit(
         self,
@@ -244,80 +220,6 @@ class Model(BaseEstimator):
                 check(partial(model.cases, with_gold=False), parsed, saved.manifest.sources, model.probe_)
         return model
 
-    def bind(self, spec: Spec | None = None) -> list[Potential]:
-        """Check the settings against the specification, and return untrained copies of the suppliers."""
-        self.spec_ = spec or (self.spec if isinstance(self.spec, Spec) else load(self.spec))
-        self.task_ = self.task or Task()
-        if not isinstance(self.task_, Task):
-            raise Error(
-                f"task must be an instance of cclm.Task, not {self.task!r:.40}; "
-                'for a file of functions, use cclm.model.Recipe.load("FILE.toml").model()'
-            )
-        self.params_ = dict(self.params or {})
-        for name, values in [*((n, [v]) for n, v in self.params_.items()), *(self.tune or {}).items()]:
-            if name not in self.spec_.params:
-                raise Error(f"the specification has no param '{name}'{did_you_mean(name, self.spec_.params)}")
-            if not _are_numbers(values):
-                raise Error(f"the param '{name}' needs a finite number, or a list of them to tune")
-        steps = []
-        for name, supplier in self.supply.items():
-            with naming(name):
-                step = clone(supplier) if isinstance(supplier, Potential) else Function(supplier)
-                steps.append(step.bind(name, self.spec_, self.task_))
-                step.params_, step.solving_ = self.params_, self._options()
-        if early := [step.name_ for step in steps[:-1] if getattr(step, "skip", None)]:
-            raise Error(
-                f"{early[0]}: only the last supplier can skip questions, as that takes all the other scores"
-            )
-        for index, step in enumerate(steps, 1):
-            if getattr(step, "loss", None):
-                step.followers_ = list(itertools.takewhile(lambda later: not later.learns, steps[index:]))
-        return steps
-
-    @property
-    def takes_unlabelled(self) -> bool:
-        """Whether `fit` can learn from `unlabelled` examples."""
-        learners = [each for each in self.supply.values() if isinstance(each, Potential) and each.learns]
-        return bool(learners) and learners[-1].takes_unlabelled
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        found = super().get_params(deep=False)
-        for name, supplier in self.supply.items() if deep else ():
-            found.setdefault(name, supplier)
-            if isinstance(supplier, Potential):
-                found |= {f"{name}__{key}": value for key, value in supplier.get_params().items()}
-        return found | {f"params__{name}": value for name, value in (self.params or {}).items() if deep}
-
-    def set_params(self, **settings: Any) -> Self:
-        """Besides the constructor's: `SUPPLIER`, `SUPPLIER__SETTING` and `params__NAME`.
-
-        A param that is set by name is no longer tuned.
-        """
-        own = super().get_params(deep=False)
-        for key in sorted(settings, key=lambda key: (key not in own, "__" in key)):
-            (name, _, rest), value = key.partition("__"), settings[key]
-            if name not in ("params", "tune", "solver", "time_limit"):
-                for outdated in "recipe_", "steps_":
-                    self.__dict__.pop(outdated, None)
-            if key in own:
-                setattr(self, key, value)
-            elif name == "params":
-                self.params = {**(self.params or {}), rest: value}
-                if self.tune and "tune" not in settings:
-                    self.tune = {each: values for each, values in self.tune.items() if each != rest}
-            elif key in self.supply:
-                self.supply = {**self.supply, key: value}
-            elif isinstance(supplier := self.supply.get(name), Potential):
-                supplier.set_params(**{rest: value})
-            else:
-                spec = self.spec if isinstance(self.spec, Spec) else load(self.spec)
-                known = [*self.get_params(), *(f"params__{each}" for each in spec.params)]
-                near = f"params__{key}" if key in spec.params else key
-                raise Error(f"the model has no setting '{key}'{did_you_mean(near, known)}")
-            if name == "params" and hasattr(self, "params_"):
-                self.params_ = {**self.params_, **({rest: value} if rest else value or {})}
-        return self
-
     def _make_ready(self) -> None:
         if not hasattr(self, "steps_"):
             steps = self.bind()
@@ -334,9 +236,6 @@ class Model(BaseEstimator):
         # A specification that gives a param another value means it.
         tuned = {k: v for k, v in self.params_.items() if spec.params.get(k) == self.spec_.params[k]}
         return spec, {**tuned, **(params or {})}
-
-    def _options(self) -> dict[str, Any]:
-        return {"solver": self.solver, "time_limit": self.time_limit}
 
     def _empty_cases(
         self, X: Iterable[Any], y: Sequence[Values | None] | None = None, first: int = 1
@@ -376,22 +275,6 @@ class Model(BaseEstimator):
         return cases
 
 
-class Recipe(ParsedRecipe):
-    """A TOML file that says what a model is made of, and what to compare it with."""
-
-    @classmethod
-    def load(cls, name: str | Path, options: Mapping[str, Any] | None = None) -> Self:
-        """A path or a bundled name. This runs the task's Python file, so load only recipes that you trust."""
-        recipe = super().load(name, options)
-        with naming(bundled.locate(name, "models")):
-            recipe.model().bind()
-        return recipe
-
-    def model(self) -> Model:
-        """A new, untrained model."""
-        return Model.from_recipe(self)
-
-
 def _batches(items: Iterator[T]) -> Iterator[list[T]]:
     return iter(lambda: list(itertools.islice(items, BATCH)), [])
 
@@ -399,13 +282,4 @@ def _batches(items: Iterator[T]) -> Iterator[list[T]]:
 def _as_list(examples: Iterable[Any]) -> list[Any]:
     if isinstance(examples, str | Path | Mapping):
         raise Error("expected a list of examples; put a single one in a list, and read a file first")
-    if hasattr(examples, "to_dicts"):  # Polars
-        return examples.to_dicts()
-    return examples.to_dict("records") if hasattr(examples, "columns") else list(examples)  # type: ignore[attr-defined]
-
-
-def _are_numbers(values: Any) -> bool:
-    try:
-        return len(values) > 0 and all(math.isfinite(value) for value in values)
-    except TypeError:
-        return False
+    return records_of(examples) if hasattr(examples, "columns") else list(examples)

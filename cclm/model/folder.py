@@ -17,9 +17,9 @@ from cclm.cases.case import layout
 from cclm.cases.state import nested, read_arrays, within
 from cclm.cases.supplier import Potential
 from cclm.errors import Error, naming
-from cclm.model.loader import NamesServer, NeedsRecipe
+from cclm.model.parsed_recipe import ParsedRecipe
 from cclm.model.probe import Probe
-from cclm.model.recipe import ParsedRecipe
+from cclm.model.resolver import NamesServer, NeedsRecipe
 from cclm.spec import Spec, load
 from cclm.support import bundled
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from cclm.cases.case import Case
 from cclm.errors import Error
-from cclm.model.recipe import ParsedRecipe
+from cclm.model.parsed_recipe import ParsedRecipe
 
 EXAMPLES = 500
 Scorer = Callable[[Sequence[Any]], list[Case]]

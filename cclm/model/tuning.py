@@ -7,7 +7,7 @@ from cclm.cases.case import Case
 from cclm.cases.task import Task
 from cclm.counts import Counts, mean_f1, total
 from cclm.spec import Spec
-from cclm.support.search import Line, Point, Search
+from cclm.support.coordinate_ascent import Line, Point, Search
 
 
 class Tuned(NamedTuple):

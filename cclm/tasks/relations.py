@@ -126,22 +126,17 @@ class RelationsTask(SentenceTask):
         position = {span: number for number, (span, _) in enumerate(entities)}
         places = (case.example.in_characters(span) for span, _ in entities)
         spans = (
-            LabelledSpan(start, end, as_label(z), _score(case, "entity_score", s, z))
+            LabelledSpan(start, end, as_label(z), case.shown_score("entity_score", (s, z)))
             for (start, end), (s, z) in zip(places, entities)
         )
         relations = (
-            Relation(position[s], position[t], as_label(r), _score(case, "relation_score", s, r, t))
+            Relation(position[s], position[t], as_label(r), case.shown_score("relation_score", (s, r, t)))
             for s, r, t in links
         )
         return replace(case.example.sentence, spans=tuple(spans), relations=tuple(relations))
 
     def counts(self, case: Case, values: Values) -> Counts:
         return counts(case, values)
-
-
-def _score(case: Case, table: str, *key: Any) -> dict[str, float]:
-    score = case.score(table, key)
-    return {} if score is None else {"score": round(score, 4)}
 
 
 def _unlearnable(case: Case, nested: bool) -> Iterator[str]:

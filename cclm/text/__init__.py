@@ -1,13 +1,13 @@
 """What tasks on text share: reading, parsing, batches of tokens and spans, features and metrics."""
 
 from cclm.support.arrays import ranges
-from cclm.text.cutting import into_sentences, is_short
+from cclm.text.cutting import fits_parser, in_segments, into_sentences, is_short, split_long
 from cclm.text.graph_metrics import graph_ceiling, graph_counts
 from cclm.text.hashing import Template, boolean, hashed
 from cclm.text.metrics import Item, overlap
 from cclm.text.parsing import parsed, tokenized
 from cclm.text.passage import Bounds, Passage
-from cclm.text.reading import as_sentence, fits_parser, in_segments, read_sentences, split_long
+from cclm.text.reading import as_sentence, read_sentences
 from cclm.text.token_arrays import Paths, SpanBatch, TokenBatch, span_array
 from cclm.text.vocabulary import COLOUR, EXPRESSION, THING, code, word_class
 

@@ -3,7 +3,7 @@
 import itertools
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,8 @@ from cclm.corpora import Sentence, from_dict, segmentation
 from cclm.corpora.formats import SUFFIXES, conll, indexed, read_prefixed
 from cclm.errors import Error
 from cclm.parallel.arrivals import bursts
-from cclm.text.parsing import MAX_CHARACTERS, MAX_TOKENS
+from cclm.text.cutting import Fits, fits_parser, split_long, within_limits
 
-SEVERAL_SENTENCES = 400  # characters; a longer text in a corpus is cut into sentences
 SILENCE = 1.0  # seconds without a line from a pipe, which end a sentence
 _TEXTS = (".txt", ".text", ".md", ".markdown", ".rst")
 _STREAMED = ("", *_TEXTS, ".log", ".jsonl")
@@ -26,16 +25,7 @@ _HEAD = 20  # the lines that tell columns from prose
 _HELD, _LIST = 100_000, 1500  # characters
 _TRIMMED, _LINE = re.compile(r"\S(.*\S)?", re.DOTALL), re.compile(r"\S([^\r\n]*\S)?")
 
-Fits = Callable[[Sentence], bool]  # whether a model can read it whole
 Split = Callable[[Sentence], Iterable[Sentence]]
-
-
-def fits_parser(sentence: Sentence) -> bool:
-    text = sentence.text
-    return (
-        len(text) <= MAX_CHARACTERS
-        and (len(sentence.tokens) or segmentation.count_tokens(text)) <= MAX_TOKENS
-    )
 
 
 def read_sentences(
@@ -123,43 +113,6 @@ def _records(name: str, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
             record_id = f"{name}:{each.id}"
         doc = each.doc and each.doc.removeprefix(_MADE_UP)
         yield replace(each, doc=doc, extra={"record_id": record_id, **each.extra})
-
-
-def split_long(record: Sentence) -> Iterable[Sentence]:
-    """The sentences of a record that is long enough to hold several, unless cclm has cut or joined it."""
-    long = len(record.text) > SEVERAL_SENTENCES and record.extra.keys().isdisjoint(("offset", "focus"))
-    return segmentation.split([record]) if long else [record]
-
-
-def within_limits(sentence: Sentence, fits: Fits) -> list[Sentence]:
-    """A sentence that is too long, in segments of so few characters that any tokens will do."""
-    text = sentence.text
-    if len(text) <= MAX_TOKENS or fits(sentence):
-        return [sentence]
-    cuts = [0]
-    while (end := cuts[-1] + MAX_TOKENS) < len(text):
-        breaks = (text.rfind(mark, end - MAX_TOKENS // 2, end) for mark in ("\n", ". ", "; ", ", ", " "))
-        cuts.append(next((at + 1 for at in breaks if at >= 0), end))
-    bare = replace(sentence, spans=(), relations=(), tokens=())
-    return list(segmentation.cut(bare, cuts[1:]))
-
-
-def in_segments(
-    predict: Callable[[list[Any]], list[Any]], examples: Sequence[Any], fits: Fits = fits_parser
-) -> list[Any]:
-    """One prediction for each example. A `Sentence` that is too long is cut, and put together again."""
-    groups = [within_limits(each, fits) if isinstance(each, Sentence) else [each] for each in examples]
-    predictions = iter(predict([segment for group in groups for segment in group]))
-    found = (list(itertools.islice(predictions, len(group))) for group in groups)
-    return [some[0] if len(some) == 1 else _rejoined(whole, some) for whole, some in zip(examples, found)]
-
-
-def _rejoined(whole: Sentence, segments: list[Sentence]) -> Sentence | None:
-    if not all(segments):  # the rules allow one of them no answer
-        return None
-    _, start = segmentation.origin(whole) or ("", 0)
-    joined = segmentation.concatenate("", [(each.extra["offset"] - start, each) for each in segments])
-    return replace(whole, spans=joined.spans, relations=joined.relations, tokens=joined.tokens)
 
 
 def _sentences(name: str, runs: Iterable[Iterator[str] | None]) -> Iterator[Sentence]:

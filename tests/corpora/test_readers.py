@@ -13,7 +13,7 @@ from spacy.tokens import DocBin
 import cclm
 from cclm import Error
 from cclm.corpora import Token, from_dict, read_corpus
-from cclm.corpora.formats import tree
+from cclm.corpora.formats import archives
 
 TEXT = "\U0001f600 Zoë\r\nloves tea"
 MARKED = [("holder", "Zoë"), ("opinion", "loves"), ("target", "tea")]
@@ -254,7 +254,7 @@ def test_archives_are_read_in_memory_up_to_a_limit(tmp_path, monkeypatch):
     assert [each.id for each in read_corpus(tmp_path / "a.zip")] == ["admin-1", "b/other-1"]
     assert [each.text for each in read_corpus(tmp_path / "a.tgz")] == [TEXT]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.tgz", "a.zip"]
-    monkeypatch.setattr(tree, "MAX_BYTES", 10)
+    monkeypatch.setattr(archives, "MAX_BYTES", 10)
     with pytest.raises(Error, match="more than the limit"):
         read_corpus(tmp_path / "a.tgz")
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cclm
-from cclm.cases.decisions import local_baseline
+from cclm.cases.local_baseline import local_baseline
 from cclm.evaluation.cache import Cache
 from cclm.evaluation.experiment import experiment
 from cclm.evaluation.predictions import Predictions

@@ -17,8 +17,8 @@ from click.testing import CliRunner
 from cclm.cli import main
 from cclm.corpora import Sentence, Span, read_corpus
 from cclm.model import Model, Recipe
+from cclm.text.brackets import bracketed
 from cclm.text.reading import read_sentences
-from cclm.text.view import bracketed
 
 TEXT = (
     "\r\n \U0001f600 The cafe\u0301 opened.\r\n\r\n"

@@ -10,7 +10,7 @@ import cclm
 from cclm.corpora import Relation, Sentence, Span
 from cclm.tasks.opinion import OpinionTask
 from cclm.text import reading
-from cclm.text.view import bracketed
+from cclm.text.brackets import bracketed
 
 BITS = ["Yes", "no", ".", "! ", " ", "\n", "\r\n", "\r\n\r\n", "\t", "\U0001f600", '"', "\u2028", "\xa0"]
 

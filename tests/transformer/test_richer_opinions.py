@@ -15,7 +15,7 @@ from cclm.model import Recipe
 from cclm.potentials import apart
 from cclm.potentials.transformer.beliefs import START, STOP, Pointed
 from cclm.potentials.transformer.potential import MAX_WORDS
-from cclm.tasks.sentiment import SentimentTask
+from cclm.tasks.opinion_transformer import OpinionTransformerTask
 from cclm.text.graph_metrics import graph_ceiling, graph_score
 from tests.corpora.test_mpqa import FIRST, SECOND, links, write_mpqa
 
@@ -114,7 +114,7 @@ def test_mpqa_keeps_what_the_paper_discards(tmp_path):
     assert links(beside[0]) == links(plain[0])
     assert set(links(beside[1])) - set(links(plain[1])) == {("agree", "target", "Bo loves tea")}
 
-    task, spec = SentimentTask(report=["nested", "neighbours"]), cclm.load("opinion")
+    task, spec = OpinionTransformerTask(report=["nested", "neighbours"]), cclm.load("opinion")
     for sentence, kind, other in (nested[0], "nested", "neighbours"), (beside[1], "neighbours", "nested"):
         (case,) = task.cases(spec, task.prepare([sentence]))
         assert task.counts(case, case.gold)[f"exact {kind}"] == (1, 1, 1, 1)
@@ -200,7 +200,7 @@ def test_a_needed_target_inherits_the_chance_of_having_none(linked, alone, kept)
 @pytest.mark.parametrize(("between", "learned"), [("target", (0, 2)), (None, (0, 4))])
 def test_a_discontinuous_span_is_learned_without_an_argument_in_its_gap(between, learned):
     spans = [Span(0, 17, "opinion", {"gaps": [[9, 16]]}), *([Span(10, 15, between)] if between else [])]
-    task = SentimentTask()
+    task = OpinionTransformerTask()
     (passage,) = task.prepare([Sentence("1", "Very nice hotel !", tuple(spans))])
     assert task.gold(passage)["label"][0] == (learned, "opinion")
 
@@ -233,7 +233,7 @@ def test_span_probabilities_follow_their_definition(trust):
 
 
 def test_words_in_any_script():
-    (passage,) = SentimentTask().prepare([Sentence("1", "L'hôtel\u00a0e\u0301tait 很好! बहुत अच्छा")])
+    (passage,) = OpinionTransformerTask().prepare([Sentence("1", "L'hôtel\u00a0e\u0301tait 很好! बहुत अच्छा")])
     assert passage.words == ["L", "'", "hôtel", "e\u0301tait", "很", "好", "!", "बहुत", "अच्छा"]
 
 
@@ -244,13 +244,13 @@ def test_without_pytorch_the_recipe_says_what_to_install(monkeypatch):
 
 
 def test_pytorch_is_not_imported_until_it_is_used():
-    code = "import sys, cclm.potentials, cclm.tasks.sentiment; sys.exit('torch' in sys.modules)"
+    code = "import sys, cclm.potentials, cclm.tasks.opinion_transformer; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.parametrize("words", [1001, MAX_WORDS, MAX_WORDS + 1])
 def test_only_a_sentence_that_a_transformer_refuses_is_cut(tmp_path, words):
-    task, text, seen = SentimentTask(), " ".join(["word"] * words), []
+    task, text, seen = OpinionTransformerTask(), " ".join(["word"] * words), []
     write_corpus([Sentence("s", text)], tmp_path / "a.jsonl")
     read = [each.text for each in task.read_new(tmp_path / "a.jsonl")]
     (joined,) = task.predict_each(lambda some: seen.extend(some) or some, [text])
@@ -262,5 +262,5 @@ def test_a_long_record_with_its_neighbours_keeps_its_focus(tmp_path):
     before = "We came " + "very " * 80 + "late. "
     record = Sentence("s", before + TEXT, extra={"focus": [len(before), len(before + TEXT)]})
     write_corpus([record], tmp_path / "a.jsonl")
-    found = SentimentTask(neighbours=True).read_new(tmp_path / "a.jsonl")
+    found = OpinionTransformerTask(neighbours=True).read_new(tmp_path / "a.jsonl")
     assert [each.text[slice(*each.extra["focus"])] for each in found] == [TEXT]

@@ -102,6 +102,16 @@ def test_it_learns_spans_links_and_polarity(folder, tmp_path):
     assert sorted(path.suffix for path in folder.iterdir()) == [".cclm", ".json", ".npz", ".safetensors"]
 
 
+def test_the_released_name_of_the_task_still_loads(folder, model, tmp_path):
+    manifest = shutil.copytree(folder, tmp_path / "old") / "cclm-model.json"
+    text = manifest.read_text()
+    assert '"task": "opinion_transformer"' in text
+    manifest.write_text(text.replace('"task": "opinion_transformer"', '"task": "sentiment"'))
+    assert cclm.Model.load(manifest.parent).predict(TEST[:5]) == model.predict(TEST[:5])
+    (recipe := tmp_path / "old.toml").write_text('spec = "opinion"\ntask = "sentiment"\n[supply]')
+    assert type(Recipe.load(recipe).task) is type(model.task_)
+
+
 def test_greedy_decoding_agrees_where_the_scores_are_clear(model):
     greedy = model.recipe_.baselines["Greedy 0.3"]
     assert mean_f1(total(model.task_.counts(case, greedy(case)) for case in model.cases(TEST))) > 0.9

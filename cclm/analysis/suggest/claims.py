@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from cclm.analysis.suggest.cases import Cases
+from cclm.analysis.suggest.matches import Matches
 from cclm.analysis.suggest.patterns import Pattern
 from cclm.support.arrays import Bools, Floats
 
@@ -39,16 +39,16 @@ class Claim(NamedTuple):
     low: float
     high: float
 
-    def broken(self, cases: Cases) -> Bools:
-        found = cases.counts[:, self.columns].sum(1)
+    def broken(self, matches: Matches) -> Bools:
+        found = matches.counts[:, self.columns].sum(1)
         return (found < self.low) | (found > self.high)
 
-    def tally(self, pattern: Pattern, cases: Cases) -> Tally:
+    def tally(self, pattern: Pattern, matches: Matches) -> Tally:
         """A single bound's cases are those that reach it, so that the thin tail of a count is no rule."""
-        size = len(cases.groups)
+        size = len(matches.groups)
         if pattern.kind == "count" and self.low != self.high:
-            size = int((cases.counts <= self.low if self.low else cases.counts >= self.high).sum())
-        return Tally(size, int(self.broken(cases).sum()))
+            size = int((matches.counts <= self.low if self.low else matches.counts >= self.high).sum())
+        return Tally(size, int(self.broken(matches).sum()))
 
 
 class Finding(NamedTuple):
@@ -67,7 +67,7 @@ def _is_rule(gold: Tally, chance: Tally) -> bool:
     return gold.cases > 0 and gold.rate <= TOLERANCE and LIFT * gold.rate < chance.rate
 
 
-def _bounds(pattern: Pattern, gold: Cases, chance: Cases) -> list[Claim]:
+def _bounds(pattern: Pattern, gold: Matches, chance: Matches) -> list[Claim]:
     def kept(low: float, high: float) -> list[Claim]:
         claim = Claim((0,), low, high)
         return [claim] * _is_rule(claim.tally(pattern, gold), claim.tally(pattern, chance))
@@ -79,7 +79,7 @@ def _bounds(pattern: Pattern, gold: Cases, chance: Cases) -> list[Claim]:
     return most + next((found for value in values[::-1].tolist() if (found := kept(value, math.inf))), [])
 
 
-def _claims(pattern: Pattern, gold: Cases, chance: Cases) -> list[Claim]:
+def _claims(pattern: Pattern, gold: Matches, chance: Matches) -> list[Claim]:
     if pattern.kind == "count":
         return _bounds(pattern, gold, chance)
     seen, expected = gold.counts.mean(0), chance.counts.mean(0)
@@ -115,7 +115,7 @@ def _alternatives(left: Bools, expected: Floats) -> list[int]:
     return columns
 
 
-def findings(pattern: Pattern, gold: Cases, chance: Cases, doubt: float) -> Iterator[Finding]:
+def findings(pattern: Pattern, gold: Matches, chance: Matches, doubt: float) -> Iterator[Finding]:
     """Claims that pass a likelihood-ratio test, where `doubt` allows for the other patterns tried."""
     groups, width = np.unique(gold.groups).tolist(), gold.counts.shape[1]
     for group in [None] if pattern.pooled else groups:

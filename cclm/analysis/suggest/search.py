@@ -9,8 +9,8 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from cclm import language
-from cclm.analysis.suggest.cases import CaseCounter, query
 from cclm.analysis.suggest.claims import TOLERANCE, Finding, Tally, findings
+from cclm.analysis.suggest.matches import MatchCounter, query
 from cclm.analysis.suggest.patterns import Pattern, Patterns
 from cclm.analysis.suggest.redundancy import irredundant
 from cclm.analysis.suggest.samples import Answered, Chance, answered, problems
@@ -111,14 +111,14 @@ class _Search:
 
     def findings(self) -> list[Finding]:
         stages = Patterns(self._checked, self._variables).stages()
-        counters: dict[Pattern, CaseCounter] = {}
+        counters: dict[Pattern, MatchCounter] = {}
         found, sample = list[Finding](), list[Answered]()
         doubt = math.log(max(sum(map(len, stages)), 1) / _RISK)
         unpooled = list(dict.fromkeys(one._replace(pooled=False) for stage in stages for one in stage))
         queries = "".join(query(one, f"_suggested_{k}") for k, one in enumerate(unpooled))
         constraints = language.check_text(f"{self._bare.checked.source}\n{queries}").constraints.values()
         for pattern, constraint in zip(unpooled, constraints):
-            counter = CaseCounter(pattern, constraint, self._bare.inputs)
+            counter = MatchCounter(pattern, constraint, self._bare.inputs)
             counters[pattern] = counters[pattern._replace(pooled=True)] = counter
         for stage in track(stages, "patterns"):
             while stage:
@@ -137,7 +137,7 @@ class _Search:
         return found
 
     def _tried(
-        self, pattern: Pattern, counter: CaseCounter, sample: list[Answered], doubt: float
+        self, pattern: Pattern, counter: MatchCounter, sample: list[Answered], doubt: float
     ) -> list[Finding]:
         """What the pattern comes to, with the support of held-out instances added."""
         try:

@@ -12,9 +12,10 @@ from typing import IO, Any
 import orjson
 
 from cclm import files
-from cclm.corpora import sheets, view
+from cclm.corpora import html, sheets
 from cclm.corpora.assembly import Skipped
 from cclm.corpora.formats import (
+    archives,
     brat,
     conll,
     doccano,
@@ -25,7 +26,6 @@ from cclm.corpora.formats import (
     prodigy,
     semeval,
     spreadsheet,
-    tree,
 )
 from cclm.corpora.types import Sentence
 from cclm.errors import Error
@@ -116,8 +116,8 @@ def _read(path: str | Path, prefix: str, skipped: Skipped, keep: Collection[str]
             raise Error(
                 f"{name}: a spreadsheet has no labelled spans, so it is no corpus; `cclm predict` reads it"
             )
-    if tree.is_tree(file):
-        return _read_tree(file, prefix, skipped, keep)
+    if archives.is_folder_or_archive(file):
+        return _read_folder(file, prefix, skipped, keep)
     if file.suffix.lower() == ".ann":
         annotations, text = files.read_text(file), files.read_text(file.with_suffix(".txt"))
         return [(file.stem, brat.read(name, file.stem, text, annotations, skipped))]
@@ -132,7 +132,7 @@ def _read_docbin(name: str, content: bytes, prefix: str, skipped: Skipped) -> It
     return zip(repeat(None), docbin.read(name, content, prefix, skipped))
 
 
-def _read_tree(path: Path, prefix: str, skipped: Skipped, keep: Collection[str]) -> Iterator[_Found]:
+def _read_folder(path: Path, prefix: str, skipped: Skipped, keep: Collection[str]) -> Iterator[_Found]:
     unread = set()
 
     def wanted(name: str) -> bool:
@@ -145,7 +145,7 @@ def _read_tree(path: Path, prefix: str, skipped: Skipped, keep: Collection[str])
         unread.discard(name)
         return files.decode(contents[name], f"{path}/{name}")
 
-    contents = tree.read_tree(path, wanted)
+    contents = archives.read_files(path, wanted)
     if any(name.endswith(mpqa.DOCUMENTS) for name in contents):
         yield from zip(repeat(None), mpqa.read(str(path), contents, skipped, keep))
         return
@@ -234,7 +234,7 @@ def format_of(path: str | Path | None) -> str:
     )
 
 
-def write_rows(rows: Iterable[spreadsheet.Annotated], source: sheets.Rows, path: str | Path | None) -> None:
+def write_rows(source: sheets.Rows, rows: Iterable[spreadsheet.Annotated], path: str | Path | None) -> None:
     """Write what was found in the rows of `source`. In other formats than tables, it gains `columns`."""
 
     def sentences() -> Iterator[Sentence]:
@@ -284,7 +284,7 @@ def _write_docbin(sentences: Iterable[Sentence], file: IO[bytes], skipped: Skipp
 _WRITERS: dict[str, Callable[[Iterable[Sentence], IO[bytes], Skipped], None]] = {
     "jsonl": jsonl.write,
     **{each: partial(spreadsheet.write, format=each) for each in sheets.FORMATS},
-    "html": lambda sentences, file, _: view.write(sentences, file),
+    "html": lambda sentences, file, _: html.write(sentences, file),
     "docbin": _write_docbin,
     "semeval": semeval.write,
 }

@@ -12,8 +12,8 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
 from cclm.corpora.assembly import Skipped
+from cclm.corpora.formats.archives import MAX_BYTES
 from cclm.corpora.formats.jsonl import from_dict
-from cclm.corpora.formats.tree import MAX_BYTES
 from cclm.corpora.types import Sentence, Token
 from cclm.errors import Error
 

@@ -37,16 +37,16 @@ def belongs(name: str) -> bool:
 
 
 def read(
-    source: str, tree: Mapping[str, bytes], skipped: Skipped, keep: Collection[str] = ()
+    source: str, contents: Mapping[str, bytes], skipped: Skipped, keep: Collection[str] = ()
 ) -> Iterator[Sentence]:
-    root = next(name for name in tree if name.endswith(DOCUMENTS)).removesuffix(DOCUMENTS)
+    root = next(name for name in contents if name.endswith(DOCUMENTS)).removesuffix(DOCUMENTS)
 
     def text_of(name: str) -> str:
-        if root + name not in tree:
+        if root + name not in contents:
             raise Error(f"{source}: {root}{name} is missing; this is not the whole of MPQA 2.0")
-        return files.decode(tree[root + name], f"{source}/{root}{name}")
+        return files.decode(contents[root + name], f"{source}/{root}{name}")
 
-    left_out = set(text_of(_LEFT_OUT).split()) if root + _LEFT_OUT in tree else set()
+    left_out = set(text_of(_LEFT_OUT).split()) if root + _LEFT_OUT in contents else set()
     for doc in sorted(set(text_of(DOCUMENTS).split()) - left_out):
         text = text_of(f"docs/{doc}")
         names = [f"man_anns/{doc}/{name}" for name in ("gatesentences.mpqa.2.0", "gateman.mpqa.lre.2.0")]

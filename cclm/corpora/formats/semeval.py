@@ -12,7 +12,7 @@ from cclm.corpora import segmentation
 from cclm.corpora.assembly import Link, Skipped, around, arrange
 from cclm.corpora.formats.fields import Record, doc_of, objects, others, take, unknown
 from cclm.corpora.offsets import Locator
-from cclm.corpora.tuples import EXPRESSION, QUALITIES, ROLES, Opinion, opinions
+from cclm.corpora.opinion_schema import EXPRESSION, QUALITIES, ROLES, Opinion, opinions
 from cclm.corpora.types import Sentence, Span
 from cclm.errors import Error
 

@@ -8,9 +8,9 @@ from typing import IO, Any, NamedTuple
 from cclm.corpora import sheets
 from cclm.corpora.assembly import Skipped
 from cclm.corpora.formats.fields import others
+from cclm.corpora.opinion_schema import EXPRESSION, ROLES, polarity_of
 from cclm.corpora.segmentation import origin
 from cclm.corpora.sheets import Cell, Column, Row
-from cclm.corpora.tuples import EXPRESSION, ROLES, polarity_of
 from cclm.corpora.types import Relation, Sentence, Span, heads_of
 
 

@@ -110,8 +110,8 @@ class Transformer(Potential):
         import torch
 
         from cclm.potentials.transformer.encoder import Encoder
-        from cclm.potentials.transformer.rules import UnderRules
         from cclm.potentials.transformer.training import train
+        from cclm.potentials.transformer.under_rules import UnderRules
 
         cases = [case for case, text in zip(cases, each_case(self._text, cases)) if text.words]
         pool = [case for case in cases if case.gold is None and self.loss]
@@ -143,7 +143,7 @@ class Transformer(Potential):
                     )
 
     def supply(self, cases: Sequence[Case]) -> None:
-        from cclm.potentials.transformer.inference import believe
+        from cclm.potentials.transformer.prediction import believe
 
         texts = each_case(self._text, cases)
         order = sorted(range(len(cases)), key=lambda each: -len(texts[each].words))

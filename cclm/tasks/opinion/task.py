@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cclm import Error
-from cclm.cases import Case, SentenceTask, Shifted, Values
+from cclm.cases import Case, SentenceTask, Values
 from cclm.corpora import Relation, Sentence, Span, read_corpus
 from cclm.counts import Counts, Score, exact
 from cclm.tasks.opinion.annotation import (
@@ -81,11 +81,13 @@ class OpinionTask(SentenceTask):
         said = {(span, "opinion"): {"polarity": z} for span, z in values.get("polarity", ())}
         places = [passage.in_characters(span) for span, _ in labels]
         spans = [
-            Span(a, b, key[1], {**said.get(key, {}), **_score(case, "entity", key)})
+            Span(a, b, key[1], {**said.get(key, {}), **case.shown_score("entity", key)})
             for (a, b), key in zip(places, labels)
         ]
         relations = [
-            Relation(position[o, "opinion"], position[a, role], role, _score(case, "relation", (o, role, a)))
+            Relation(
+                position[o, "opinion"], position[a, role], role, case.shown_score("relation", (o, role, a))
+            )
             for o, role, a in links
         ]
         return replace(passage.sentence, spans=tuple(spans), relations=tuple(relations))
@@ -127,10 +129,3 @@ def _found(values: Values) -> tuple[list[Label], list[Link]]:
     labels = {key for key in values.get("label", ()) if key[1] in LABELS}
     labels.update(end for o, role, a in links for end in ((o, "opinion"), (a, role)))
     return sorted(labels), links
-
-
-def _score(case: Case, table: str, key: Label | Link) -> dict[str, float]:
-    """What the classifier said, before any threshold was taken off."""
-    score = case.score(table, key)
-    threshold = dict(case.outputs.all(Shifted)).get(table, 0)
-    return {} if score is None else {"score": round(score + threshold, 4)}

@@ -19,6 +19,8 @@ from cclm.cases.task import Task
 from cclm.errors import Error, did_you_mean
 from cclm.potentials import Potential
 
+_RENAMED = {"sentiment": "opinion_transformer"}  # tasks as recipes and models of 0.1.0 name them
+
 
 class NeedsRecipe(Error):
     """A folder names Python that does not ship with cclm."""
@@ -38,7 +40,7 @@ class Resolver:
     @classmethod
     def of(cls, task: str | None, folder: Path, trusted: bool) -> Resolver:
         if task is None or not task.endswith(".py"):
-            return cls(_bundled(task), trusted)
+            return cls(_bundled(task and _RENAMED.get(task, task)), trusted)
         if not trusted:
             raise NeedsRecipe(task)
         return cls(_run(folder / task), trusted)

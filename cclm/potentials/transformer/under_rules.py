@@ -16,8 +16,8 @@ from cclm.cases.case import Case
 from cclm.cases.supplier import each_case
 from cclm.potentials.structured import best_answers, blank, report, stack_of, unlabelled_at
 from cclm.potentials.transformer.beliefs import LEAST, START, STOP, Beliefs, Lesson, Span
-from cclm.potentials.transformer.inference import add_heads, believe, likely_heads, of_spans
 from cclm.potentials.transformer.pointer import Attempt, PointerNetwork
+from cclm.potentials.transformer.prediction import add_heads, believe, likely_heads, of_spans
 from cclm.support.progress import track
 
 LEAST_FLOOR = 0.02  # less likely rivals add little to a loss, and each head is read again

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import logging
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -82,8 +81,7 @@ class _WatchedSpec(Spec):
 
     @property
     def params(self) -> dict[str, float]:
-        # Every solve starts by reading them. A model reads them too, but only to check names.
-        self.used |= not sys._getframe(1).f_globals.get("__name__", "").startswith("cclm.model.")
+        self.used = True  # every solve starts by reading them; a model checks their names in `checked`
         return super().params
 
     def without(self, *constraints: str) -> Spec:

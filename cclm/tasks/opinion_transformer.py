@@ -16,7 +16,7 @@ from cclm.text import Bounds, Item, overlap, tokenized
 
 
 @dataclass(eq=False)
-class SentimentTask(OpinionTask):
+class OpinionTransformerTask(OpinionTask):
     report: Sequence[str] = ()  # further metrics: "nested", "neighbours"
     neighbours: bool = False  # whether to read each sentence between its neighbours
 

@@ -14,7 +14,7 @@ from cclm.corpora.formats.spreadsheet import Annotated, beside
 from cclm.corpora.sheets import Column, Row, is_spreadsheet
 from cclm.corpora.sheets.header import SAMPLE, text_column
 from cclm.errors import Error
-from cclm.text.reading import fits_parser, within_limits
+from cclm.text.cutting import fits_parser, within_limits
 
 Predict = Callable[[Iterator[Any]], Iterable[Sentence | None]]  # one prediction for each example, in order
 
@@ -27,19 +27,19 @@ def reads_text(task: Task) -> bool:
     return True
 
 
-def are_tables(task: Task, paths: Sequence[str], text: str | None) -> bool:
+def are_spreadsheets(task: Task, paths: Sequence[str], text: str | None) -> bool:
     """Whether the inputs are spreadsheets of texts. They are if a column is named, whatever their suffix."""
     if not reads_text(task):
         if text is not None:
             raise Error("--text needs a model that reads plain text; this one's task has no `from_sentence`")
         return False
-    others = [path for path in paths if text is None and not _is_table(task, path)]
+    others = [path for path in paths if text is None and not _holds_texts(task, path)]
     if 0 < len(others) < len(paths):
         raise Error(f"{others[0]}: this is no spreadsheet, but another input is; predict on them separately")
     return not others
 
 
-def _is_table(task: Task, path: str) -> bool:
+def _holds_texts(task: Task, path: str) -> bool:
     """A file that the task reads by itself is none, such as its own CSV, or CoNLL columns in a .tsv."""
     if not is_spreadsheet(path):
         return False

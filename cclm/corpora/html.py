@@ -15,7 +15,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from cclm.corpora.tuples import polarity_of
+from cclm.corpora.opinion_schema import polarity_of
 from cclm.corpora.types import Relation, Sentence, Span, heads_of
 
 MAX_LANES = 12

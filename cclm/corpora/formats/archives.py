@@ -17,12 +17,12 @@ MAX_BYTES = 2**28  # MPQA 2.0 holds 25 MB
 _Member = tuple[str, int, Callable[[], bytes]]  # name, size, reader
 
 
-def is_tree(path: Path) -> bool:
+def is_folder_or_archive(path: Path) -> bool:
     return path.is_dir() or path.name.lower().endswith(ARCHIVES)
 
 
-def read_tree(path: Path, wanted: Callable[[str], bool]) -> dict[str, bytes]:
-    """The content of each wanted file, by its path inside the tree, in order of name."""
+def read_files(path: Path, wanted: Callable[[str], bool]) -> dict[str, bytes]:
+    """The content of each wanted file, by its path inside the folder or archive, in order of name."""
     contents, total = dict[str, bytes](), 0
     try:
         with files.reporting(path):

@@ -1,4 +1,4 @@
-"""Counts a pattern's cases in some answers, with the compiler's own joins."""
+"""Finds where a pattern matches some answers, with the compiler's own joins."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -20,14 +20,18 @@ from cclm.support.joins import TooLarge
 _CELLS = 100_000_000
 
 
-class Cases(NamedTuple):
+class Matches(NamedTuple):
+    """One row for each match, which the output calls a case."""
+
     groups: Ints  # the symbols of the pattern's `outer`, as one number
     counts: np.ndarray  # of the body, with a column for each choice of symbols
     distinct: Bools  # false where the body is read at the same members as in an earlier case
     instances: np.ndarray
 
-    def where(self, chosen: Bools) -> "Cases":
-        return Cases(self.groups[chosen], self.counts[chosen], self.distinct[chosen], self.instances[chosen])
+    def where(self, chosen: Bools) -> "Matches":
+        return Matches(
+            self.groups[chosen], self.counts[chosen], self.distinct[chosen], self.instances[chosen]
+        )
 
 
 def query(pattern: Pattern, name: str) -> str:
@@ -38,7 +42,7 @@ def query(pattern: Pattern, name: str) -> str:
     return "\n".join([*lines, f"  {pattern.premise or 'true'}", f"  {inner}{pattern.body}\n"])
 
 
-class CaseCounter:
+class MatchCounter:
     def __init__(self, pattern: Pattern, checked: Constraint, inputs: Inputs) -> None:
         premise, body = checked.statements
         formulas: Any = premise.formula, body.formula
@@ -51,17 +55,17 @@ class CaseCounter:
         self._variables = [table.name for table in tables if table.kind == "var"]
         self._width = math.prod(len(local.set.symbols or ()) for local in pattern.columns)
 
-    def __call__(self, sample: Sequence[Answered]) -> Cases:
+    def __call__(self, sample: Sequence[Answered]) -> Matches:
         parts, room = [], _CELLS // max(self._width, 1)
         for batch in sample:
             batch.database.truth = batch.truth
             try:
-                parts.append(self._cases(Environment(batch.database), batch.known, room))
+                parts.append(self._matches(Environment(batch.database), batch.known, room))
             finally:
                 batch.database.truth = None
                 batch.database.memo.clear()
             room -= len(parts[-1].groups)
-        return Cases(*map(np.concatenate, zip(*parts)))
+        return Matches(*map(np.concatenate, zip(*parts)))
 
     def _true(self, part: int, env: Environment) -> Environment:
         env = self._enter[part](env)
@@ -74,7 +78,7 @@ class CaseCounter:
             numbers = numbers * len(local.set.symbols or ()) + ranks.astype(np.int64)
         return numbers
 
-    def _cases(self, root: Environment, known: Mapping[str, Bools], room: int) -> Cases:
+    def _matches(self, root: Environment, known: Mapping[str, Bools], room: int) -> Matches:
         pattern, env = self._pattern, self._true(0, root)
         env = env.extend(np.all([known[name] for name in self._variables], 0)[env[INSTANCE]].nonzero()[0])
         if env.size > room:
@@ -95,4 +99,4 @@ class CaseCounter:
         for part in env[INSTANCE], *read:
             hashes = hashes * 1_000_003 + part
         distinct[np.unique(hashes, return_index=True)[1]] = True
-        return Cases(groups, counts, distinct, np.array(root.database.instances, object)[env[INSTANCE]])
+        return Matches(groups, counts, distinct, np.array(root.database.instances, object)[env[INSTANCE]])
