@@ -15,13 +15,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from cclm.corpora.opinion_schema import polarity_of
+from cclm.corpora.opinion_schema import EXPRESSION, HOLDER, POLARITIES, TARGET, polarity_of, target_mentions
 from cclm.corpora.types import Relation, Sentence, Span, heads_of
 
 MAX_LANES = 12
 MAX_TARGETS = 500  # in the summary
-POLARITIES = ("positive", "negative", "neutral")
-_HUES = {"opinion": 295, "holder": 205, "target": 45}
+_HUES = {EXPRESSION: 295, HOLDER: 205, TARGET: 45}
 _CELL = re.compile(r".{1,24}(?: |$)|[^ ]+ ?| ")
 
 
@@ -68,7 +67,7 @@ def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
     first: dict[str, int] = {}
     with tempfile.TemporaryFile() as articles:
         for number, sentence in enumerate(sentences):
-            counts.update(targets := list(_targets(sentence)))
+            counts.update(targets := list(target_mentions(sentence)))
             for target, _ in targets:
                 first.setdefault(target, number)
             articles.write(f"{article(**_block(sentence), number=number, targets=targets)}\n".encode())
@@ -84,19 +83,6 @@ def write(sentences: Iterable[Sentence], file: IO[bytes]) -> None:
         articles.seek(0)
         shutil.copyfileobj(articles, file)
         file.write(after.encode())
-
-
-def _targets(sentence: Sentence) -> Iterator[tuple[str, str]]:
-    """Each mention of a target, without its case or article, and with its polarity or ""."""
-    links = [each for each in sentence.relations if each.label == "target"]
-    found = [(each.child, polarity_of(sentence.spans[each.head], each)) for each in links]
-    linked = {each.child for each in links}
-    found += [
-        (k, polarity_of(s)) for k, s in enumerate(sentence.spans) if s.label == "target" and k not in linked
-    ]
-    for position, polarity in found:
-        words = " ".join(sentence.text_of(sentence.spans[position]).lower().split())
-        yield re.sub("^(the|an?) ", "", words), polarity if polarity in POLARITIES else ""
 
 
 @cache

@@ -1,12 +1,18 @@
-"""Opinions as tuples of holder, target, expression and polarity (Barnes et al., 2022)."""
+"""How a corpus marks opinions, and their tuples (Barnes et al., 2022). Writers take these labels from here.
 
+They belong to the corpus and to no task, since `cclm convert` reads and writes opinions without a model.
+"""
+
+import re
 from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any, NamedTuple
 
 from cclm.corpora.types import Parts, Relation, Sentence, Span, parts
 
-EXPRESSION, ROLES = "opinion", ("holder", "target")
+EXPRESSION, HOLDER, TARGET = "opinion", "holder", "target"
+ROLES = HOLDER, TARGET
+POLARITIES = ("positive", "negative", "neutral")
 QUALITIES = ("polarity", "intensity")
 
 
@@ -40,3 +46,16 @@ def opinions(sentence: Sentence) -> Iterator[Opinion]:
             said = {**span.extra, **of_holder, **of_target}
             polarity, intensity = (str(said[key]).lower() if said.get(key) else None for key in QUALITIES)
             yield Opinion(holder, target, parts(sentence, span), polarity, intensity, extra)
+
+
+def target_mentions(sentence: Sentence) -> Iterator[tuple[str, str]]:
+    """Each mention of a target, without its case or article, and with its polarity or ""."""
+    links = [each for each in sentence.relations if each.label == TARGET]
+    found = [(each.child, polarity_of(sentence.spans[each.head], each)) for each in links]
+    linked = {each.child for each in links}
+    found += [
+        (k, polarity_of(s)) for k, s in enumerate(sentence.spans) if s.label == TARGET and k not in linked
+    ]
+    for position, polarity in found:
+        words = " ".join(sentence.text_of(sentence.spans[position]).lower().split())
+        yield re.sub("^(the|an?) ", "", words), polarity if polarity in POLARITIES else ""

@@ -1,6 +1,7 @@
 """What tasks on text share: reading, parsing, batches of tokens and spans, features and metrics."""
 
 from cclm.support.arrays import ranges
+from cclm.text.attributes import code, plain_forms
 from cclm.text.cutting import fits_parser, in_segments, into_sentences, is_short, split_long
 from cclm.text.graph_metrics import graph_ceiling, graph_counts
 from cclm.text.hashing import Template, boolean, hashed
@@ -9,12 +10,8 @@ from cclm.text.parsing import parsed, tokenized
 from cclm.text.passage import Bounds, Passage
 from cclm.text.reading import as_sentence, read_sentences
 from cclm.text.token_arrays import Paths, SpanBatch, TokenBatch, span_array
-from cclm.text.vocabulary import COLOUR, EXPRESSION, THING, code, word_class
 
 __all__ = [
-    "COLOUR",
-    "EXPRESSION",
-    "THING",
     "Bounds",
     "Item",
     "Passage",
@@ -34,10 +31,10 @@ __all__ = [
     "is_short",
     "overlap",
     "parsed",
+    "plain_forms",
     "ranges",
     "read_sentences",
     "span_array",
     "split_long",
     "tokenized",
-    "word_class",
 ]

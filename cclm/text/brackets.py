@@ -5,10 +5,11 @@ import zlib
 
 from rich.text import Text
 
+from cclm.corpora.opinion_schema import EXPRESSION, HOLDER, TARGET
 from cclm.corpora.types import Relation, Sentence, Span, heads_of
 from cclm.support.terminal import printable
 
-_STYLES = {"opinion": "bold magenta", "holder": "cyan", "target": "green"}
+_STYLES = {EXPRESSION: "bold magenta", HOLDER: "cyan", TARGET: "green"}
 _OTHER_STYLES = ("blue", "magenta", "cyan", "green", "yellow", "red")
 
 

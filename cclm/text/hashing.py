@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import sparse
 
-from cclm.text.vocabulary import code
+from cclm.text.attributes import code
 
 BITS = 22
 _ODD = np.int64(0x2545F4914F6CDD1D)

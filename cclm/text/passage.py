@@ -7,7 +7,7 @@ from operator import attrgetter
 import numpy as np
 
 from cclm.corpora import Sentence, Token
-from cclm.text.vocabulary import ATTRIBUTES, codes
+from cclm.text.attributes import ATTRIBUTES, codes
 
 Bounds = tuple[int, int]  # start and end, exclusive
 
@@ -15,10 +15,7 @@ Bounds = tuple[int, int]  # start and end, exclusive
 class Passage:
     """Everything derived is computed on first use, and kept."""
 
-    def __init__(
-        self, sentence: Sentence, own_tokens: tuple[Token, ...] = (), more_words: bool = False
-    ) -> None:
-        self.more_words = more_words  # whether its words' classes come from more_words.toml too
+    def __init__(self, sentence: Sentence, own_tokens: tuple[Token, ...] = ()) -> None:
         self.own_tokens = own_tokens  # as the corpus had them, before any parsing
         self.sentence, self.id, self.doc = sentence, sentence.id, sentence.doc
 
@@ -61,9 +58,9 @@ class Passage:
 
     @cached_property
     def codes(self) -> np.ndarray:
-        """(tokens, `vocabulary.ATTRIBUTES`)"""
+        """(tokens, `ATTRIBUTES`)"""
         tokens = zip(self.words, self.sentence.tokens)
-        rows = [codes(word, t.lemma, t.tag, t.pos, t.dep, self.more_words) for word, t in tokens]
+        rows = [codes(word, t.lemma, t.tag, t.pos, t.dep) for word, t in tokens]
         return np.frombuffer(b"".join(rows), np.int64).reshape(len(rows), len(ATTRIBUTES))
 
     def head_of(self, span: Bounds) -> int:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import ClassVar, Self
 
 import numpy as np
 
 from cclm.support.arrays import ranges
 from cclm.support.jit import allocating
+from cclm.text.attributes import code
 from cclm.text.passage import Bounds, Passage
-from cclm.text.vocabulary import EXPRESSION, code
 
 
 def span_array(spans: Sequence[Bounds] | np.ndarray) -> np.ndarray:
@@ -36,7 +37,7 @@ class TokenBatch:
             np.concatenate([passage.codes for passage in self.passages]), ((0, 1), (0, 0))
         ).T.copy()
         self.word, self.lemma, self.tag, self.pos, self.dep = codes[:5]
-        self.stem, self.suffix, self.shape, self.kind, self.family = codes[5:]
+        self.stem, self.suffix, self.shape = codes[5:]
         self.depth, start, end, head = (
             np.array(
                 [value for passage in self.passages for value in (*passage.tree, passage.heads)[i]] + [-1]
@@ -74,21 +75,23 @@ class TokenBatch:
 class SpanBatch:
     """Spans of many sentences in one list, with their tokens numbered through the batch."""
 
+    token_batch: ClassVar[Callable[..., TokenBatch]] = TokenBatch  # a subclass may know more of each token
+
     def __init__(self, tokens: TokenBatch, start: np.ndarray, end: np.ndarray, index: np.ndarray) -> None:
         self.tokens, self.start, self.end = tokens, start, end
         self.index = index  # in the batch that these were selected from
         self.sentence, self.last, self.length = tokens.sentence[start], end - 1, end - start
 
     @classmethod
-    def of(cls, passages: Sequence[Passage], spans: Sequence[Sequence[Bounds] | np.ndarray]) -> SpanBatch:
-        tokens, bounds = TokenBatch(passages), np.concatenate(list(map(span_array, spans)))
+    def of(cls, passages: Sequence[Passage], spans: Sequence[Sequence[Bounds] | np.ndarray]) -> Self:
+        tokens, bounds = cls.token_batch(passages), np.concatenate(list(map(span_array, spans)))
         start, end = bounds.T + tokens.offsets.repeat(list(map(len, spans)))
         return cls(tokens, start, end, np.arange(len(start)))
 
-    def select(self, keys: Sequence[np.ndarray], axis: int = 0) -> SpanBatch:
+    def select(self, keys: Sequence[np.ndarray], axis: int = 0) -> Self:
         """For each sentence, the spans at the positions in one column of its keys."""
         index = np.concatenate(keys)[:, axis] + self.offsets.repeat(list(map(len, keys)))
-        return SpanBatch(self.tokens, self.start[index], self.end[index], index)
+        return type(self)(self.tokens, self.start[index], self.end[index], index)
 
     def __len__(self) -> int:
         return len(self.start)
@@ -100,7 +103,7 @@ class SpanBatch:
 
     @cached_property
     def head(self) -> np.ndarray:
-        return _least(self.tokens.depth, self.start, self.end)
+        return self.least(self.tokens.depth)
 
     @cached_property
     def before(self) -> np.ndarray:
@@ -115,10 +118,9 @@ class SpanBatch:
         """Every (span, token in it)."""
         return ranges(self.start, self.end)
 
-    @cached_property
-    def cue(self) -> np.ndarray:
-        """The highest token that is a known word of opinion, else the head."""
-        return _least(self.tokens.depth + 1000 * (self.tokens.family != EXPRESSION), self.start, self.end)
+    def least(self, values: np.ndarray) -> np.ndarray:
+        """The first token of each span that has the least of the tokens' `values`."""
+        return _least(values, self.start, self.end)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         return self.tokens.sums(values, self.start, self.end)
@@ -127,7 +129,7 @@ class SpanBatch:
         return np.bincount(self.inside[0], values[self.inside[1]], len(self.start)) / self.length
 
     def peak(self, values: np.ndarray) -> np.ndarray:
-        return values[_least(-values, self.start, self.end)]
+        return values[self.least(-values)]
 
 
 class Paths:

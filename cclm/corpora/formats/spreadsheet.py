@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 from cclm.corpora import sheets
 from cclm.corpora.assembly import Skipped
 from cclm.corpora.formats.fields import others
-from cclm.corpora.opinion_schema import EXPRESSION, ROLES, polarity_of
+from cclm.corpora.opinion_schema import EXPRESSION, HOLDER, ROLES, TARGET, polarity_of
 from cclm.corpora.segmentation import origin
 from cclm.corpora.sheets import Cell, Column, Row
 from cclm.corpora.types import Relation, Sentence, Span, heads_of
@@ -126,8 +126,8 @@ def _count_losses(sentence: Sentence, heads: list[Span], skipped: Skipped) -> No
 def _by_target(sentence: Sentence) -> Iterator[_Record]:
     """One record for each target of a span. Line breaks are spaces, so that equal words count as equal."""
     for span, links in heads_of(sentence):
-        rest = [each for each in links if each.label != "target"]
-        for target in [[each] for each in links if each.label == "target"] or [[]]:
+        rest = [each for each in links if each.label != TARGET]
+        for target in [[each] for each in links if each.label == TARGET] or [[]]:
             record = _record(sentence, span, rest + target) | {"polarity": polarity_of(span, *rest, *target)}
             if span.label in ROLES and not links:
                 record[_Role(span.label)] = record.pop(EXPRESSION)
@@ -147,7 +147,7 @@ def beside(rows: Iterable[Annotated], carried: Callable[[], Sequence[Column]]) -
             yield from ({**each, **row.cells, "record_id": row.id} for each in found or [{}])
 
     def columns() -> _Columns:
-        added = sorted(layout.spans(), key=lambda column: column[0] != "holder")
+        added = sorted(layout.spans(), key=lambda column: column[0] != HOLDER)
         added += _own("label") if layout.labels - {EXPRESSION, *ROLES} else []
         added += layout.linked_labels()
         added += _own("polarity") if layout.of_opinions else []

@@ -8,8 +8,11 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
+import numpy as np
+
 from cclm import Error
-from cclm.corpora import Sentence, Span, parts
+from cclm.corpora import Sentence, Span, Token, parts
+from cclm.tasks.opinion.lexicon import classes_of
 from cclm.text import Bounds, Item, Passage
 
 LABELS = ("opinion", "target", "holder")
@@ -23,6 +26,19 @@ Link = tuple[Bounds, str, Bounds]  # opinion, role, argument
 
 class OpinionPassage(Passage):
     """A passage with the corpus's opinions, if it has any."""
+
+    def __init__(
+        self, sentence: Sentence, own_tokens: tuple[Token, ...] = (), more_words: bool = False
+    ) -> None:
+        super().__init__(sentence, own_tokens)
+        self.more_words = more_words  # whether its words' classes come from more_words.toml too
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """(tokens, 2): each one's kind and family."""
+        tokens = zip(self.words, self.sentence.tokens)
+        rows = [classes_of(word, token.lemma, token.tag, self.more_words) for word, token in tokens]
+        return np.array(rows, np.int64).reshape(-1, 2)
 
     @cached_property
     def gold(self) -> tuple[list[Label], list[Link]]:

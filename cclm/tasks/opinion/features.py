@@ -9,16 +9,21 @@ import numpy as np
 from scipy import sparse
 
 from cclm.cases import Case
-from cclm.potentials import span_batch
-from cclm.text import COLOUR, EXPRESSION, Paths, SpanBatch, TokenBatch, code, hashed, ranges
+from cclm.tasks.opinion.lexicon import (
+    COLOUR,
+    EXPRESSION,
+    OpinionTokens,
+    opinion_spans,
+)
+from cclm.text import Paths, SpanBatch, TokenBatch, code, hashed, ranges
 
 
 def token_features(cases: Sequence[Case]) -> tuple[sparse.csr_array, np.ndarray]:
-    t = TokenBatch([case.example for case in cases])
+    t = OpinionTokens([case.example for case in cases])
     return token_matrix(t), t.lengths
 
 
-def token_matrix(t: TokenBatch) -> sparse.csr_array:
+def token_matrix(t: OpinionTokens) -> sparse.csr_array:
     at = t.all
     left, right, head = t.beside(at, -1), t.beside(at, 1), t.head[at]
     subject, object_, clause = (
@@ -58,7 +63,7 @@ def token_matrix(t: TokenBatch) -> sparse.csr_array:
     return hashed(templates)
 
 
-def governors(t: TokenBatch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def governors(t: OpinionTokens) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each token's nearest ancestor that is a word of opinion, its child on the way, and the steps."""
     branch, steps = t.all.copy(), np.zeros(len(t.all), int)
     climbing = t.all
@@ -73,7 +78,7 @@ def governors(t: TokenBatch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def span_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.csr_array:
     """For keys (span, label)."""
-    s, label = span_batch(cases).select(keys), np.concatenate(keys)[:, 1]
+    s, label = opinion_spans(cases).select(keys), np.concatenate(keys)[:, 1]
     t = s.tokens
     head, cue, parent, size = s.head, s.cue, t.head[s.head], scale(s.length)
     subject, object_ = t.child("nsubj", "nsubjpass")[head], t.child("dobj", "obj")[head]
@@ -136,7 +141,7 @@ def span_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.c
 
 def link_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.csr_array:
     """For keys (opinion, role, argument)."""
-    every = span_batch(cases)
+    every = opinion_spans(cases)
     t, o, a = every.tokens, every.select(keys), every.select(keys, 2)
     role, cue, head = np.concatenate(keys)[:, 1], o.cue, a.head
     paths = Paths(t, o.head, head)

@@ -11,11 +11,17 @@ import numpy as np
 from scipy import sparse
 
 from cclm.cases import Case
-from cclm.potentials import Classifier, span_batch
+from cclm.potentials import Classifier
 from cclm.tasks.opinion.features import gaps, link_features, scale, span_features, token_matrix
+from cclm.tasks.opinion.lexicon import (
+    EXPRESSION,
+    THING,
+    OpinionTokens,
+    opinion_spans,
+)
 from cclm.tasks.opinion.polarity import negated, valence
 from cclm.tasks.opinion.stacking import link_evidence, span_evidence
-from cclm.text import EXPRESSION, THING, Paths, TokenBatch, boolean, code, hashed
+from cclm.text import Paths, boolean, code, hashed
 
 
 @dataclass(eq=False, repr=False)
@@ -31,7 +37,7 @@ class GenreClassifier(Classifier):
 
 
 def genre_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.csr_array:
-    t = TokenBatch([case.example for case in cases])
+    t = OpinionTokens([case.example for case in cases])
     at, row = t.all, t.sentence[t.all]
     bags = {
         "words": (row, t.lemma[at]),
@@ -54,7 +60,7 @@ def _by_genre(matrix: sparse.csr_array, cases: Sequence[Case], rows: Iterable[in
 
 
 def wide_token_features(cases: Sequence[Case]) -> tuple[sparse.csr_array, np.ndarray]:
-    t = TokenBatch([case.example for case in cases])
+    t = OpinionTokens([case.example for case in cases])
     at, loaded = t.all, abs(valence(t))
     head, modifier, predicate = t.head[at], t.child("amod")[at], t.child("acomp", "attr")[t.head[at]]
     templates = {
@@ -70,7 +76,7 @@ def wide_token_features(cases: Sequence[Case]) -> tuple[sparse.csr_array, np.nda
 
 
 def wide_span_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.csr_array:
-    s, label = span_batch(cases).select(keys), np.concatenate(keys)[:, 1]
+    s, label = opinion_spans(cases).select(keys), np.concatenate(keys)[:, 1]
     t, head = s.tokens, s.head
     loaded, modifier = abs(valence(t)), t.child("amod")[head]
     templates = {
@@ -86,7 +92,7 @@ def wide_span_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> spa
 
 def wide_link_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.csr_array:
     """Reviews are often parsed wrongly, so these look more at the words in between."""
-    every = span_batch(cases)
+    every = opinion_spans(cases)
     t, o, a = every.tokens, every.select(keys), every.select(keys, 2)
     role, side, gap = np.concatenate(keys)[:, 1], a.start > o.start, gaps(o, a)
     first, end = np.minimum(o.end, a.end), np.maximum(o.start, a.start)
@@ -120,7 +126,7 @@ def wide_link_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> spa
 
 
 def wide_span_evidence(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> np.ndarray:
-    s = span_batch(cases).select(keys)
+    s = opinion_spans(cases).select(keys)
     more = _news(cases, map(len, keys)), s.total(abs(valence(s.tokens)))
     return np.column_stack([span_evidence(cases, keys), *more]).astype(np.float32)
 

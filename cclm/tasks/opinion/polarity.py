@@ -8,10 +8,16 @@ from scipy import sparse
 
 from cclm import Error
 from cclm.cases import Case
-from cclm.potentials import Classifier, span_batch
+from cclm.potentials import Classifier
 from cclm.tasks.opinion.annotation import Label
 from cclm.tasks.opinion.classifiers import common_share
-from cclm.text import THING, Passage, TokenBatch, code, hashed, ranges, span_array, word_class
+from cclm.tasks.opinion.lexicon import (
+    THING,
+    OpinionTokens,
+    opinion_spans,
+    word_class,
+)
+from cclm.text import Passage, code, hashed, ranges, span_array
 
 _FOR = "want", "urge", "approve", "praise", "like", "pleased", "good", "delightful"
 _AGAINST = "doubt", "warn", "oppose", "blame", "dislike", "fear", "upset", "bad", "dreary"
@@ -42,12 +48,12 @@ def likely_opinions(passage: Passage, case: Case) -> np.ndarray:
     return keys[keys[:, 1] == 0, :1]
 
 
-def valence(t: TokenBatch) -> np.ndarray:
+def valence(t: OpinionTokens) -> np.ndarray:
     """1, -1 or 0 for each token, by its class alone."""
     return np.isin(t.kind, list(map(word_class, _FOR))) * 1 - np.isin(t.kind, list(map(word_class, _AGAINST)))
 
 
-def negated(t: TokenBatch) -> np.ndarray:
+def negated(t: OpinionTokens) -> np.ndarray:
     """Whether a negation comes shortly before a token, with no break in between."""
     negation = (t.kind == word_class("negation")) & (np.roll(t.word, -1) != code("only"))
     is_break = (t.pos == code("PUNCT")) | np.isin(t.word, [code("but"), code("and"), code("though")])
@@ -60,7 +66,7 @@ def negated(t: TokenBatch) -> np.ndarray:
 
 def polarity_features(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> sparse.csr_array:
     """For keys (span,)."""
-    s = span_batch(cases).select(keys)
+    s = opinion_spans(cases).select(keys)
     t, head = s.tokens, s.head
     flipped = negated(t)
     signed = np.where(flipped, -1, 1) * valence(t)

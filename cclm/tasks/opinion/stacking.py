@@ -8,17 +8,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from cclm.cases import Case
-from cclm.potentials import Lattice, span_batch
+from cclm.potentials import Lattice
 from cclm.tasks.opinion.features import gaps, roots
+from cclm.tasks.opinion.lexicon import (
+    COLOUR,
+    EXPRESSION,
+    OpinionSpans,
+    opinion_spans,
+    word_class,
+)
 from cclm.tasks.opinion.proposals import representatives
-from cclm.text import COLOUR, EXPRESSION, Paths, SpanBatch, code, word_class
+from cclm.text import Paths, code
 
 
 class _Evidence:
     """What the earlier steps say about a batch's tokens and spans."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
-        self.cases, self.spans = cases, span_batch(cases)
+        self.cases, self.spans = cases, opinion_spans(cases)
         self.tokens = self.spans.tokens
         tags = np.exp(np.concatenate([case.outputs.last(Lattice).log_marginals for case in cases]))
         self.token = np.pad(tags[:, 1::2] + tags[:, 2::2], ((0, 1), (0, 0))).T.copy()  # (labels, tokens)
@@ -140,7 +147,7 @@ def span_evidence(cases: Sequence[Case], keys: Sequence[np.ndarray]) -> np.ndarr
     return np.stack(columns, axis=1, dtype=np.float32)
 
 
-def _context(e: _Evidence, s: SpanBatch) -> list[np.ndarray]:
+def _context(e: _Evidence, s: OpinionSpans) -> list[np.ndarray]:
     """How opinionated the rest of the sentence is."""
     t = e.tokens
     first, end = t.first[s.head], t.last[s.head] + 1
