@@ -160,8 +160,12 @@ def test_a_line_break_in_a_cell_is_kept_and_changes_no_finding(end):
         ("comment,Text\na,b\n", ["b"]),
         ("id,text,stars\n1\n2,b\n", ["", "b"]),
         ("id,text\n1," + "a" * 200_000, ["a" * 200_000]),
+        (
+            "topic,details\nBilling,It was far too dear\nFeedback,Good food\nLate delivery,It came cold\n",
+            ["It was far too dear", "Good food", "It came cold"],
+        ),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_the_column_that_is_plainly_meant(content, texts):
     assert [row.text for row in Rows([saved(content)])] == texts
@@ -189,6 +193,22 @@ def test_the_column_that_is_plainly_meant(content, texts):
 def test_what_is_ambiguous_or_broken_gets_its_cause(content, text, message):
     with pytest.raises(Error, match=message):
         list(Rows([saved(content)], text))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        [["Bewertung"], ["Sehr gut"], ["Feedback"], ["Das war nichts"]],
+        [["What did you think of it?"], ["We loved it."], ["Feedback"], ["Too dear."]],
+        [["topic", "details"], ["Billing", "Dear"], ["Feedback", "Fine"], ["Rooms", "Cold"]],
+        [["topic", "details"], ["Feedback", "Fine"], ["A late delivery", "It came cold"]],
+    ],
+)
+def test_a_cell_with_a_usual_name_loses_no_row(table):
+    for name in saved(delimited(table)), workbook("in.xlsx", Data=table):
+        with pytest.raises(Error, match=r"cannot tell whether 'Feedback'.*--text"):
+            list(Rows([name]))
+        assert [row.text for row in Rows([name], table[0][-1])] == [row[-1] for row in table[1:]]
 
 
 def test_other_mistakes_are_named_and_write_nothing():

@@ -26,8 +26,7 @@ def named(row: Sequence[str], text: str | None) -> list[int]:
 
 def find_header(rows: Rows, text: str | None) -> int:
     """The first row that names the column of text, or else the first as wide as those below it."""
-    widths = [max(k for k, cell in enumerate(row, 1) if cell.strip()) for row in rows]
-    wide = [width >= median_high(widths[k + 1 :] or [0]) for k, width in enumerate(widths)]
+    widths, wide = _widths(rows)
 
     def is_title(k: int) -> bool:
         """A title such as "Reviews" is a usual name too."""
@@ -40,13 +39,31 @@ def find_header(rows: Rows, text: str | None) -> int:
         return text is None and any(wide[:k]) and (not _all_names(rows[k]) or is_category(k))
 
     def is_category(k: int) -> bool:
-        """A column of kinds, such as "comment" and "review", has single words, with the prose beside them."""
-        words, own = [[len(cell.split()) for cell in row] for row in rows[k:]], named(rows[k], None)
-        has_prose = any(max(row) >= 3 for row in words)
-        return has_prose and all(count <= 1 for row in words[1:] for at, count in enumerate(row) if at in own)
+        """A column of kinds, such as "comment" and "late delivery", has its prose beside it."""
+        prose = _with_prose(rows[k:])
+        return bool(prose) and _with_prose(rows[k + 1 :]).isdisjoint(named(rows[k], None))
 
     naming = (k for k, row in enumerate(rows if text else rows[:_TITLE]) if named(row, text))
     return next((k for k in naming if not is_title(k) and not is_data(k)), wide.index(True))
+
+
+def may_be_data(rows: Rows, header: int) -> bool:
+    """Whether a row that was chosen for its usual name could as well be a row under an earlier header.
+
+    One row as wide as the table passes for a title, if only the named column holds prose.
+    """
+    own, above = named(rows[header], None), header - _widths(rows)[1].index(True)
+    return bool(own) and (above > 1 or (above == 1 and not _with_prose(rows[header + 1 :]) <= {*own}))
+
+
+def _widths(rows: Rows) -> tuple[list[int], list[bool]]:
+    """Each row's, and whether it is as wide as those below it."""
+    widths = [max(k for k, cell in enumerate(row, 1) if cell.strip()) for row in rows]
+    return widths, [width >= median_high(widths[k + 1 :] or [0]) for k, width in enumerate(widths)]
+
+
+def _with_prose(rows: Rows) -> set[int]:
+    return {k for row in rows for k, cell in enumerate(row) if len(cell.split()) >= 3}
 
 
 def _all_names(row: Sequence[str]) -> bool:

@@ -12,7 +12,7 @@ from cclm import files
 from cclm.corpora.assembly import Skipped
 from cclm.corpora.sheets import delimited
 from cclm.corpora.sheets.cells import Cell, Line, is_blank
-from cclm.corpora.sheets.header import SAMPLE, find_header, named, text_column
+from cclm.corpora.sheets.header import SAMPLE, find_header, may_be_data, named, text_column
 from cclm.corpora.types import Sentence
 from cclm.errors import Error
 
@@ -97,6 +97,12 @@ class Rows:
         self, sheet: _Sheet, is_workbook: bool, skipped: Skipped
     ) -> Iterator[tuple[str, dict[Column, Cell]]]:
         (place, header), (names, *sample) = sheet.start[0], _texts(sheet.start)
+        if self.text is None and may_be_data(_texts(sheet.title + sheet.start), len(sheet.title)):
+            name = names[named(names, None)[0]]
+            raise Error(
+                f"{place}: cannot tell whether {name!r} is a column's name or a value under an earlier "
+                "header; name the column of text with --text"
+            )
         position, columns = text_column(place, names, sample, self.text, "--text"), self._add(names)
         for place, _ in sheet.title:
             skipped.note(place, "rows above the header")
