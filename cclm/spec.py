@@ -251,7 +251,7 @@ class Spec:
         instances: Iterable[Given],
         params: Params = None,
         solver: str = "highs",
-        time_limit: float = 1.0,
+        time_limit: float | None = 1.0,
     ) -> Suggestions:
         """Further rules that the `gold` of these instances obeys. `time_limit` is for each solve of one."""
         from cclm.analysis.suggest.search import suggest

@@ -195,6 +195,14 @@ def test_the_specifications_own_rules_are_not_repeated(rules):
     assert not cclm.parse(TAGGING + rules).suggest(planted(TAGGING + ONE_TAG + BIO, tokens)).rules
 
 
+def test_a_slow_machine_changes_nothing_without_a_time_limit_and_is_reported_with_one(monkeypatch):
+    spec, instances = cclm.parse(TAGGING), planted(TAGGING + ONE_TAG + BIO, tokens)
+    usual = spec.suggest(instances).text
+    monkeypatch.setattr("time.process_time", iter(range(0, 10**9, 60)).__next__)
+    assert spec.suggest(instances, time_limit=None).text == usual
+    assert "another run may differ" in spec.suggest(instances).text and "may differ" not in usual
+
+
 def noisy_bio():
     return planted(TAGGING + ONE_TAG + BIO, tokens, 300) + planted(TAGGING + ONE_TAG, tokens, 6, seed=1)
 

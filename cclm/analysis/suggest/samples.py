@@ -15,11 +15,12 @@ from cclm.inference.problem import Problem, Settings
 from cclm.inference.solving import in_batches
 from cclm.instances.instance import Instance
 from cclm.language.typed import Table
-from cclm.solvers.outcome import FEASIBLE
+from cclm.solvers.outcome import FEASIBLE, UNKNOWN
 from cclm.support.arrays import Bools, Floats, Ints, totals
 
 _ROWS, _COPIES = 200_000, 4  # the most that random answers are drawn for, and how often for one instance
-_ROUNDS, _FIRST, _SECONDS = 4, 10, 2.0  # of scaling; instances in the first batch; for one draw
+_ROUNDS, _FIRST = 4, 10  # of scaling; instances in the first batch
+_ALLOWANCE = 5  # for one draw, in time limits
 _SOFT = 6.0  # what it costs a random answer to break one of the specification's soft rules, in log-odds
 
 
@@ -55,6 +56,7 @@ class Chance:
         shuffled = [gold[k] for k in np.random.default_rng(0).permutation(len(gold))]
         self._instances = next(in_batches(shuffled * _COPIES, plan.rows_in, _ROWS))
         self._variables, self._settings = variables, settings
+        self.hurried = False  # whether the clock has decided anything
         self._kinds: dict[tuple[str, int], int] = {("", 0): 0}  # each variable's symbols, and other columns
         columns = [
             (self._kinds_of(problem) * right.known, right.values != 0)
@@ -83,7 +85,8 @@ class Chance:
         return np.log(true / false), 2 * np.sqrt(1 / true + 1 / false)
 
     def draw(self, plan: Plan) -> list[Answered]:
-        """Rules that are slow to solve get fewer instances, and fewer rounds."""
+        """Under a time limit, rules that are slow to solve get fewer instances, and fewer rounds."""
+        seconds = _ALLOWANCE * (self._settings.time_limit or np.inf)
         ends = [0, *(_FIRST << k for k in range(len(self._instances).bit_length()))]
         parts = (problems(plan, self._instances[start:end], self._settings) for start, end in pairwise(ends))
         batches: Iterable[tuple[Problem, Ints]] = (
@@ -97,7 +100,8 @@ class Chance:
                 values, statuses, _ = problem.solve(self._scores(problem, kinds, seed))
                 solved.append((problem, kinds, values, statuses <= FEASIBLE))
                 times.append(time.process_time() - start)
-                is_late = sum(times) - max(times) > _SECONDS  # the longest may have been spent compiling
+                is_late = sum(times) - max(times) > seconds  # the longest may have been spent compiling
+                self.hurried |= is_late or bool(np.isin(statuses, (FEASIBLE, UNKNOWN)).any())
                 if is_late and not turn:
                     break
             batches = [each[:2] for each in solved]

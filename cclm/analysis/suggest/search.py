@@ -134,6 +134,8 @@ class _Search:
                     rivals, key=lambda one: sum(f.evidence for f in rivals[one]) * _GUARDED ** bool(one.guard)
                 )
                 found, sample, stage = found + rivals[best], [], [one for one in stage if one != best]
+        if self._chance.hurried:
+            self.notes.append("The time limit cut the random answers short, so another run may differ.")
         return found
 
     def _tried(
