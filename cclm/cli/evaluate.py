@@ -25,7 +25,6 @@ def command(gold: str, predicted: str, as_json: bool, graph: bool, total: bool) 
     from cclm.corpora import read_corpus
     from cclm.counts import summed
     from cclm.support.text_tables import Table, percent
-    from cclm.text.graph_metrics import graph_score
     from cclm.text.metrics import MATCHES, evaluate
 
     truth, guess = read_corpus(gold), read_corpus(predicted)
@@ -33,6 +32,10 @@ def command(gold: str, predicted: str, as_json: bool, graph: bool, total: bool) 
         raise Error(f"{gold}: has no labelled spans to compare with")
     with naming(f"{predicted} does not match {gold}"):
         scores = evaluate(truth, guess)
+    if graph:
+        from cclm.tasks.opinion.graph_metrics import graph_score  # its package is slow to import
+
+        tuples = graph_score(truth, guess)
     if total:
         kinds = dict.fromkeys(key[:2] for key in scores)
         scores |= {(*kind, ALL): summed(s for key, s in scores.items() if key[:2] == kind) for kind in kinds}
@@ -41,7 +44,7 @@ def command(gold: str, predicted: str, as_json: bool, graph: bool, total: bool) 
         for (match, kind, label), score in scores.items():
             nested[match]["entities" if kind == "span" else "relations"][label] = score.to_dict()
         if graph:
-            nested["sentiment graph"] = graph_score(truth, guess).to_dict()
+            nested["sentiment graph"] = tuples.to_dict()
         click.echo(orjson.dumps(nested, option=orjson.OPT_INDENT_2))
         return
     rows = []
@@ -53,6 +56,5 @@ def command(gold: str, predicted: str, as_json: bool, graph: bool, total: bool) 
     groups = [("", ["", "gold", "predicted"]), *((match, ["P", "R", "F1"]) for match in MATCHES)]
     click.echo(Table("", groups, rows).text())
     if graph:
-        score = graph_score(truth, guess)
-        precision, recall, f1 = map(percent, (score.precision, score.recall, score.f1))
+        precision, recall, f1 = map(percent, (tuples.precision, tuples.recall, tuples.f1))
         click.echo(f"Sentiment graph: P {precision}, R {recall}, F1 {f1}")

@@ -3,9 +3,8 @@
 from cclm.support.arrays import ranges
 from cclm.text.attributes import code, plain_forms
 from cclm.text.cutting import fits_parser, in_segments, into_sentences, is_short, split_long
-from cclm.text.graph_metrics import graph_ceiling, graph_counts
 from cclm.text.hashing import Template, boolean, hashed
-from cclm.text.metrics import Item, overlap
+from cclm.text.metrics import Item, overlap, pair_up
 from cclm.text.parsing import parsed, tokenized
 from cclm.text.passage import Bounds, Passage
 from cclm.text.reading import as_sentence, read_sentences
@@ -23,13 +22,12 @@ __all__ = [
     "boolean",
     "code",
     "fits_parser",
-    "graph_ceiling",
-    "graph_counts",
     "hashed",
     "in_segments",
     "into_sentences",
     "is_short",
     "overlap",
+    "pair_up",
     "parsed",
     "plain_forms",
     "ranges",

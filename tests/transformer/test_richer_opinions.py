@@ -15,8 +15,8 @@ from cclm.model import Recipe
 from cclm.potentials import apart
 from cclm.potentials.transformer.beliefs import START, STOP, Pointed
 from cclm.potentials.transformer.potential import MAX_WORDS
+from cclm.tasks.opinion.graph_metrics import graph_ceiling, graph_score
 from cclm.tasks.opinion_transformer import OpinionTransformerTask
-from cclm.text.graph_metrics import graph_ceiling, graph_score
 from tests.corpora.test_mpqa import FIRST, SECOND, links, write_mpqa
 
 TEXT = "I really do not like the old room"

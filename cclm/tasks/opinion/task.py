@@ -20,8 +20,9 @@ from cclm.tasks.opinion.annotation import (
     items,
     polarities,
 )
+from cclm.tasks.opinion.graph_metrics import graph_ceiling, graph_counts
 from cclm.tasks.opinion.paper import PaperFeatures
-from cclm.text import graph_ceiling, graph_counts, overlap, parsed, split_long
+from cclm.text import overlap, parsed, split_long
 
 
 def has_opinion(passage: OpinionPassage) -> bool:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import product
 
-from cclm.corpora import Parts, opinions
-from cclm.corpora.types import Sentence
+from cclm.corpora import Parts, Sentence, opinions
 from cclm.counts import Score, summed
-from cclm.text.metrics import pair_up
+from cclm.text import pair_up
 
 _Tuple = tuple[list[set[int]], str | None]  # the words of holder, target and expression; the polarity
 _UNSTATED = {-1}  # an argument that is not stated matches another such
