@@ -49,7 +49,7 @@ def _explained(plan: Plan, instance: Instance, settings: Settings, why_not: str 
         raise Error(f"why_not must be a formula in a string, such as 'link[1, holder, 0]', not {why_not!r}")
     formula = None if why_not is None else _formula(checked, instance, why_not)
     prover = Prover(settings)
-    best = _solve(checked, instance, settings, prover, _SOLVING / (2 if formula else 1), ties_as=plan)
+    best = _solve(plan, None, instance, settings, prover, _SOLVING / (2 if formula else 1))
     if best.answer.objective is None:
         conflict, minimal = _conflict(best.provenance, prover)
         return Conflict(best.answer, conflict, complete=minimal)
@@ -61,7 +61,7 @@ def _explained(plan: Plan, instance: Instance, settings: Settings, why_not: str 
         complete = best.answer.status == "optimal" and len(overruled) == min(count, MAX_LISTED)
         return Reasons(best.answer, true, shares, penalised, overruled, count, complete)
 
-    other = _solve(_requiring(checked, formula), instance, settings, prover, _SOLVING)
+    other = _solve(plan, formula, instance, settings, prover, _SOLVING)
     absent = _absent(other.problem, formula)
     if other.answer.objective is None:
         conflict, minimal = _conflict(other.provenance, prover)
@@ -106,25 +106,21 @@ def _formula(checked: typed.Checked, instance: Instance, text: str) -> typed.Exp
 
 
 def _solve(
-    checked: typed.Checked,
-    instance: Instance,
-    settings: Settings,
-    prover: Prover,
-    share: float,
-    ties_as: Plan | None = None,
+    plan: Plan, asked: typed.Expr | None, instance: Instance, settings: Settings, prover: Prover, share: float
 ) -> _Solved:
     # Planning a formula or a term adds to the plan, so the one that threads share is not used.
-    problem, lazy = Problem(Plan(checked), [instance], settings), list[Grounded]()
+    own = Plan(_requiring(plan.checked, asked) if asked else plan.checked, planner=plan.planner)
+    problem, lazy = Problem(own, [instance], settings), list[Grounded]()
     with naming(instance.place):
         cuts = partial(problem.cuts, record=lazy)
         outcome = optimise(
             problem.program, cuts, settings.solver, prover.seconds(share), graphs=problem.graphs
         )
-        if ties_as:
-            outcome = with_usual_ties(ties_as, problem, outcome)
+        if not asked:
+            outcome = with_usual_ties(plan, problem, outcome)
         (answer,) = problem.answers(outcome)
         if answer.status == "unknown":
-            wanted = "an answer in which the formula holds" if _ASKED in checked.constraints else "an answer"
+            wanted = "an answer in which the formula holds" if asked else "an answer"
             raise OutOfTime(f"the time limit passed before {wanted} was found or ruled out")
     return _Solved(
         problem, Provenance(problem, problem.statements + lazy), problem.without_slack(outcome.values), answer

@@ -38,9 +38,11 @@ class Block(NamedTuple):
 
 
 class Builder:
-    def __init__(self, columns: int = 1, domains: Domains | None = None, entries: int = 0) -> None:
-        """`entries` is a guess of how many the rows will have."""
-        self.columns, self._domains = columns, domains
+    def __init__(
+        self, columns: int = 1, domains: Domains | None = None, entries: int = 0, traced: bool = True
+    ) -> None:
+        """`entries` is a guess of how many the rows will have. Unless `traced`, 0-1 rows get no blocks."""
+        self.columns, self._domains, self._traced = columns, domains, traced
         self.column_instances = [np.zeros(1, np.int64)]
         self.blocks: list[Block] = []
         self.height, self.keeps_rows, self._store = 0, True, RowStore(entries // 3, entries)
@@ -71,6 +73,7 @@ class Builder:
         return known.followed_by(Domains.binary(self.columns - len(known.kinds)))
 
     def new_numbers(self, instance: Ints, domains: Domains) -> Ints:
+        assert self._traced  # mixed rows are kept in blocks alone
         self._domains = self.domains.followed_by(domains)
         return self.new_literals(instance)
 
@@ -151,7 +154,8 @@ class Builder:
 
     def _close_block(self, first: int, env: Environment, defines: Ints | None) -> None:
         store = self._store
-        self.blocks.append(Block(partial(store.between, first, store.count), env, defines))
+        if self._traced:
+            self.blocks.append(Block(partial(store.between, first, store.count), env, defines))
         self.height += store.count - first
 
 

@@ -6,6 +6,7 @@ same in every set.
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from cclm.support.jit import compiled, compiled_for
 from cclm.support.joins import Index
 
 _ZERO = np.zeros(1)
+_as_array = cache(partial(np.array, dtype=np.int64))
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Relation:
         self._origins = origins
         self.keys = keys  # (axes + 1, rows): the last is the instance, and means nothing for facts
         self.size = keys.shape[1]
-        self._indexes: dict[tuple[int, ...], Index] = {}
+        self.indexes: dict[tuple[int, ...], Index] = {}
         self._scan: tuple[Ints, Ints] | None = None
 
     def scan(self) -> tuple[Ints, Ints]:
@@ -56,8 +58,8 @@ class Relation:
         return self._scan
 
     def index(self, axes: tuple[int, ...]) -> Index:
-        if (index := self._indexes.get(axes)) is None:
-            index = self._indexes[axes] = Index(self.keys, np.array(axes, np.int64))
+        if (index := self.indexes.get(axes)) is None:
+            index = self.indexes[axes] = Index(self.keys, _as_array(axes))
         return index
 
     def stored(self, rows: Ints) -> Ints:
@@ -167,6 +169,10 @@ class Database:
             kept = literals != FALSE if self.truth is None else self.truth[literals]
             self.memo[source, variable] = self.relations[source].where(kept)
         return self.memo[source, variable]
+
+    def drop_indexes(self) -> None:
+        for table, _, _ in self.facts.stacked:
+            self.relations[table.name].indexes.clear()
 
     def _stack_set(self, members: Set, starts: Ints) -> None:
         name = members.name

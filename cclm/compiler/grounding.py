@@ -30,7 +30,8 @@ class Grounding:
     """`program` leaves out cycles and, unless `eager`, rules like transitivity: `cuts` supplies them.
 
     `polynomial` is the objective with the tables and params named in `sources` kept as unknowns.
-    A `pruned` program lacks the rows of some keys that no optimum has, and serves only to find one.
+    A `pruned` program serves only to find an optimum. It lacks the rows of some keys that none has, and
+    forgets where its rows came from.
     """
 
     def __init__(
@@ -59,7 +60,7 @@ class Grounding:
             if not np.isfinite(values).all():
                 raise Error(f"the objective is not linear in {name}, as some of its scores are masked")
         self.polynomial: list[Monomials] = []
-        self._pruned = pruned and not plan.dependence.numeric and bool(plan.pruning)
+        self._pruned = pruned and not plan.dependence.numeric
         gains = self._build(eager, TRIAL_BINDINGS)
         if self.database.cut_short:
             gains = self._build(eager, np.inf)
@@ -69,6 +70,10 @@ class Grounding:
                 if sources:
                     self.polynomial += self._penalties(grounded.constraint, grounded.broken)
         self.graphs = [grounded.graph for grounded in self.statements if grounded.graph]
+        if self._pruned:  # the bindings can take more memory than the rows
+            self.statements.clear()
+            if not self.lazy:
+                self.database.drop_indexes()
         self.objective = merge(gains)  # by instance, penalties included, in the user's own direction
         scores = self.scores_of(self.objective)
         scores[0] = 0
@@ -93,7 +98,7 @@ class Grounding:
     def _build(self, eager: bool, enough: float) -> list[Terms]:
         """Fill `builder` and `statements`, and return the objective."""
         plan, gains, room = self.plan, [], _ENTRIES_FOR_EACH_KEY * self.database.size
-        self.builder = Builder(entries=min(room, _MOST_GUESSED))
+        self.builder = Builder(entries=min(room, _MOST_GUESSED), traced=not self._pruned)
         self.statements: list[Grounded] = []
         self.database.pruned.clear()
         self.database.cut_short = False
@@ -113,7 +118,7 @@ class Grounding:
                     raise self._blame(error, "the objective", goal.place) from None
                 if any(block.defines is None for block in self.builder.blocks):
                     self.statements.append(_masks(goal.place, root, self.builder))
-                if self._pruned and not self.database.masked:
+                if self._pruned and plan.pruning and not self.database.masked:
                     plan.pruning.apply(self.database, self.scores_of(merge(gains)))
             waiting = deque([statement for statement in plan.statements if eager or not statement.lazy])
             while waiting and not self.database.cut_short:

@@ -9,7 +9,7 @@ import numpy as np
 from cclm.compiler import logic
 from cclm.compiler.database import BothWays, Facts
 from cclm.compiler.environment import INSTANCE, Environment, slot
-from cclm.compiler.loops import Filter, Join, RangeJoin, Step, plan_loops
+from cclm.compiler.loops import Filter, Join, Planner, RangeJoin, Step
 from cclm.compiler.sparsity import stored_in
 from cclm.language import typed
 from cclm.language.typed import Access, Aggregate, Expr, Field, Has, Local, Loop, Operation, Set
@@ -32,8 +32,8 @@ _COMPARISONS = {
 
 
 class Inputs:
-    def __init__(self, facts: Facts) -> None:
-        self.facts = facts
+    def __init__(self, facts: Facts, planner: Planner) -> None:
+        self.facts, self._planner = facts, planner
         self._tokens: dict[Hashable, int] = {}
         self._step = cache(self._plan_step)
 
@@ -218,6 +218,9 @@ class Inputs:
             known.append(len(join.key))
             readers.append(lambda env: env[INSTANCE])
 
+        if len(known) == 1 and (known[0] == len(join.key) or isinstance(join.key[known[0]], Local)):
+            return tuple(known), lambda env: np.ascontiguousarray(readers[0](env), np.int64)[None]
+
         def probes(env: Environment) -> Ints:
             values = np.empty((len(readers), env.size), np.int64)
             for k, read in enumerate(readers):
@@ -228,7 +231,7 @@ class Inputs:
 
     def loops(self, loops: Sequence[Loop], matters: Expr | None) -> Enter:
         """From an environment to the bindings of `loops`, less some of those at which `matters` is 0."""
-        steps = [self._step(step) for step in plan_loops(loops, matters)]
+        steps = [self._step(step) for step in self._planner(tuple(loops), matters)]
 
         def enter(env: Environment) -> Environment:
             memo = env.database.memo  # statements share their first steps

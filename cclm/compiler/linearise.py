@@ -1,6 +1,7 @@
 """Plans expressions that hold variables, as functions from an environment to terms, literals or rows."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -287,9 +288,9 @@ class Lineariser:
 
     def require(self, formula: Expr, guarded: bool = False) -> Require:
         """Rows that make `formula` hold. A `guarded` one is nested in another formula."""
-        members = flatten(formula, "and")
         if not guarded and isinstance(formula, Operation) and formula.operator == "==":
-            members = logic.as_inequalities(formula)  # even on input alone, it holds within the tolerance
+            return self._equation(formula)  # even on input alone, it holds within the tolerance
+        members = flatten(formula, "and")
         if members != [Member((), formula)] and not (guarded and all(map(is_literal, members))):
             return self._require_each(members, guarded)
         options = flatten(formula, "or")
@@ -305,6 +306,16 @@ class Lineariser:
             return lambda env, builder, _: rest(env, builder, guard(env, builder))
         row = self._row(formula, exact=guarded)
         return lambda env, builder, unless: builder.require(env, row(env, builder), unless)
+
+    def _equation(self, equation: Operation) -> Require:
+        row = self._inequality(replace(equation, operator="<="), exact=False)
+
+        def require(env: Environment, builder: Builder, unless: Ints | None) -> None:
+            sums, bound, tolerance, _ = at_most = row(env, builder)
+            builder.require(env, at_most, unless)
+            builder.require(env, Inequality(mixed.negated(sums), -bound, tolerance), unless)
+
+        return require
 
     def _any(self, members: Sequence[Member]) -> Literals:
         if len(members) == 1 and not members[0].loops:

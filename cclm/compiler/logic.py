@@ -135,11 +135,11 @@ def split(formula: Expr) -> tuple[str, list[Member]] | None:
                 operation("and", operation("<=", start, other_start), operation("<=", other_end, end))
             )
         case Operation("==" | "!=" as operator) if holds_variables(formula):
-            return "and" if operator == "==" else "or", as_inequalities(formula)
+            return "and" if operator == "==" else "or", _as_inequalities(formula)
     return None
 
 
-def as_inequalities(equation: Operation) -> list[Member]:
+def _as_inequalities(equation: Operation) -> list[Member]:
     sides = ("<=", ">=") if equation.operator == "==" else ("<", ">")
     return [Member((), Operation(side, equation.operands, equation.place)) for side in sides]
 

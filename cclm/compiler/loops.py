@@ -1,6 +1,6 @@
 """Orders the clauses and conditions of nested loops into a sequence of joins and filters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -42,6 +42,7 @@ class Filter:
 
 
 Step = Join | RangeJoin | Filter
+Planner = Callable[[tuple[Loop, ...], Expr | None], list[Step]]  # `plan_loops`, with a memory
 
 
 def plan_loops(loops: Sequence[Loop], matters: Expr | None) -> list[Step]:

@@ -16,7 +16,7 @@ import numpy as np
 from cclm.ilp import propagation
 from cclm.ilp.program import Program, Rows, unsigned_rows
 from cclm.ilp.propagation import FREE, Propagation, assume, propagate
-from cclm.support.arrays import Bools, Floats, Ints, floats, ints, zeroed
+from cclm.support.arrays import Bools, Floats, Ints, floats, ints, places, zeroed
 from cclm.support.jit import allocating, called, inlined
 
 _MOST_USES = 32  # of a literal that may repair a clause, or the work would grow with the square of its uses
@@ -49,9 +49,9 @@ def _presolve(given: tuple, scores: Floats, instances: int) -> Reduced:
     rows, columns = unsigned_rows(given), len(scores)
     state, height = propagation.space_for(rows, columns, instances), len(rows.bounds)
     by_literal = floats(2 * columns), np.zeros(2 * columns, np.bool_), np.zeros(2 * columns, np.bool_)
-    by_row = ints(height), floats(height), zeroed(floats(height)), zeroed(ints(height))
+    by_row = ints(height), floats(height), zeroed(floats(height)), zeroed(places(height))
     _reduce(state, _Repairs(*by_literal, *by_row), rows, scores)  # type: ignore[arg-type]
-    fixed, values = ints(columns), np.empty(columns, np.bool_)
+    fixed, values = np.empty(columns, np.int8), np.empty(columns, np.bool_)
     for column in range(columns):
         fixed[column] = truth = state.truth[2 * column]
         values[column] = (truth == 1) | ((truth == FREE) & (scores[column] > 0))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.ilp.program import Program, Rows, unsigned_rows
-from cclm.support.arrays import Bools, Floats, Ints, floats, ints, places, zeroed
+from cclm.support.arrays import Bools, Floats, Ints, floats, places, zeroed
 from cclm.support.jit import compiled, inlined, jitable
 
 FREE = -1
@@ -33,7 +33,8 @@ def space_for(rows: Rows, columns: int, instances: int) -> Propagation:
     literals, entries, height = 2 * columns, len(rows.literals), len(rows.bounds)
     uses = zeroed(places(literals + 2)), places(entries), floats(entries)
     by_row = floats(height), floats(height), floats(height), floats(height)
-    return Propagation(*uses, *by_row, ints(literals), places(literals), np.zeros(instances, np.bool_))
+    truth = np.empty(literals, np.int8)
+    return Propagation(*uses, *by_row, truth, places(columns), np.zeros(instances, np.bool_))
 
 
 @inlined

@@ -52,6 +52,7 @@ class RowStore:
     def __init__(self, height: int, entries: int) -> None:
         """It starts with room for so many rows and entries, and grows."""
         self.count = self._used = 0
+        self._scratch = _NONE.literals
         self._allocate(height, entries)
 
     @property
@@ -66,7 +67,9 @@ class RowStore:
         (owners, literals, weights), bound, tolerance, strict = inequality
         guards = _NONE.literals if unless is None else unless
         self._reserve(len(instance) + 3, len(owners) + len(guards))
-        given = owners, literals, weights, guards, instance, ints(columns + 2 * len(owners) + 3)
+        if len(self._scratch) < (needed := columns + 2 * len(owners) + 3):
+            self._scratch = ints(needed)
+        given = owners, literals, weights, guards, instance, self._scratch
         self.count, self._used = _normalise(given, self._space, self.count, columns, bound, tolerance, strict)
 
     def add_reified(self, rows: Rows, bindings: Ints, literals: Ints) -> None:
@@ -88,7 +91,10 @@ class RowStore:
         if needed[0] > room[0] or needed[1] > room[1]:
             old = *self.rows, self._bindings[: self.count]
             # The sixteenth lets small rules follow a huge one with no copying.
-            self._allocate(*(max(size + size // 16, had + had // 2) for size, had in zip(needed, room)))
+            grown = [
+                had if size <= had else max(size + size // 16, 2 * had) for size, had in zip(needed, room)
+            ]
+            self._allocate(*grown)
             for new, kept in zip(self._space, old):
                 new[: len(kept)] = kept
 

@@ -20,6 +20,7 @@ from cclm.support.arrays import Bools, Floats, Ints
 from cclm.support.joins import TooLarge
 
 _MANY_KEYS = 500
+_Scores = dict[str, tuple[float, ...]]  # tuples, which the garbage collector soon stops visiting
 
 
 class Settings(NamedTuple):
@@ -133,14 +134,15 @@ class Problem(Grounding):
                 codes = np.ravel_multi_index(parts, list(map(len, members)))
                 order = (keys[-1] * possible + codes).argsort(kind="stable")
                 return np.fromiter(product(*members), object, possible)[codes[order]].tolist(), rows[order]
-        *parts, instance = [keys[k] for k in range(len(keys))]
-        order = np.lexsort([*parts[::-1], instance])
-        return list(zip(*[database.spell(part[order], axis) for part, axis in zip(parts, axes)])), rows[order]
+        # Members are numbered through the batch, so a first one sorts the instances too.
+        order = np.lexsort(keys[-2::-1] if axes[0].given else [*keys[-2::-1], keys[-1]])
+        keys = keys.take(order, 1)
+        return list(zip(*[database.spell(keys[k], axis) for k, axis in enumerate(axes)])), rows[order]
 
-    def _true_keys(self, values: Bools) -> tuple[list[dict[str, list[Key]]], list[dict[str, list[float]]]]:
+    def _true_keys(self, values: Bools) -> tuple[list[dict[str, list[Key]]], list[_Scores]]:
         """For each instance, the true keys, or rows, of each variable that answers show, and their scores."""
         answers: list[dict[str, list[Key]]] = [{} for _ in self.database.instances]
-        scored: list[dict[str, list[float]]] = [{} for _ in answers]
+        scored: list[_Scores] = [{} for _ in answers]
         tables = self.plan.checked.tables
         for name in self.plan.shown:
             columns, over = self.columns_of(name), tables[name].over
@@ -150,9 +152,9 @@ class Problem(Grounding):
                     (*key, value) for key, value in zip(keys, values[columns[rows]].astype(kind).tolist())
                 ]
             if over and tables[over].kind == "potential":
-                scores = self.database.values[over][rows].tolist()
+                scores = tuple(self.database.values[over][rows].tolist())
             else:
-                scores = (self.plan.sign * self.program.scores[columns[rows]] + 0.0).tolist()
+                scores = tuple((self.plan.sign * self.program.scores[columns[rows]] + 0.0).tolist())
             start, ends = 0, [len(rows)]
             if len(answers) > 1:
                 ends = self.keys_of(name)[-1][rows].searchsorted(self.database.numbers, "right").tolist()

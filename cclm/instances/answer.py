@@ -87,7 +87,7 @@ class Answer:
     rank: int | None = None
     confidence: Mapping[str, Mapping[Key, float]] | None = None
     # For each variable: the scores of its true keys, and the names of its sets.
-    scores: Mapping[str, list[float]] = field(default_factory=dict, compare=False, repr=False)
+    scores: Mapping[str, Sequence[float]] = field(default_factory=dict, compare=False, repr=False)
     axes: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False, repr=False)
     numeric: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
@@ -104,7 +104,7 @@ class Answer:
         The score is the key's number in the potential that the variable is over, or else its weight in the
         objective. `library` is "pandas" or "polars", and by default the first of them that is installed.
         """
-        keys, more = self[variable], {"score": self.scores[variable]}
+        keys, more = self[variable], {"score": list(self.scores[variable])}
         if variable in self.numeric:
             more = {"value": [row[-1] for row in keys], **more}
         elif self.confidence is not None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 from operator import countOf
 from pathlib import Path
@@ -39,14 +38,10 @@ class Instance:
     extra: Mapping[str, Any]  # the keys that the specification does not declare
     declarations: frozenset[str]  # what it was checked against
     listed: Mapping[str, Members]  # the given sets whose members have names or words
+    rows: int  # how large it is: the rows of its tables, or the members of its largest set
 
     def members(self, within: Set) -> Members:
         return members_of(within, self.sizes, self.listed)
-
-    @cached_property
-    def rows(self) -> int:
-        """How large it is: the rows of its tables, or the members of its largest set."""
-        return max([sum(len(table.values) for table in self.tables.values()), *self.sizes.values()])
 
     def __repr__(self) -> str:
         sizes = {**self.sizes, **{name: len(table.values) for name, table in self.tables.items()}}
@@ -132,8 +127,9 @@ class InstanceReader:
         except Error as error:
             raise Error(f"{place}: {'table' if name in self._tables else 'set'} {name}: {error}") from None
         gold, missed = given.get("gold"), given.get("missed")
+        rows = max([sum([len(table.values) for table in tables.values()]), *sizes.values()])
         return Instance(
-            identity, place, sizes, fields, tables, gold, missed, extra, self._declarations, listed
+            identity, place, sizes, fields, tables, gold, missed, extra, self._declarations, listed, rows
         )
 
     def _refuse_unreachable(self, table: Entries, direction: Direction, named: Members | None) -> None:

@@ -126,10 +126,11 @@ class _Search:
             solve_mixed if self._program.domains else solve_reduced, solver=self._solver, seconds=seconds
         )
         for latest, answered, refuted in self._planes.rounds(solve, unsolved, *given, most=self._most_cuts):
-            everyone = np.count_nonzero(unsolved) == len(unsolved)
-            np.copyto(values, latest.values, where=everyone or unsolved[instance])
-            np.copyto(statuses, latest.statuses, where=unsolved)
-            np.copyto(gaps, latest.gaps, where=unsolved)
+            if np.count_nonzero(unsolved) == len(unsolved):
+                values[:], statuses[:], gaps[:] = latest
+            else:
+                for kept, new, where in zip(self.outcome, latest, (unsolved[instance], unsolved, unsolved)):
+                    np.copyto(kept, new, where=where)
             if self._limited:
                 self._charge(unsolved)
                 if given:

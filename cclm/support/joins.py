@@ -54,10 +54,10 @@ def range_join(
     )
 
 
-def _allowed(pairs: int, probes: Ints, rows: Ints) -> tuple[Ints, Ints]:
-    if pairs > MAX_BINDINGS:
+def _allowed(count: int, pairs: Ints) -> tuple[Ints, Ints]:
+    if count > MAX_BINDINGS:
         raise TooLarge(f"has more than {MAX_BINDINGS:,} bindings, which is the limit")
-    return probes, rows
+    return pairs[0], pairs[1]
 
 
 @jitable
@@ -144,7 +144,7 @@ def _find(keys: Ints, table: Ints, probes: Ints, groups: Ints) -> int:
 
 
 @compiled_for("(i8[:, ::1], i8[::1], i8[:, ::1], f8, i8)", allocates=True)
-def _join(keys: Ints, table: Ints, probes: Ints, enough: float, most: int) -> tuple[int, Ints, Ints]:
+def _join(keys: Ints, table: Ints, probes: Ints, enough: float, most: int) -> tuple[int, Ints]:
     """Count the pairs, and list them unless there are over `most`."""
     groups, counts = ints(probes.shape[1]), _counts(table, keys.shape[1])
     count = listed = _find(keys, table, probes, groups)
@@ -153,9 +153,9 @@ def _join(keys: Ints, table: Ints, probes: Ints, enough: float, most: int) -> tu
         while listed < enough and count <= most:
             listed, used = listed + counts[groups[used]], used + 1
         groups = groups[:used]
-    origins, rows = ints(listed), ints(listed)
-    _expand(groups, table, origins, rows)
-    return count, origins, rows
+    pairs = ints((2, listed))  # one array is quicker to return than two
+    _expand(groups, table, pairs[0], pairs[1])
+    return count, pairs
 
 
 @called
@@ -181,17 +181,17 @@ def _range_join(
     below: bool,
     above: bool,
     most: int,
-) -> tuple[int, Ints, Ints]:
+) -> tuple[int, Ints]:
     """Count the pairs, and list them unless there are over `most`."""
     members = floats(len(order)), floats(len(order)), starts, order, ints(len(order))
     for k in range(len(order)):
         members[0][k], members[1][k] = lows[order[k]], highs[order[k]]
-    limits, probes, rows = (instance, ceilings, floors, below, above), ints(0), ints(0)
-    count = _in_range(members, limits, most, probes, rows)
+    limits, pairs = (instance, ceilings, floors, below, above), ints((2, 0))
+    count = _in_range(members, limits, most, pairs[0], pairs[1])
     if count <= most:
-        probes, rows = ints(count), ints(count)
-        _in_range(members, limits, most, probes, rows)
-    return count, probes, rows
+        pairs = ints((2, count))
+        _in_range(members, limits, most, pairs[0], pairs[1])
+    return count, pairs
 
 
 @called
