@@ -8,7 +8,8 @@ scratch space, and takes plain tuples, which pass four times as fast as named on
 import sys
 import zlib
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from contextlib import suppress
+from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -26,8 +27,10 @@ _HUGE, _PAGE, _MADV_HUGEPAGE = 1 << 22, 1 << 12, 14
 
 
 class _Loop:
-    def __init__(self, function: Callable[..., Any], *signature: str, **options: Any) -> None:
-        self._function, self._signature, self._options = function, signature, options
+    def __init__(
+        self, function: Callable[..., Any], signature: str = "", cache: bool = False, **options: Any
+    ) -> None:
+        self._function, self._signature, self._cached, self._options = function, signature, cache, options
         self._in_core = function.__module__.startswith(tuple(f"cclm.{name}." for name in _CORE))
 
     @cached_property
@@ -40,11 +43,16 @@ class _Loop:
             # numba's cache notices a change to a loop's own file, but not to the helpers that it calls.
             folder = Path(self._function.__code__.co_filename).parent
             self._function.__qualname__ = f"{self._function.__name__}_{_fingerprint(folder):x}"
-        compile_with = partial(numba.njit, *self._signature, **self._options)
-        try:
-            return compile_with()(self._function)
-        except RuntimeError:  # there is nowhere to keep a cache, as in a read-only container
-            return compile_with(cache=False)(self._function)
+        dispatcher = numba.njit(**self._options)(self._function)
+        if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+            return dispatcher
+        if self._cached:
+            with suppress(RuntimeError):  # there is nowhere to keep a cache, as in a read-only container
+                dispatcher._cache = _cache_type()(self._function)
+        if self._signature:
+            dispatcher.compile(self._signature)
+            dispatcher.disable_compile()
+        return dispatcher
 
     @property
     def _numba_type_(self) -> Any:
@@ -114,6 +122,21 @@ def called(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """For a helper that only compiled loops call. It must return no array to an allocating one."""
     return cast(Function, _Loop(function, **_OPTIONS, **_HELPER))
+
+
+@cache
+def _cache_type() -> type:
+    """numba's own sets up the whole compiler before it loads a loop, which is a third of a short run."""
+    from numba.core.caching import FunctionCache
+    from numba.core.runtime import rtsys
+
+    class Cache(FunctionCache):
+        def load_overload(self, signature: Any, context: Any) -> Any:
+            rtsys.initialize(context)  # all that machine code needs, unless it hashes
+            with self._guard_against_spurious_io_errors():
+                return self._load_overload(signature, context)
+
+    return Cache
 
 
 @cache
