@@ -13,7 +13,7 @@ from cclm.ilp.program import Rows
 from cclm.inference.evidence import given, hinge, read_evidence
 from cclm.inference.probabilities import require_binary, too_tangled
 from cclm.inference.problem import Problem, Settings
-from cclm.inference.scoring import ONES, Inputs
+from cclm.inference.scoring import ONE_ENTRY, ONES, Inputs
 from cclm.inference.shapes import Group, Shape, ShapeCache, Solutions, evidence_rows
 from cclm.inference.tensors import PullBack, Results
 from cclm.instances.answer import MissingVariable
@@ -78,7 +78,7 @@ class Batch:
     ) -> None:
         self._plan, self._padded, self._results = plan, padded, results
         self._shapes, self._blame, self._may_approximate = shapes, blame, approximate
-        self._inputs = Inputs({ONES: Array(np.ones((1, 1)), None, True), **padded.arrays}, params)
+        self._inputs = Inputs({ONES: ONE_ENTRY, **padded.arrays}, params)
         potentials = [name for name in padded.arrays if plan.checked.tables[name].kind == "potential"]
         self._sources = plan.dependence.linear((*results.learned, *potentials, *padded.arrays, *params))
         for name in results.learned:
@@ -274,9 +274,9 @@ class Batch:
     def _pull_back(self, backwards: list[Backward], sign: float = 1.0) -> PullBack:
         def pull_back(by_result: Floats, learned: list[str]) -> list[Any]:
             tables, params = self._inputs
-            shares = sign * by_result.astype(float)
+            shares = np.multiply(by_result, sign, dtype=float)
             into = Inputs(
-                {n: a._replace(values=np.zeros(a.values.shape)) for n, a in tables.items() if n in learned},
+                {n: Array(np.zeros(a.values.shape), *a[1:]) for n, a in tables.items() if n in learned},
                 {name: 0.0 for name in params if name in learned},
             )
             for group, backward in zip(self._groups, backwards):
@@ -291,6 +291,6 @@ def _backward(
     again: Callable[[Floats], tuple[Floats, Gradient]] | None, equal: Gradient, shares: Floats
 ) -> Gradient:
     """If a shared table or a param wants a gradient, unequal shares cost a second pass."""
-    if again and np.count_nonzero(shares != shares[0]):
-        return again(shares)[1]
-    return Gradient(shares[0] * equal.shared, shares[:, None] * equal.own)
+    if not np.count_nonzero(shares != shares[0]):
+        return Gradient(shares[0] * equal.shared, shares[0] * equal.own)
+    return again(shares)[1] if again else Gradient(equal.shared, shares[:, None] * equal.own)

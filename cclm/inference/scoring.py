@@ -16,6 +16,7 @@ from cclm.support.arrays import Bools, Floats, Ints, joined, totals, unsigned
 from cclm.support.jit import compiled
 
 ONES = ""  # the table that a term reads if it reads none
+ONE_ENTRY = Array(np.ones((1, 1)), None, True)  # that table
 _FIRST = np.zeros(1, np.int64)
 
 

@@ -13,7 +13,7 @@ from cclm.inference import probabilities
 from cclm.inference.evidence import hinge
 from cclm.inference.gold import GoldColumns
 from cclm.inference.problem import Problem, Settings
-from cclm.inference.scoring import ONES, Inputs, Scoring
+from cclm.inference.scoring import ONE_ENTRY, ONES, Inputs, Scoring
 from cclm.inference.shapes import Solutions
 from cclm.inference.tensors import Results
 from cclm.instances.instance import Instance
@@ -144,7 +144,7 @@ class Stack:
         return {name: Array(part[None], None, False) for name, part in parts}
 
     def _inputs(self, entries: Floats) -> Inputs:
-        return Inputs({ONES: Array(np.ones((1, 1)), None, True), **self._by_table(entries)}, {})
+        return Inputs({ONES: ONE_ENTRY, **self._by_table(entries)}, {})
 
     def _weights(self, entries: Floats) -> Weights:
         if not (np.abs(entries) < MAX_MAGNITUDE).all():

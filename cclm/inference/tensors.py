@@ -24,17 +24,22 @@ def as_scalar(value: Any) -> Any:
     return value.item() if is_tensor(value) and value.numel() == 1 else value
 
 
+def _precision(tensor: Any) -> Any:
+    return np.float64 if tensor.element_size() == 8 else np.float32
+
+
 class Results:
     def __init__(self, inputs: Mapping[str, Any]) -> None:
-        self._tensors = {name: value for name, value in inputs.items() if is_tensor(value)}
-        self._tensors = {name: each for name, each in self._tensors.items() if each.is_floating_point()}
-        arrays = [value.dtype for value in inputs.values() if isinstance(value, np.ndarray)]
-        self._dtype = np.result_type(np.float32, *([each for each in arrays if each.kind == "f"] or [float]))
-        self._like: Any = next(iter(self._tensors.values()), None)
-        if self._like is None:
-            self._like = next(filter(is_tensor, inputs.values()), None)
+        tensors = {name: value for name, value in inputs.items() if is_tensor(value)}
+        self._tensors = {name: each for name, each in tensors.items() if each.is_floating_point()}
+        self._like: Any = next(iter((self._tensors or tensors).values()), None)
         if self._tensors:
-            self._dtype = np.dtype(np.float64 if self._like.element_size() == 8 else np.float32)
+            self._dtype = _precision(self._like)
+        else:
+            kinds = [each.dtype for each in inputs.values() if isinstance(each, np.ndarray)]
+            self._dtype = np.result_type(
+                np.float32, *([each for each in kinds if each.kind == "f"] or [float])
+            )
 
     @property
     def learned(self) -> list[str]:
@@ -61,6 +66,15 @@ class Results:
 def _function() -> Any:
     torch = sys.modules["torch"]
 
+    def gradients(context: Any, by_result: Any) -> tuple[Any, ...]:
+        found = zip(context.pull_back(by_result.numpy(force=True)), context.saved_tensors)
+        like = [
+            torch.from_numpy(np.asarray(each, _precision(of)).reshape(of.shape)).to(of) for each, of in found
+        ]
+        return None, None, *like
+
+    refusing_a_second = torch.autograd.function.once_differentiable(gradients)
+
     class ThroughTheRules(torch.autograd.Function):  # type: ignore[name-defined]
         @staticmethod
         def forward(context: Any, result: Callable[[], Any], pull_back: Any, *inputs: Any) -> Any:
@@ -69,10 +83,7 @@ def _function() -> Any:
             return result()
 
         @staticmethod
-        @torch.autograd.function.once_differentiable
         def backward(context: Any, by_result: Any) -> tuple[Any, ...]:
-            gradients = zip(context.pull_back(by_result.numpy(force=True)), context.saved_tensors)
-            like = [torch.from_numpy(np.reshape(each, of.shape)).to(of) for each, of in gradients]
-            return None, None, *like
+            return (refusing_a_second if torch.is_grad_enabled() else gradients)(context, by_result)
 
     return ThroughTheRules

@@ -422,15 +422,17 @@ def _collect(flows: Floats, column: int, together: Floats) -> None:
 
 @inlined
 def _downward(circuit: Circuit, space: _Space, whole: Lanes) -> None:
-    flows, edges, constant = space.flows, circuit.edges, get(space.flows, 0)
-    _add(flows, circuit.root, whole)
+    flows, edges = space.flows, circuit.edges
+    if circuit.root:
+        _add(flows, circuit.root, whole)
     for node in space.visible[1 : space.visible[0] + 1]:
         flow = get(flows, circuit.leaves + node)
         for edge in range(circuit.starts[node], circuit.starts[unsigned(node + 1)]):
             part = flow * get(space.shares, edge)
-            _add(flows, edges[edge, 0], part)
-            _add(flows, edges[edge, 1], part)
-    put(flows, 0, constant + whole)
+            for child in edges[edge, 0], edges[edge, 1]:
+                if child:  # most edges of a tree have the empty product, and each would wait for the last
+                    _add(flows, child, part)
+    _add(flows, 0, whole)
     for column in circuit.forced:
         _add(flows, column, whole)
 
