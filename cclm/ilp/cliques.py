@@ -101,7 +101,7 @@ def _add(sets: Ints, first_word: int, literal: int) -> None:
 
 
 @inlined
-def _lowest_bit(bits: int) -> int:
+def lowest_bit(bits: int) -> int:
     return _SHIFTS[((bits & -bits) * _DE_BRUIJN >> 58) & 63]
 
 
@@ -165,7 +165,7 @@ def _follow_chains(space: _Space, literals: int, words: int) -> None:
             for word in range(words):
                 bits = direct[own + word] & passes_on[word]
                 while bits:
-                    implied = (64 * word + _lowest_bit(bits)) ^ 1
+                    implied = (64 * word + lowest_bit(bits)) ^ 1
                     bits &= bits - 1
                     if space.changed[implied] > space.visited[literal]:
                         for k in range(words):
@@ -239,7 +239,7 @@ def _grow(space: _Space, members: Ints, at: int, stop: int, words: int, limit: i
         candidates[word] = near & common
     for word in range(words):
         while candidates[word] and stop < limit:
-            members[stop] = literal = 64 * word + _lowest_bit(candidates[word])
+            members[stop] = literal = 64 * word + lowest_bit(candidates[word])
             stop += 1
             for later in range(word, words):
                 candidates[later] &= space.conflicts[literal * words + later]

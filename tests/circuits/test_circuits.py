@@ -1,6 +1,7 @@
 """Circuits against enumeration of their rows."""
 
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import cclm
 from benchmarks.opinions import generated
 from cclm.ilp.program import NO_ROWS
 from cclm.ilp.verification import Verifier
-from cclm.solvers.circuits import ordering, semirings
+from cclm.solvers.circuits import compilation, ordering, semirings
 from cclm.solvers.circuits.compilation import compile_circuit
 from cclm.solvers.circuits.factors import find_factors
 from tests.oracle.checks import examples
@@ -38,20 +39,47 @@ def steps(seed, tags, length):
     return program_of(rng.normal(size=tag.size + present.sum()), rows)
 
 
+def as_one_sweep(is_so=True):
+    """Takes the tree for a swept tangle, so that any program that fits becomes a diagram."""
+
+    def tree(*given):
+        return ordering.pseudo_tree(*given)._replace(is_swept=is_so, is_tangle=is_so)
+
+    return mock.patch.object(compilation, "pseudo_tree", tree)
+
+
+def linked(seed):
+    """Two groups of three, and columns that imply their options, under random clauses and counts."""
+    rng = np.random.default_rng(seed)
+    groups, links = 2 + 2 * np.arange(6).reshape(2, 3), 14 + 2 * np.arange(5)
+    rows = [row for each in groups for row in [(dict.fromkeys(each, 1), 1), (dict.fromkeys(each ^ 1, 1), 2)]]
+    rows += [
+        ({link: 1, rng.choice(each) ^ 1: 1}, 1) for link in links for each in groups[rng.random(2) < 0.7]
+    ]
+    for size in rng.integers(2, 6, rng.integers(7)):
+        literals = rng.choice(np.append(groups, links), size, replace=False) ^ (rng.random(size) < 0.4)
+        rows.append((dict.fromkeys(literals, 1), rng.integers(size // 2, size)))
+    return program_of(rng.normal(size=11), rows)
+
+
 seeds = st.integers(0, 2**32)
 any_program = (
     programs
+    | st.builds(linked, seeds)
     | st.builds(chain, seeds, st.just(2), st.integers(2, 3), st.sampled_from([0.8, 0.95, 1]))
     | st.builds(steps, seeds, st.just(2), st.integers(2, 3))
 )
 
 
 @examples(400)
-@given(any_program, seeds, st.booleans(), st.sampled_from([1, 2, 7]), st.sampled_from([1, 100]))
-def test_every_pass_equals_enumeration(program, seed, observed, count, spread):
+@given(
+    any_program, seeds, st.booleans(), st.sampled_from([1, 2, 7]), st.sampled_from([1, 100]), st.booleans()
+)
+def test_every_pass_equals_enumeration(program, seed, observed, count, spread, swept):
     """Several instances share lanes, and there they differ in magnitude, masks and evidence."""
     width, rng = len(program.scores), np.random.default_rng(seed)
-    circuit, every = compile_circuit(program.rows, width, 10**7), answers(program.rows, width)
+    with as_one_sweep(swept):
+        circuit, every = compile_circuit(program.rows, width, 10**7), answers(program.rows, width)
     every = every[every[:, 0] == 1]  # it carries the constant
     own, directions = rng.normal(size=(2, count, width))
     own = np.where(rng.random(own.shape) < 0.03, -np.inf, spread * own)
@@ -106,6 +134,17 @@ def test_a_count_grows_with_its_items_times_its_bound():
     assert len(compile_circuit(program.rows, 501, 10**7).edges) <= 2 * 500 * 6
 
 
+@pytest.mark.parametrize("size", [64, 65])
+@pytest.mark.parametrize("most", [1, 2, 63])
+def test_a_diagram_counts_up_to_its_longest_row_and_no_further(size, most):
+    """Four such rows fill a word."""
+    rows = [(dict.fromkeys(each, 1), most) for each in 2 + 2 * np.arange(4 * size).reshape(4, size)]
+    with as_one_sweep():
+        circuit = compile_circuit(program_of(np.zeros(4 * size), rows).rows, 4 * size + 1, 10**7)
+    (found,), _ = circuit.marginals(semirings.Weights.of(np.zeros((1, 4 * size + 1))))
+    assert found == pytest.approx(4 * math.log(sum(math.comb(size, k) for k in range(most + 1))), rel=1e-12)
+
+
 def test_a_tangle_is_given_up():
     rng = np.random.default_rng(0)
     pairs = [(dict.fromkeys(2 + 2 * rng.choice(300, 2, replace=False), 1), 1) for _ in range(900)]
@@ -139,17 +178,40 @@ def test_crossing_counts_have_their_known_number_of_answers(most):
     assert len(circuit.edges) < 2 * size * size * (most + 1) ** size
 
 
-def test_a_sweep_changes_the_size_of_a_circuit_and_not_its_marginals(monkeypatch):
-    instance = generated(5)[-1]
+def test_loosely_joined_parts_compile_though_their_order_by_consequence_does_not():
+    """Each link needs two neighbouring groups, of which every other one is larger and so would go first."""
+    sizes = np.tile([5, 3], 30)
+    groups = np.split(2 + 2 * np.arange(sizes.sum()), sizes.cumsum()[:-1])
+    links = 2 + 2 * sizes.sum() + 2 * np.arange(len(groups) - 1)
+    rows = [(dict.fromkeys(each ^ k, 1), len(each) - 1 if k else 1) for each in groups for k in (0, 1)]
+    rows += [({link: 1, groups[at + k][0] ^ 1: 1}, 1) for at, link in enumerate(links) for k in (0, 1)]
+    rows += [(dict.fromkeys(links[at : at + 3], 1), 2) for at in range(len(links) - 2)]
+    program, found = program_of(np.zeros(sizes.sum() + len(links)), rows), []
+    for swept in True, False:
+        with as_one_sweep(swept):
+            circuit = compile_circuit(program.rows, len(program.scores), 10**6)
+        found.append(circuit.marginals(semirings.Weights.of(program.scores[None]))[1])
+    assert found[0] == pytest.approx(found[1])
+
+
+def test_the_order_and_the_search_change_the_size_of_a_circuit_and_not_its_marginals(monkeypatch):
+    instance, spec = generated(5)[-1], cclm.load("opinion")
     sizes, marginals = [], semirings.Circuit.marginals
     monkeypatch.setattr(
         semirings.Circuit,
         "marginals",
         lambda own, *given: sizes.append(len(own.edges)) or marginals(own, *given),
     )
-    swept = cclm.load("opinion").marginals(instance)
+    by_consequence = spec.marginals(instance)
+    monkeypatch.setattr(compilation, "by_consequence", lambda *_: None)
+    swept = spec.marginals(instance)
+    with as_one_sweep(False):
+        searched = spec.marginals(instance)
     monkeypatch.setattr(ordering, "_WIDE", np.inf)
-    eliminated = cclm.load("opinion").marginals(instance)
-    assert sizes[0] < sizes[1]
-    assert swept.log_partition == pytest.approx(eliminated.log_partition)
-    assert swept["link"] == pytest.approx(eliminated["link"])
+    eliminated = spec.marginals(instance)
+    assert len(set(sizes)) == 4
+    assert max(sizes[:3]) < sizes[3]
+    for found in by_consequence, swept, searched:
+        assert found.log_partition == pytest.approx(eliminated.log_partition)
+        for name in "label", "link", "unstated":
+            assert found[name] == pytest.approx(eliminated[name])

@@ -36,18 +36,40 @@ class Assignment(NamedTuple):
     weights: Ints
 
 
-def new_assignment(rows: Rows, truth: Ints, of_column: Ints, of_row: Ints, paired: Bools) -> Assignment:
-    """`rows` hold free literals alone, and can break. A `paired` position's option stays in its hash."""
-    weights, bounds, starts = rows.weights.astype(np.int64), rows.bounds.astype(np.int64), rows.starts[:-1]
-    heaviest, lightest, total = (each.reduceat(weights, starts) for each in (np.maximum, np.minimum, np.add))
-    # Most rows only say that some pairs clash, and so need no cells. In a star, one literal is in each pair.
-    exclusive = (2 * lightest > bounds) & (rows.lengths() <= _MOST_EXCLUSIVE)
-    star = (heaviest + lightest > bounds) & (total - heaviest <= bounds) & ~exclusive
-    owners, counted = rows.owners(), ~(exclusive | star)
+def numbering(columns: Ints) -> Ints:
+    """The new literal for each of theirs, when the columns are known by their places in this list."""
+    numbers = ints((int(columns.max(initial=0)) + 1, 2))
+    numbers[columns] = np.arange(2 * len(columns)).reshape(-1, 2)
+    return numbers.ravel()
+
+
+def renumbered(rows: Rows, columns: Ints) -> Rows:
+    return rows._replace(literals=numbering(columns)[rows.literals])
+
+
+def clashes(rows: Rows, most_exclusive: int) -> tuple[Ints, Bools]:
+    """Most rows only say that some pairs of literals clash. Returns those pairs, and which rows say more."""
+    weights, bounds, heaviest, lightest, total = _weights(rows)
+    exclusive = (2 * lightest > bounds) & (rows.lengths() <= most_exclusive)
+    star = (heaviest + lightest > bounds) & (total - heaviest <= bounds) & ~exclusive  # one is in each pair
+    owners = rows.owners()
     (hubs,) = (exclusive[owners] | (star[owners] & (weights == heaviest[owners]))).nonzero()
     row = owners[hubs]
-    ones, others = ranges(np.where(exclusive[row], hubs + 1, starts[row]), rows.starts[row + 1])
-    pairs = rows.literals[np.array([hubs[ones], others])[:, hubs[ones] != others]]
+    ones, others = ranges(np.where(exclusive[row], hubs + 1, rows.starts[row]), rows.starts[row + 1])
+    return rows.literals[np.array([hubs[ones], others])[:, hubs[ones] != others]], ~(exclusive | star)
+
+
+def _weights(rows: Rows) -> tuple[Ints, ...]:
+    """As integers: the weights, and each row's bound, heaviest, lightest and total."""
+    weights = rows.weights.astype(np.int64)
+    of_rows = (each.reduceat(weights, rows.starts[:-1]) for each in (np.maximum, np.minimum, np.add))
+    return weights, rows.bounds.astype(np.int64), *of_rows
+
+
+def new_assignment(rows: Rows, truth: Ints, of_column: Ints, of_row: Ints, paired: Bools) -> Assignment:
+    """`rows` hold free literals alone, and can break. A `paired` position's option stays in its hash."""
+    weights, bounds, heaviest, lightest, total = _weights(rows)
+    (pairs, counted), owners = clashes(rows, _MOST_EXCLUSIVE), rows.owners()  # pairs need no cells
     causes, implied = pairs.ravel(), pairs[::-1].ravel() ^ 1
 
     counts = total - bounds > lightest  # in a clause, the free columns tell the slack
@@ -71,7 +93,7 @@ def new_assignment(rows: Rows, truth: Ints, of_column: Ints, of_row: Ints, paire
         literals=literals,
         implied=implied[causes.argsort(kind="stable")].astype(PLACE),
         uses=np.ascontiguousarray(uses[users.argsort(kind="stable")]),
-        rows=np.column_stack([of_row, counts, heaviest, starts, rows.starts[1:]]),
+        rows=np.column_stack([of_row, counts, heaviest, rows.starts[:-1], rows.starts[1:]]),
         entries=rows.literals.astype(PLACE),
         weights=weights,
     )

@@ -4,18 +4,20 @@ A transition score has a column for each pair of options, tied to the groups by 
 Whatever the wording, those columns and their rows come to one table, with a cell for each pair.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cclm.ilp.program import Rows
-from cclm.support.arrays import Bools, Ints, ints, starts_of
+from cclm.support.arrays import Bools, Floats, Ints, ints, starts_of, unsigned
 from cclm.support.jit import compiled, inlined
 
-FORBIDDEN = np.iinfo(np.int64).min
+_SMALL: Any = np.int32  # for what is kept of each column, row or cell, as a long chain has millions
+FORBIDDEN = np.iinfo(_SMALL).min
 _SPARSEST = 16  # cells for each column, past which a table is not worth its space
 _LARGE = 200  # cells
 _NEAR = 8  # groups
+_CODE, _COLUMNS, _ROWS = range(3)  # of a run of columns or rows that join the same two groups
 
 
 class Groups(NamedTuple):
@@ -41,56 +43,73 @@ class Factors(NamedTuple):
     has_row: Bools
 
 
+class _Tally(NamedTuple):
+    broken: Ints  # of each cell: the rows that it breaks with its column false
+    change: Ints  # of each column: how many more it breaks by being true
+    weights: Floats  # in the row at hand, of each option of the factor's two groups
+    ranks: Ints  # of the options of each that the row holds
+
+
 def find_factors(rows: Rows, columns: int) -> tuple[Groups, Factors]:
-    groups, implied = _find_groups(rows, columns), np.zeros((columns, 2), np.int64)
+    groups, implied = _find_groups(rows, columns), np.zeros((columns, 2), _SMALL)
     _find_implied(rows, groups.of_column, implied)
-    is_pair = implied[:, 1] > 0
-    if is_pair[groups.members].any():  # "exactly one step" is a row of the table, not a group
-        loose = np.logical_and.reduceat(is_pair[groups.members], groups.starts[:-1])
+    if (is_pair := implied[groups.members, 1] > 0).any():  # "exactly one step" is in the table, not a group
+        loose = np.logical_and.reduceat(is_pair, groups.starts[:-1])
         sizes = np.diff(groups.starts)
-        groups = _groups(sizes[~loose], groups.members[~loose.repeat(sizes)], columns)
-    ends = groups.of_column[implied]
-    (pairs,) = ((groups.of_column < 0) & (ends[:, 0] >= 0) & (ends[:, 1] > ends[:, 0])).nonzero()
+        groups = new_groups(sizes[~loose], groups.members[~loose.repeat(sizes)], columns)
     count, sizes = len(groups.starts), np.diff(groups.starts)
-    codes = ends[pairs, 0] * count + ends[pairs, 1]
-    of_column, of_row = np.full(columns, -1), ints(len(rows.bounds))
-    _find_binary_rows(rows, groups.of_column, count, of_row)
-    (binary,) = (of_row >= 0).nonzero()
-    distinct = np.union1d(codes[np.diff(codes, prepend=-1) != 0], of_row[binary])
-    of_column[pairs], of_row[binary] = distinct.searchsorted(codes), distinct.searchsorted(of_row[binary])
-    joined = np.column_stack(np.divmod(distinct, count))
+    of_column, of_row = np.empty(columns, _SMALL), np.empty(len(rows.bounds), _SMALL)
+    runs = ints((columns + len(rows.bounds) + 1, 3))
+    runs = runs[1 : _find_joins(rows, groups.of_column, count, implied, of_column, of_row, runs) + 1]
+    codes, of_run = np.unique(runs[:, _CODE], return_inverse=True)
+    _relabel(np.append(-1, of_run), of_column, of_row)
+    joined = np.column_stack(np.divmod(codes, count))
     areas = sizes[joined].prod(axis=1)
-    scored, ruled = (np.bincount(of, minlength=len(areas)) for of in (of_column[pairs], of_row[binary]))
+    scored, ruled = (np.bincount(of_run, runs[:, field], len(areas)) for field in (_COLUMNS, _ROWS))
     # Rules alone are left to propagation, which merges more states, until that costs too much.
     kept = (areas <= _SPARSEST * scored) | ((areas >= _LARGE) & (areas <= _SPARSEST * ruled**2))
     kept = np.append(kept, False)
     _find_local_rows(rows, groups, of_column, joined, of_row, kept)
     starts = starts_of(areas * kept[:-1])
-    cells, scratch = np.zeros((2, starts[-1]), np.int64), np.zeros((2, columns))
-    factors = Factors(joined, starts, cells[0], kept[of_column], kept[of_row])
-    _tabulate(rows, groups, factors, implied, of_column, of_row, kept, cells[1], scratch[0], scratch[1])
-    return groups, Factors(joined[kept[:-1]], starts[kept], cells[0], kept[of_column], kept[of_row])
+    cells, broken = np.zeros(starts[-1], _SMALL), np.zeros(starts[-1], _SMALL)
+    factors = Factors(joined, starts, cells, kept[of_column], kept[of_row])
+    widest = sizes.max(initial=0)
+    tally = _Tally(broken, np.zeros(columns, _SMALL), np.zeros((2, widest)), ints((2, widest)))
+    _tabulate(rows, groups, factors, implied, of_column, of_row, kept, tally)
+    if kept.sum() < np.count_nonzero(np.diff(starts)):
+        factors = factors._replace(has_column=kept[of_column], has_row=kept[of_row])
+    return groups, factors._replace(groups=joined[kept[:-1]], starts=starts[kept])
 
 
 def far_reaching(rows: Rows, columns: int) -> Bools:
     """The rows over many groups. There are none unless other rows join the groups too."""
     groups, far = _find_groups(rows, columns), np.empty(len(rows.bounds), bool)
     _find_far(rows, groups.of_column, far)
-    return far & (np.diff(rows.starts) @ ~far > 3 * len(groups.members))
+    return far & (far.any() and np.diff(rows.starts) @ ~far > 3 * len(groups.members))
+
+
+@inlined
+def _entries(rows: Rows, row: int) -> range:
+    return range(unsigned(rows.starts[unsigned(row)]), unsigned(rows.starts[unsigned(row + 1)]))
+
+
+@inlined
+def _column(rows: Rows, entry: int) -> int:
+    return unsigned(rows.literals[entry] >> 1)
 
 
 @compiled
 def _find_far(rows: Rows, group: Ints, far: Bools) -> None:
     for row in range(len(far)):
         count, last = 0, -1
-        for k in range(rows.starts[row], rows.starts[row + 1]):
-            if group[rows.literals[k] >> 1] > last:
-                count, last = count + 1, group[rows.literals[k] >> 1]
+        for k in _entries(rows, row):
+            if group[_column(rows, k)] > last:
+                count, last = count + 1, group[_column(rows, k)]
         far[row] = count > _NEAR
 
 
-def _groups(sizes: Ints, members: Ints, columns: int) -> Groups:
-    starts, of_column, rank = starts_of(sizes), np.full(columns, -1), np.zeros(columns, np.int64)
+def new_groups(sizes: Ints, members: Ints, columns: int) -> Groups:
+    starts, of_column, rank = starts_of(sizes), np.full(columns, -1, _SMALL), np.zeros(columns, _SMALL)
     of_column[members] = np.arange(len(sizes)).repeat(sizes)
     rank[members] = np.arange(len(members)) - starts[of_column[members]]
     return Groups(starts, members, of_column, rank)
@@ -98,13 +117,13 @@ def _groups(sizes: Ints, members: Ints, columns: int) -> Groups:
 
 def _find_groups(rows: Rows, columns: int) -> Groups:
     sizes, members = ints(columns), ints(columns)
-    count = _match_halves(rows, np.full(columns, -1), np.zeros(columns, bool), sizes, members)
-    return _groups(sizes[:count], members[: sizes[:count].sum()], columns)
+    count = _match_halves(rows, np.full(columns, -1, _SMALL), np.zeros(columns, bool), sizes, members)
+    return new_groups(sizes[:count], members[: sizes[:count].sum()].copy(), columns)
 
 
 @inlined
 def _is_plain(rows: Rows, row: int, negated: int) -> bool:
-    for k in range(rows.starts[row], rows.starts[row + 1]):
+    for k in _entries(rows, row):
         if rows.weights[k] != 1 or rows.literals[k] & 1 != negated:
             return False
     return rows.starts[row + 1] - rows.starts[row] > 1
@@ -141,13 +160,13 @@ def _match_halves(rows: Rows, at_least: Ints, taken: Bools, sizes: Ints, members
 def _find_implied(rows: Rows, group: Ints, implied: Ints) -> None:
     """For each column, up to two options of other groups that it implies, in the order of their groups."""
     for row in range(len(rows.bounds)):
-        start, end, options = rows.starts[row], rows.starts[row + 1], 0
-        for k in range(start, end):
-            option = rows.literals[k] >> 1
+        options = 0
+        for k in _entries(rows, row):
+            option = _column(rows, k)
             if rows.literals[k] & 1 and group[option] >= 0 and options < 2:
                 options += 1
-                for j in range(start, end):
-                    column = rows.literals[j] >> 1
+                for j in _entries(rows, row):
+                    column = _column(rows, j)
                     if rows.literals[j] & 1 or rows.weights[j] + rows.weights[k] <= rows.bounds[row]:
                         continue
                     first = implied[column, 0]
@@ -159,14 +178,44 @@ def _find_implied(rows: Rows, group: Ints, implied: Ints) -> None:
                         implied[column, 0], implied[column, 1] = option, first
 
 
+@inlined
+def _join(runs: Ints, last: int, code: int, field: int) -> int:
+    if runs[unsigned(last), _CODE] != code:
+        last += 1
+        runs[last, _CODE], runs[last, _COLUMNS], runs[last, _ROWS] = code, 0, 0
+    runs[unsigned(last), field] += 1
+    return last
+
+
 @compiled
-def _find_binary_rows(rows: Rows, group: Ints, count: int, codes: Ints) -> None:
-    """A code for the first and the last group of each row that holds options alone, or else -1."""
+def _find_joins(
+    rows: Rows, group: Ints, count: int, implied: Ints, of_column: Ints, of_row: Ints, runs: Ints
+) -> int:
+    """A column joins the groups that it implies, and a row of options alone its first and its last.
+
+    Each gets the number of its run, or else 0. Returns the last number.
+    """
+    last, runs[0, _CODE] = 0, -1
+    for column in range(len(group)):
+        low, high, of_column[column] = group[implied[column, 0]], group[implied[column, 1]], 0
+        if group[column] < 0 <= low < high:
+            of_column[column] = last = _join(runs, last, low * count + high, _COLUMNS)
     for row in range(len(rows.bounds)):
-        low, high = count, -1
-        for k in range(rows.starts[row], rows.starts[row + 1]):
-            low, high = min(low, group[rows.literals[k] >> 1]), max(high, group[rows.literals[k] >> 1])
-        codes[row] = low * count + high if 0 <= low < high else -1
+        low, high, of_row[row] = count, -1, 0
+        for k in _entries(rows, row):
+            low, high = min(low, group[_column(rows, k)]), max(high, group[_column(rows, k)])
+            if low < 0:
+                break
+        if 0 <= low < high:
+            of_row[row] = last = _join(runs, last, low * count + high, _ROWS)
+    return last
+
+
+@compiled
+def _relabel(labels: Ints, of_column: Ints, of_row: Ints) -> None:
+    for numbers in of_column, of_row:
+        for k in range(len(numbers)):
+            numbers[k] = labels[unsigned(numbers[k])]
 
 
 @compiled
@@ -175,24 +224,29 @@ def _find_local_rows(
 ) -> None:
     """A row is a factor's if it holds nothing else. A factor whose columns are in other rows is not kept."""
     for row in range(len(rows.bounds)):
-        start, end, factor = rows.starts[row], rows.starts[row + 1], of_row[row]
-        for k in range(start, end):
-            factor = max(factor, of_column[rows.literals[k] >> 1])
-        local = factor >= 0
-        for k in range(start, end if local else start):
-            column = rows.literals[k] >> 1
-            group = groups.of_column[column]
-            local &= of_column[column] == factor or group == joined[factor, 0] or group == joined[factor, 1]
+        factor = of_row[row]
+        for k in _entries(rows, row):
+            factor = max(factor, of_column[_column(rows, k)])
+        if factor < 0:
+            continue
+        local = True
+        for k in _entries(rows, row):
+            group, own = groups.of_column[_column(rows, k)], of_column[_column(rows, k)]
+            local &= own == factor or group == joined[factor, 0] or group == joined[factor, 1]
         of_row[row] = factor if local else -1
-        for k in range(start, start if local else end):
-            kept[of_column[rows.literals[k] >> 1]] = False
+        if not local:
+            for k in _entries(rows, row):
+                kept[of_column[_column(rows, k)]] = False
 
 
 @inlined
-def _cell(groups: Groups, factors: Factors, factor: int, first: int, second: int) -> int:
-    other = factors.groups[factor, 1]
-    width = groups.starts[other + 1] - groups.starts[other]
-    return factors.starts[factor] + groups.rank[first] * width + groups.rank[second]
+def _size(groups: Groups, group: int) -> int:
+    return groups.starts[unsigned(group + 1)] - groups.starts[unsigned(group)]
+
+
+@inlined
+def _ranks(groups: Groups, implied: Ints, column: int) -> tuple[int, int]:
+    return groups.rank[unsigned(implied[column, 0])], groups.rank[unsigned(implied[column, 1])]
 
 
 @compiled
@@ -204,23 +258,24 @@ def _tabulate(
     of_column: Ints,
     of_row: Ints,
     kept: Bools,
-    broken: Ints,
-    weight: np.ndarray,
-    change: np.ndarray,
+    tally: _Tally,
 ) -> None:
-    """Count the rows `broken` at each cell with its column false, and the `change` if that is true."""
     for row in range(len(rows.bounds)):
         if factors.has_row[row]:
-            _count_breaks(rows, row, groups, factors, of_row[row], implied, broken, weight, change)
-    cells = factors.cells
+            _count_breaks(rows, row, groups, factors, unsigned(of_row[row]), implied, tally)
+    cells, broken = factors.cells, tally.broken
     for column in range(len(of_column)):
         if factors.has_column[column]:
-            cell = _cell(groups, factors, of_column[column], implied[column, 0], implied[column, 1])
-            kept[of_column[column]] &= cells[cell] == 0  # a cell has room for one column
+            factor, (first, second) = unsigned(of_column[column]), _ranks(groups, implied, column)
+            cell = unsigned(
+                factors.starts[factor] + first * _size(groups, factors.groups[factor, 1]) + second
+            )
+            if cells[cell]:  # a cell has room for one column
+                kept[factor] = False
             cells[cell] = column
     for cell in range(len(cells)):
         column = cells[cell]
-        if column and broken[cell] + change[column] == 0:
+        if column and broken[cell] + tally.change[column] == 0:
             cells[cell] = column if broken[cell] else -column
         else:
             cells[cell] = FORBIDDEN if broken[cell] else 0
@@ -228,39 +283,39 @@ def _tabulate(
 
 @inlined
 def _count_breaks(
-    rows: Rows,
-    row: int,
-    groups: Groups,
-    factors: Factors,
-    factor: int,
-    implied: Ints,
-    broken: Ints,
-    weight: np.ndarray,
-    change: np.ndarray,
+    rows: Rows, row: int, groups: Groups, factors: Factors, factor: int, implied: Ints, tally: _Tally
 ) -> None:
-    start, end, bound = rows.starts[row], rows.starts[row + 1], rows.bounds[row]
-    one, other = factors.groups[factor, 0], factors.groups[factor, 1]
+    one, other, bound = factors.groups[factor, 0], factors.groups[factor, 1], rows.bounds[row]
+    of_one, of_other, ranks = tally.weights[0], tally.weights[1], tally.ranks
+    ones = others = 0
     most_of_one = most_of_other = 0.0
-    for k in range(start, end):
-        column, negated = rows.literals[k] >> 1, rows.literals[k] & 1
-        weight[column], bound = rows.weights[k] * (1 - 2 * negated), bound - rows.weights[k] * negated
-        most_of_one = max(most_of_one, weight[column] * (groups.of_column[column] == one))
-        most_of_other = max(most_of_other, weight[column] * (groups.of_column[column] == other))
+    for k in _entries(rows, row):
+        column, weight = _column(rows, k), rows.weights[k]
+        if rows.literals[k] & 1:
+            bound, weight = bound - weight, -weight
+        if groups.of_column[column] == one:
+            ranks[0, unsigned(ones)], of_one[unsigned(groups.rank[column])] = groups.rank[column], weight
+            ones, most_of_one = ones + 1, max(most_of_one, weight)
+        elif groups.of_column[column] == other:
+            ranks[1, unsigned(others)], of_other[unsigned(groups.rank[column])] = groups.rank[column], weight
+            others, most_of_other = others + 1, max(most_of_other, weight)
     # An option that is not in the row is looked at only if the other group can break the row alone.
-    all_ones, all_others = most_of_other > bound, most_of_one > bound
-    for i in range(groups.starts[one] if all_ones else start, groups.starts[one + 1] if all_ones else end):
-        first = groups.members[i] if all_ones else rows.literals[i] >> 1
-        if groups.of_column[first] == one and weight[first] + most_of_other > bound:
-            for j in range(
-                groups.starts[other] if all_others else start, groups.starts[other + 1] if all_others else end
-            ):
-                second = groups.members[j] if all_others else rows.literals[j] >> 1
-                if groups.of_column[second] == other and weight[first] + weight[second] > bound:
-                    broken[_cell(groups, factors, factor, first, second)] += 1
-    for k in range(start, end):
-        column = rows.literals[k] >> 1
+    all_ones, all_others, width = most_of_other > bound, most_of_one > bound, _size(groups, other)
+    for i in range(_size(groups, one) if all_ones else ones):
+        first = i if all_ones else ranks[0, i]
+        if of_one[unsigned(first)] + most_of_other > bound:
+            for j in range(width if all_others else others):
+                second = j if all_others else ranks[1, j]
+                if of_one[unsigned(first)] + of_other[unsigned(second)] > bound:
+                    tally.broken[unsigned(factors.starts[factor] + first * width + second)] += 1
+    for k in _entries(rows, row):
+        column = _column(rows, k)
         if factors.has_column[column]:
-            load = weight[implied[column, 0]] + weight[implied[column, 1]]
-            change[column] += int(load + weight[column] > bound) - int(load > bound)
-    for k in range(start, end):
-        weight[rows.literals[k] >> 1] = 0.0
+            first, second = _ranks(groups, implied, column)
+            load = of_one[unsigned(first)] + of_other[unsigned(second)]
+            weight = -rows.weights[k] if rows.literals[k] & 1 else rows.weights[k]
+            tally.change[column] += int(load + weight > bound) - int(load > bound)
+    for i in range(ones):
+        of_one[unsigned(ranks[0, i])] = 0.0
+    for j in range(others):
+        of_other[unsigned(ranks[1, j])] = 0.0

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cclm.support.arrays import Bools, Floats, Ints, starts_of
-from cclm.support.jit import allocating
+from cclm.ilp.components import find_root
+from cclm.ilp.program import Rows
+from cclm.support.arrays import Bools, Floats, Ints, starts_of, unsigned
+from cclm.support.jit import allocating, compiled
 
 _WIDE = 12.0  # bits, past which the width of an elimination says little
 _SHORT = 3  # variables in a row that joins them directly
@@ -22,6 +24,14 @@ class PseudoTree(NamedTuple):
 
     variables: Ints
     ends: Ints  # of the subtree at each position
+    is_swept: bool = False
+    is_tangle: bool = False  # whether its width is that of long rows, and most variables are on one path
+
+
+def distinct(codes: Ints) -> Ints:
+    """`np.unique`, which would hash them in several times as long."""
+    codes = np.sort(codes)
+    return np.append(codes[:1], codes[1:][codes[1:] != codes[:-1]])
 
 
 def pseudo_tree(
@@ -41,7 +51,7 @@ def pseudo_tree(
         tails.append(scopes[near])
         heads.append(scopes[near + step])
     weights = np.concatenate([bits, scope_bits[long]])
-    codes = np.unique(np.concatenate(tails + heads) * len(weights) + np.concatenate(heads + tails))
+    codes = distinct(np.concatenate(tails + heads) * len(weights) + np.concatenate(heads + tails))
     vertices, neighbours = np.divmod(codes, max(len(weights), 1))
     # As in sparse Cholesky, a few dense vertices go last, where they would end up at quadratic cost.
     dense = np.bincount(vertices, minlength=len(weights)) > 64 + 4 * np.sqrt(len(weights))
@@ -59,9 +69,12 @@ def pseudo_tree(
     crossed[members[(wide[of_rows] | wide[members]) & (members >= groups)]] = True
     # A sweep pays if the width comes from long rows and their single columns, and takes in little else.
     of_crossing, rest = weights[count:] @ wide[count:], bits @ (wide[:count] ^ crossed)
-    if of_crossing > _WIDE and 2 * (of_crossing + (wide[:count] & crossed).sum()) > rest:
+    from_rows = crossed.any() and 2 * (of_crossing + (wide[:count] & crossed).sum()) > rest
+    if is_swept := from_rows and of_crossing > _WIDE:
         order = _swept(order, owners, scopes, crossed, wide[:count] | (np.arange(count) < groups), long)
-    return _tree(order, owners, scopes, len(lengths))
+    tree = _tree(order, owners, scopes, len(lengths))
+    is_tangle = from_rows and 2 * (np.arange(count + 1) - np.bincount(tree.ends).cumsum()).max() > count
+    return tree._replace(is_swept=bool(is_swept), is_tangle=bool(is_tangle))
 
 
 def _tree(order: Ints, owners: Ints, scopes: Ints, count: int) -> PseudoTree:
@@ -84,6 +97,44 @@ def _swept(order: Ints, owners: Ints, scopes: Ints, swept: Bools, hubs: Bools, l
     needed = (hubs & ~swept)[scopes] & ~long[owners]
     np.minimum.at(ranks, scopes[needed], firsts[owners[needed]] - 0.5)
     return order[ranks[order].argsort(kind="stable")]
+
+
+def by_consequence(rows: Rows, implications: Ints, is_option: Bools) -> Ints | None:
+    """Another order for a tangle, of single columns. None unless some imply the options of groups.
+
+    Such a column follows the option that decides the most, and those options go first: until one is
+    settled, it multiplies the states. Columns that the rows join, as a board, are finished before any others,
+    so that no state holds the counts of two boards. `implications` are bit sets of literals.
+    """
+    count = len(is_option)
+    implied = np.unpackbits(implications[::2].view(np.uint8), axis=1, count=2 * count, bitorder="little")
+    decided = implied.sum(axis=1, dtype=np.int16)
+    of_options = implied[:, ::2] * (decided * is_option)
+    follows = ~is_option & of_options.any(axis=1)
+    if not follows.any():
+        return None
+    leaders, boards = of_options[follows].argmax(axis=1), np.arange(count)
+    _find_boards(rows, follows, boards)
+    keys = np.full(count, count**2)
+    keys[follows] = _ranks(-np.bincount(boards))[boards[follows]] * count + _ranks(-decided)[leaders]
+    np.minimum.at(keys, leaders, keys[follows])
+    return np.lexsort((-decided * follows, follows, keys))
+
+
+def _ranks(values: Ints) -> Ints:
+    return values.argsort(kind="stable").argsort()
+
+
+@compiled
+def _find_boards(rows: Rows, wanted: Bools, boards: Ints) -> None:
+    for row in range(len(rows.bounds)):
+        anchor = -1
+        for k in range(rows.starts[row], rows.starts[row + 1]):
+            if wanted[rows.literals[k] >> 1]:
+                root = find_root(boards, rows.literals[k] >> 1)
+                boards[root] = anchor = root if anchor < 0 else anchor
+    for column in range(len(boards)):
+        boards[column] = find_root(boards, column)
 
 
 @allocating
@@ -113,9 +164,10 @@ def _eliminate(starts: Ints, pool: Ints, weights: Floats, budget: int) -> tuple[
             marks[vertex] = marks[other] = clock
             first, weight = at, 0.0
             for source in (other, vertex):
-                for j in range(firsts[source], ends[source]):
-                    if marks[pool[j]] != clock:
-                        marks[pool[j]], weight, pool[at] = clock, weight + weights[pool[j]], pool[j]
+                for j in range(unsigned(firsts[source]), unsigned(ends[source])):
+                    near = unsigned(pool[j])
+                    if marks[near] != clock:
+                        marks[near], weight, pool[unsigned(at)] = clock, weight + weights[near], near
                         at += 1
             firsts[other], ends[other], stamps[other] = first, at, -clock
             heapq.heappush(heap, (weight, -clock, -other))

@@ -30,6 +30,7 @@ class Layout(NamedTuple):
     # For each variable's pairwise factors: the other's position, the first cell, and both strides.
     links: Ints
     cells: Ints
+    leaves: Ints  # of each column
 
 
 class Search(NamedTuple):
@@ -127,7 +128,7 @@ def _begin_option(search: Search, layout: Layout, state: Assignment, nodes: Node
         if state.truth[literal] == 1 or assume(state, literal):
             for k in range(unsigned(frame[_TRAIL]), unsigned(state.counters[TRAIL])):
                 if not state.trail[k] & 1:
-                    leaves = times(nodes, leaves, state.trail[k] // 2)
+                    leaves = times(nodes, leaves, layout.leaves[state.trail[k] // 2])
             frame[_BELOW] = ONE
             _push_children(search, layout, state, at)
         frame[_LEAVES] = leaves

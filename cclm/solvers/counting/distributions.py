@@ -8,6 +8,7 @@ import numpy as np
 from cclm.ilp.acyclic import Graph
 from cclm.ilp.program import Program, Rows, forbidding, stack
 from cclm.ilp.propagation import forced
+from cclm.solvers.circuits.assignment import renumbered
 from cclm.solvers.circuits.compilation import compile_circuit
 from cclm.solvers.counting.cycles import cycle_rows
 from cclm.solvers.counting.forests import find_forests
@@ -86,6 +87,5 @@ def _split(program: Program, graphs: Sequence[Graph], with_trees: bool) -> _Spli
 
 
 def _compiled(rows: Rows, columns: Ints, steps: int) -> Region | None:
-    literals = 2 * columns.searchsorted(rows.literals >> 1) + (rows.literals & 1)
-    circuit = compile_circuit(rows._replace(literals=literals), len(columns), steps)
+    circuit = compile_circuit(renumbered(rows, columns), len(columns), steps)
     return circuit and Region(columns, circuit)
