@@ -134,6 +134,11 @@ def cpu_timed(
     return result, statistics.median(seconds)
 
 
+def timed_in_turn(runs: Sequence[Callable[[], Any]], rounds: int = 5) -> list[float]:
+    """The median CPU seconds of each. They take turns, so that a slow spell of the machine meets them all."""
+    return np.median([[cpu_timed(run, 1)[1] for run in runs] for _ in range(rounds)], axis=0).tolist()
+
+
 def timed(run: Callable[[Any], Any], fresh: Callable[[], Any], repeats: int = 3) -> tuple[Any, float]:
     """The result and the median seconds of `run(fresh())`, after one run that is not timed.
 
