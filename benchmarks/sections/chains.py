@@ -18,25 +18,30 @@ var tag over score
 constraint one_tag:
     for t in Token: sum(tag[t, z] for z in Tag) == 1
 """
-FORMS = {
-    "BIO": """
-maximize score @ tag
+BIO = """
 constraint bio:
     for t in Token, (i, b) in begun_by: tag[t, i] -> tag[t - 1, b] or tag[t - 1, i]
-""",
+"""
+FORMS = {
+    "BIO": f"maximize score @ tag{BIO}",
     "transitions": """
 potential transition[Tag, Tag]
 maximize score @ tag + sum(
     transition[a, b] * (tag[t - 1, a] and tag[t, b]) for t in Token, a in Tag, b in Tag)
 """,
+}
+# The cookbook's chain, which keeps BIO too, in its two wordings.
+CHAINS = {
     "steps": """
-potential transition[Token, Tag, Tag]
 var step over transition
 maximize score @ tag + transition @ step
 constraint steps:
     for t in Token, z in Tag if t > 0:
         sum(step[t, z, after] for after in Tag) == tag[t - 1, z]
         sum(step[t, before, z] for before in Tag) == tag[t, z]
+""",
+    "products": """
+maximize score @ tag + sum(transition[t, a, b] * (tag[t - 1, a] and tag[t, b]) for (t, a, b) in transition)
 """,
 }
 
@@ -50,7 +55,7 @@ def measure(data: Data) -> Iterator[Row | str]:
     for tags in 9, 37:
         for ragged in False, True:
             yield _training(tags, ragged)
-    for form in "transitions", "steps":
+    for form in CHAINS:
         yield from _growth(form)
     yield f"CPU time on random scores. A batch is {COUNT} by {TOKENS} tokens or, if ragged, 5 to {TOKENS}."
 
@@ -59,10 +64,14 @@ def _names(tags: int) -> list[str]:
     return ["O", *(f"{kind}{k}" for k in range(tags // 2) for kind in "BI")]
 
 
-def _spec(form: str, tags: int) -> cclm.Spec:
+def _spec(rules: str, tags: int) -> cclm.Spec:
     pairs = ", ".join(f"(I{k}, B{k})" for k in range(tags // 2))
-    facts = f"data begun_by[Tag, Tag] = {{{pairs}}}\n" * (form == "BIO")
-    return cclm.parse(f"set Tag = {{{', '.join(_names(tags))}}}\n{facts}{TAGGING}{FORMS[form]}")
+    facts = f"data begun_by[Tag, Tag] = {{{pairs}}}\n" * (BIO in rules)
+    return cclm.parse(f"set Tag = {{{', '.join(_names(tags))}}}\n{facts}{TAGGING}{rules}")
+
+
+def _bio_transitions(tags: int) -> np.ndarray:
+    return np.where([[b[0] != "I" or a[1:] == b[1:] for b in _names(tags)] for a in _names(tags)], 0, -1e4)
 
 
 def _batch(tags: int, ragged: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -99,10 +108,13 @@ def viterbi(scores: np.ndarray, first: np.ndarray, transitions: np.ndarray, live
 def _decoding(form: str, tags: int, ragged: bool) -> Iterator[Row]:
     import torch
 
-    (scores, transitions, lengths), first, spec = _batch(tags, ragged), np.zeros(tags), _spec(form, tags)
+    (scores, transitions, lengths), first, spec = (
+        _batch(tags, ragged),
+        np.zeros(tags),
+        _spec(FORMS[form], tags),
+    )
     if form == "BIO":
-        allowed = [[b[0] != "I" or a[1:] == b[1:] for b in _names(tags)] for a in _names(tags)]
-        transitions = np.where(allowed, 0, -1e4)
+        transitions = _bio_transitions(tags)
         first = transitions[0]
     arrays, live = (
         {"Token": lengths, "score": scores, "transition": transitions},
@@ -122,7 +134,7 @@ def _decoding(form: str, tags: int, ragged: bool) -> Iterator[Row]:
 def _training(tags: int, ragged: bool) -> Row:
     import torch
 
-    (scores, transitions, lengths), spec = _batch(tags, ragged), _spec("transitions", tags)
+    (scores, transitions, lengths), spec = _batch(tags, ragged), _spec(FORMS["transitions"], tags)
     crf, logits = _crf(np.zeros(tags), transitions), torch.tensor(scores).float().requires_grad_()
     gold = torch.tensor(np.random.default_rng(1).integers(tags, size=(COUNT, TOKENS)))
     live = torch.tensor(lengths[:, None] > range(TOKENS))
@@ -146,12 +158,13 @@ def one_chain(form: str, tokens: int, tags: int = 37) -> tuple[cclm.Spec, dict[s
     """With its optimum."""
     rng = np.random.default_rng(0)
     scores, transitions = rng.normal(size=(tokens, tags)), rng.normal(size=(tags, tags))
-    (path,) = viterbi(scores[None], np.zeros(tags), transitions, np.ones((1, tokens), bool))
+    bio = _bio_transitions(tags)
+    (path,) = viterbi(scores[None], bio[0], transitions + bio, np.ones((1, tokens), bool))
     optimum = scores[range(tokens), path].sum() + transitions[path[:-1], path[1:]].sum()
-    if form == "steps":
-        transitions = np.ma.array(np.tile(transitions, (tokens, 1, 1)), mask=False)
-        transitions[0] = np.ma.masked
-    return _spec(form, tags), {"Token": tokens, "score": scores, "transition": transitions}, optimum
+    table = np.ma.array(np.tile(transitions, (tokens, 1, 1)), mask=False)
+    table[0] = np.ma.masked
+    spec = _spec(f"{BIO}potential transition[Token, Tag, Tag]{CHAINS[form]}", tags)
+    return spec, {"Token": tokens, "score": scores, "transition": table}, optimum
 
 
 def _growth(form: str) -> Iterator[Row]:
