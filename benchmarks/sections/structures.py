@@ -8,13 +8,14 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint, linear_sum_assignment, milp
+from scipy.sparse.csgraph import dijkstra
 from ufal.chu_liu_edmonds import chu_liu_edmonds
 
 import cclm
 from benchmarks.measuring import ROOT, Data, Row, agree, cpu_timed
 from cclm import files
 
-WORDS, SIDE, MENTIONS, TOKENS, TAGS = 300, 500, 200, 200, 37
+WORDS, SIDE, MENTIONS, TOKENS, TAGS, GRID = 300, 500, 200, 200, 37, 100
 COOKBOOK = dict(
     re.findall(
         r'```cclm title="(\w+)\.cclm"\n(.*?)```', files.read_text(ROOT / "docs/guides/cookbook.md"), re.DOTALL
@@ -28,6 +29,15 @@ NO_CROSSING = """
 data crossing[Source, Target, Source, Target]
 constraint not_both:
     for (s, t, u, v) in crossing: not (match[s, t] and match[u, v])
+"""
+PATH = """
+set Node
+data supply[Node]
+potential cost[Node, Node]
+var used over cost
+minimize cost @ used
+constraint conservation:
+    for v in Node: sum(used[v, w] for w in Node) - sum(used[u, v] for u in Node) == supply[v]
 """
 CAPPED_CHAIN = """
 set Token
@@ -50,6 +60,7 @@ constraint caps:
 def measure(data: Data) -> Iterator[Row | str]:
     yield from _trees()
     yield from _matchings()
+    yield _path()
     yield from _limits()
     yield "Whole calls, on random scores: CPU time beside a peer, and wall time beside a limit."
 
@@ -127,6 +138,16 @@ def _hard_cases() -> Iterator[tuple[str, str, dict, float]]:
     steps = rng.normal(size=(TOKENS, TAGS, TAGS)) - 3
     chain = {"Token": TOKENS, "Tag": TAGS, "score": rng.normal(size=(TOKENS, TAGS)) - 3, "transition": steps}
     yield f"a chain of {TOKENS} by {TAGS}, with a cap on each tag", CAPPED_CHAIN, chain, 4
+
+
+def _path() -> Row:
+    line = sparse.eye(GRID, k=1) + sparse.eye(GRID, k=-1)
+    costs, last = sparse.kronsum(line, line).tocoo(), GRID**2 - 1
+    costs.data = np.random.default_rng(0).random(costs.nnz)
+    table = cclm.Columns([costs.row, costs.col], costs.data)
+    instance, graph = {"Node": GRID**2, "supply": {0: 1, last: -1}, "cost": table}, costs.tocsr()
+    what = f"a path across {GRID} by {GRID} nodes, as a flow"
+    return _beside(what, cclm.parse(PATH), instance, "SciPy", lambda: dijkstra(graph, indices=0)[last])
 
 
 def _limits() -> Iterator[Row]:

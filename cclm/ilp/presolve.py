@@ -41,12 +41,12 @@ class _Repairs(NamedTuple):
 
 
 def presolve(program: Program) -> Reduced:
-    return _presolve(tuple(program.rows), program.scores, program.instances)
+    return _presolve(tuple(unsigned_rows(program.rows)), program.scores, program.instances)
 
 
 @allocating
 def _presolve(given: tuple, scores: Floats, instances: int) -> Reduced:
-    rows, columns = unsigned_rows(given), len(scores)
+    rows, columns = Rows(*given), len(scores)
     state, height = propagation.space_for(rows, columns, instances), len(rows.bounds)
     by_literal = floats(2 * columns), np.zeros(2 * columns, np.bool_), np.zeros(2 * columns, np.bool_)
     by_row = ints(height), floats(height), zeroed(floats(height)), zeroed(places(height))

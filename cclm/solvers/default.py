@@ -1,4 +1,4 @@
-"""The default solver's order of steps: matchings, circuits, cliques, branch and bound, and HiGHS."""
+"""The default solver's order of steps: networks, circuits, cliques, branch and bound, and HiGHS."""
 
 import numpy as np
 
@@ -7,17 +7,17 @@ from cclm.ilp.components import Components
 from cclm.ilp.equivalences import merge_equivalent
 from cclm.ilp.products import link_products
 from cclm.ilp.program import truth_of
-from cclm.solvers import highs, matchings
+from cclm.solvers import highs, networks
 from cclm.solvers.branch_and_bound import search
 from cclm.solvers.circuits.specialist import settle_hard
 from cclm.solvers.mip import settle
 from cclm.solvers.outcome import OPTIMAL, UNKNOWN, Outcome
-from cclm.solvers.side_constraints import as_circuit, as_matching, solve_around
+from cclm.solvers.side_constraints import as_circuit, as_network, solve_around
 from cclm.support.arrays import Floats
 
 
 def solve(components: Components, seconds: Floats) -> Outcome:
-    if not (candidates := matchings.candidates(components)):  # a circuit needs more columns still
+    if not (candidates := networks.candidates(components)):  # a circuit needs more columns still
         return _solve_any(components, seconds)
     count = len(components.row_starts) - 1
     values, statuses = np.zeros(len(components.scores), bool), np.full(count, UNKNOWN)
@@ -25,7 +25,12 @@ def solve(components: Components, seconds: Floats) -> Outcome:
     for large in candidates:
         span, rows = components.span(large), components.rows_of(large)
         scores, own_seconds = components.scores[span], seconds[rows.instance[0] :][:1]
-        structure = as_matching(rows, len(scores)) or as_circuit(rows, len(scores), own_seconds)
+        structure = (
+            as_network(rows, len(scores), bipartite=True)
+            or as_network(rows, len(scores), side_rows=False)
+            or as_circuit(rows, len(scores), own_seconds)  # a chain is a flow too, but with side constraints
+            or as_network(rows, len(scores))
+        )
         if structure and (found := solve_around(structure, scores, rows, own_seconds, _solve_any)):
             values[span], statuses[large], gaps[large] = found
     left = statuses == UNKNOWN

@@ -29,7 +29,8 @@ def best_flow(network: Network, prices: Floats, seconds: Floats) -> tuple[Ints, 
     from `seconds`, an array of one.
     """
     tails, heads, gains, lower, upper = network
-    flow, ends = np.where(gains - prices[tails] + prices[heads] > 0, upper, lower), np.append(tails, heads)
+    reduced, ends = gains - prices[tails] + prices[heads], np.append(tails, heads)
+    flow = np.select([reduced > 0, reduced < 0], [upper, lower], np.clip(0, lower, upper))
     excess = totals(ends, np.append(-1.0 * flow, flow), len(prices)).astype(np.int64)
     state = starts_of(np.bincount(ends, minlength=len(prices))), ends.argsort(kind="stable") % len(flow)
     node = _augment(network, *state, flow, excess, prices, 1)

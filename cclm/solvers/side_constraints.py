@@ -10,7 +10,7 @@ from cclm.ilp.program import Program, Rows
 from cclm.solvers import core
 from cclm.solvers.circuits.specialist import best_answer, circuit_of_local_rows, with_losses
 from cclm.solvers.lagrangian import price_rows
-from cclm.solvers.matchings import best_assignment, best_matching, find_matching
+from cclm.solvers.networks import best_arcs, best_assignment, find_network
 from cclm.solvers.outcome import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN
 from cclm.solvers.reduced import Solver, solve_reduced
 from cclm.support.arrays import Bools, Floats
@@ -23,16 +23,16 @@ class Structure(NamedTuple):
     with_losses: Callable[[Floats, Floats], tuple[Bools, Floats] | None]  # as `core.solve_cores` takes them
 
 
-def as_matching(rows: Rows, columns: int) -> Structure | None:
-    if (matching := find_matching(rows, columns)) is None:
+def as_network(rows: Rows, columns: int, bipartite: bool = False, side_rows: bool = True) -> Structure | None:
+    if (graph := find_network(rows, columns, bipartite, side_rows)) is None:
         return None
 
     def best(scores: Floats, seconds: Floats) -> Bools | None:
-        if (values := best_assignment(matching, scores)) is not None:
+        if (values := best_assignment(graph, scores)) is not None:
             return values
-        return solved[0] if (solved := best_matching(matching, scores, seconds)) else None
+        return solved[0] if (solved := best_arcs(graph, scores, seconds)) else None
 
-    return Structure(best, partial(best_matching, matching))
+    return Structure(best, partial(best_arcs, graph))
 
 
 def as_circuit(rows: Rows, columns: int, seconds: Floats) -> Structure | None:

@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import LinearConstraint, milp
 
 import cclm
-from cclm.solvers import core, default, lagrangian, matchings, optimise
+from cclm.solvers import core, default, lagrangian, networks, optimise
 from tests.oracle.checks import FUZZ
 
 SIDE_RULES = """
@@ -31,6 +31,16 @@ constraint degrees:
     for a in A: least_a[a] <= sum(x[a, b] for b in B) <= most_a[a]
     for b in B: least_b[b] <= sum(x[a, b] for a in A) <= most_b[b]
 """
+FLOW = """
+set A
+data least[A]
+data most[A]
+potential p[A, A]
+var x over p
+maximize p @ x
+constraint conservation:
+    for v in A: least[v] <= sum(x[v, w] for w in A) - sum(x[u, v] for u in A) <= most[v]
+"""
 TREE = """
 set A
 data least[A]
@@ -48,7 +58,7 @@ constraint tree:
 
 @pytest.fixture(autouse=True)
 def _at_any_size(monkeypatch):
-    monkeypatch.setattr(matchings, "MIN_COLUMNS", 1)
+    monkeypatch.setattr(networks, "MIN_COLUMNS", 1)
     monkeypatch.setattr(core, "MIN_COLUMNS", 1)
     monkeypatch.setattr(lagrangian, "_FEW", 0.5)
     monkeypatch.setattr(core, "_FIRST", 1)
@@ -90,6 +100,18 @@ def random_matching(rng, side_rule):
     return instance, optimum(instance["p"], limits)
 
 
+def random_flow(rng, side_rule, size=None):
+    size = size or int(rng.integers(5, 9))
+    scores, least = table(rng, (size, size)), rng.choice([-2, -1, 0, 0, 0, 0, 1, 2], size)
+    least[0] -= least.sum()
+    most = least + rng.choice([0, 0, 1, 3], size) * rng.integers(2)
+    instance, (tails, heads) = {"A": size, "p": scores, "least": least, "most": most}, np.array([*scores]).T
+    limits = [(1 * (tails == v) - (heads == v), least[v], most[v]) for v in range(size)]
+    if side_rule:
+        with_budget(rng, instance, limits)
+    return instance, optimum(scores, limits)
+
+
 def random_tree(rng, side_rule):
     size = int(rng.integers(3, 7))
     scores, least = table(rng, (size, size)), (rng.random(size) < rng.choice([0, 0.7, 1, 1])) * 1
@@ -115,9 +137,10 @@ def random_tree(rng, side_rule):
     ("text", "draw"),
     [
         (MATCHING, random_matching),
+        (FLOW, random_flow),
         (TREE, random_tree),
     ],
-    ids=["matching", "tree"],
+    ids=["matching", "flow", "tree"],
 )
 def test_optima_are_those_of_a_mip(text, draw, side_rule):
     rng = np.random.default_rng(len(text))
@@ -141,6 +164,13 @@ def test_a_matching_needs_no_search(least, most, density):
         answer = cclm.parse(MATCHING).solve({"A": 80, "B": 80, "p": scores, **limits})
     rows = [(ends == node, least, most) for ends in np.array([*scores]).T for node in range(80)]
     assert answer.objective == optimum(scores, rows)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_flow_needs_no_search(seed):
+    instance, expected = random_flow(np.random.default_rng(seed), False, size=40)
+    with mock.patch.object(default, "search", side_effect=AssertionError):
+        assert cclm.parse(FLOW).solve(instance).objective == expected
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
