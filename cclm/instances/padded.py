@@ -5,6 +5,7 @@ import math
 import pickle
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +54,11 @@ class PaddedBatch:
             found = ", ".join(f"{count} in {name}" for name, count in counts.items())
             raise Error(f"the batch has different numbers of instances: {found}")
         self.count = next(iter(counts.values()), 1)
-        self.sizes = {name: np.broadcast_to(size, self.count) for name, size in sizes.items()}
+        self.sizes = {name: size if size.ndim else size.repeat(self.count) for name, size in sizes.items()}
+        self._ragged = any(size.ndim for size in sizes.values())
+        self._longest = {
+            name: max(size.reshape(-1)[: self.count].tolist(), default=0) for name, size in sizes.items()
+        }
         for name, array in self.arrays.items():
             self.check_extents(self._tables[name], array)
 
@@ -70,13 +75,13 @@ class PaddedBatch:
         return Array(np.ascontiguousarray(array, float), absent, shared)
 
     def check_extents(self, table: Table, array: Array) -> None:
-        name = declared(table.name, table.axes)
+        name = partial(declared, table.name, table.axes)
         if not array.shared and len(array.values) != self.count:
-            raise Error(f"{name} is for {len(array.values)} instances, but the batch has {self.count}")
+            raise Error(f"{name()} is for {len(array.values)} instances, but the batch has {self.count}")
         for axis, extent in zip(table.axes, array.values.shape[1:]):
-            size = self.sizes[axis.name].max(initial=0) if axis.symbols is None else len(axis.symbols)
+            size = self._longest[axis.name] if axis.symbols is None else len(axis.symbols)
             if extent < size or (extent > size and not axis.given):
-                raise Error(f"{name} has {extent} places for {axis.name}, which has {size} members")
+                raise Error(f"{name()} has {extent} places for {axis.name}, which has {size} members")
 
     def _extents(self, name: str) -> list[int]:
         return [
@@ -95,8 +100,8 @@ class PaddedBatch:
             each = bool(given) and isinstance(given[0], list | tuple)
             self._members[name] = list(given) if each else [given]
             return np.array([len(members) for members in given] if each else len(given))
-        if given is None and len(set(self._extents(name))) == 1:
-            return np.array(self._extents(name)[0])
+        if given is None and len(extents := set(self._extents(name))) == 1:
+            return np.array(extents.pop())
         with naming(f"the set {name}"):
             sizes = as_array(given) if is_array(given) else np.array(given, object)
             whole = sizes.dtype.kind in "iu" or all(
@@ -113,7 +118,7 @@ class PaddedBatch:
         if table.over in self.arrays:
             return self.arrays[table.over].values.shape[1:]
         return tuple(
-            max([self.sizes[axis.name].max(initial=0), *self._extents(axis.name)])
+            max([self._longest[axis.name], *self._extents(axis.name)])
             if axis.symbols is None
             else len(axis.symbols)
             for axis in table.axes
@@ -142,6 +147,8 @@ class PaddedBatch:
         shared += [self.given[name] for name in self._tables if name not in self.arrays]
         own = [(name, part) for name, part in parts if part is not None and not self.arrays[name].shared]
         common = _digest(shared), tuple(name for name, _ in own)
+        if self.count and not (own or self._members or self._ragged):
+            return {(common, tuple(self._longest.values())): np.arange(self.count)}
         groups: dict[Hashable, list[int]] = defaultdict(list)
         every_size = np.array([*self.sizes.values()]).reshape(len(self.sizes), self.count).T.tolist()
         for number, sizes in enumerate(map(tuple, every_size)):
