@@ -7,7 +7,7 @@ import numpy as np
 from cclm.ilp.presolve import Reduced
 from cclm.ilp.program import Program, Rows, empty_rows, stack
 from cclm.ilp.propagation import FREE
-from cclm.support.arrays import Bools, Floats, Ints, floats, ints, starts_of, zeroed
+from cclm.support.arrays import Bools, Floats, Ints, Truths, floats, ints, starts_of, zeroed
 from cclm.support.jit import allocating, called, inlined, jitable
 
 
@@ -107,7 +107,13 @@ def find_root(leader: Ints, node: int) -> int:
 
 @called
 def _find_components(
-    rows: Rows, fixed: Ints, live: Ints, component_of: Ints, row_components: Ints, lengths: Ints, sizes: Ints
+    rows: Rows,
+    fixed: Truths,
+    live: Ints,
+    component_of: Ints,
+    row_components: Ints,
+    lengths: Ints,
+    sizes: Ints,
 ) -> int:
     """Number the components, and put where their columns, rows and entries start in `sizes[:, component]`."""
     leader = component_of  # a forest first, in which each column follows an earlier one

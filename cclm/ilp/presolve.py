@@ -16,14 +16,14 @@ import numpy as np
 from cclm.ilp import propagation
 from cclm.ilp.program import Program, Rows, unsigned_rows
 from cclm.ilp.propagation import FREE, Propagation, assume, propagate
-from cclm.support.arrays import Bools, Floats, Ints, floats, ints, places, zeroed
+from cclm.support.arrays import Bools, Floats, Ints, Truths, floats, ints, places, zeroed
 from cclm.support.jit import allocating, called, inlined
 
 _MOST_USES = 32  # of a literal that may repair a clause, or the work would grow with the square of its uses
 
 
 class Reduced(NamedTuple):
-    fixed: Ints  # of each column: 1, 0 or FREE
+    fixed: Truths  # of each column: 1, 0 or FREE
     slack: Floats  # of each row: its bound less its true literals
     excess: Floats  # of each row: how far its free literals could overshoot that
     infeasible: Bools  # of each instance

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.ilp.program import Program, Rows, unsigned_rows
-from cclm.support.arrays import Bools, Floats, Ints, floats, places, zeroed
+from cclm.support.arrays import Bools, Floats, Ints, Truths, floats, places, zeroed
 from cclm.support.jit import compiled, inlined, jitable
 
 FREE = -1
@@ -19,7 +19,7 @@ class Propagation(NamedTuple):
     excess: Floats  # of each row: its true and free literals less its bound. It can break only if positive
     heaviest: Floats  # of each row: at least the weight of each free literal
     lightest: Floats  # of each row: at most that
-    truth: Ints  # of each literal: 1, 0 or FREE
+    truth: Truths  # of each literal: 1, 0 or FREE
     queue: Ints  # literals made true, whose rows have yet to hear of it
     infeasible: Bools  # of each instance
 
@@ -117,7 +117,7 @@ def retract(state: Propagation, heard: int, queued: int) -> None:
             state.heaviest[row] = max(state.heaviest[row], weight)
 
 
-def forced(program: Program) -> tuple[Ints, Bools]:
+def forced(program: Program) -> tuple[Truths, Bools]:
     """The truth of each literal as far as the rows force it, and the instances that they show infeasible."""
     state = allocate(program)
     _force_all(state, unsigned_rows(program.rows))

@@ -133,7 +133,7 @@ class TableReader:
         keys, values = every_key(shape), np.array(table, float).ravel()
         if hasattr(table, "mask"):
             present = ~np.ma.getmaskarray(table).ravel()
-            keys, values = keys[present], values[present]
+            keys, values = keys.T.compress(present, axis=1).T, values[present]
         values = self._masked(values)
         for row in np.flatnonzero(self._is_refused(values))[:1]:
             with naming(f"at {keys[row].tolist()}"):

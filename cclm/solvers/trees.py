@@ -13,7 +13,7 @@ from cclm.ilp.acyclic import Graph
 from cclm.ilp.program import Program, Rows
 from cclm.ilp.propagation import FREE, forced
 from cclm.solvers.edmonds import arborescence
-from cclm.support.arrays import Bools, Floats, Ints, ints, joined, starts_of
+from cclm.support.arrays import Bools, Floats, Ints, Truths, ints, joined, starts_of
 from cclm.support.jit import allocating
 
 
@@ -93,7 +93,7 @@ def best_trees(program: Program, graphs: Sequence[Graph]) -> Trees | None:
 
 
 def _as_forest(
-    program: Program, truth: Ints, graph: Graph, parents: Ints, children: Ints
+    program: Program, truth: Truths, graph: Graph, parents: Ints, children: Ints
 ) -> tuple[_Forest, Bools]:
     """Also the instances of which it is true."""
     instance, binding, fits = ints(graph.nodes), ints(graph.nodes), np.zeros(program.instances, bool)
@@ -116,7 +116,7 @@ def _as_forest(
 
 @allocating
 def _degrees(
-    rows: Rows, truth: Ints, literals: Ints, ends: Ints, possible: Bools, nodes: int
+    rows: Rows, truth: Truths, literals: Ints, ends: Ints, possible: Bools, nodes: int
 ) -> tuple[Bools, Bools]:
     """For each node, whether at most one of its `possible` edges is true, and whether some edge of it is."""
     node_of, counted = np.full(len(truth), -1, np.int32), np.zeros(len(truth), np.bool_)

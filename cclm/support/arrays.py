@@ -11,6 +11,7 @@ from cclm.support.jit import allocator, jitable
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
+Truths = NDArray[np.int8]  # 1, 0, or -1 for unknown
 
 PLACE: Any = np.uint32
 unsigned: Any = np.uint64  # around an index, it spares a compiled loop the check for a negative one

@@ -18,9 +18,9 @@ import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
 _CORE = ("support", "ilp", "solvers")
-_HELPER: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_HELPER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _with_signatures: list["_Loop"] = []
 _unregistered: list[Callable[[], Any]] = []
 _HUGE, _PAGE, _MADV_HUGEPAGE = 1 << 22, 1 << 12, 14
@@ -88,7 +88,7 @@ def allocator(function: Function) -> Function:
     def register() -> None:
         from numba import extending, njit, types
 
-        make = njit(**_HELPER)(function)
+        make = njit(forceinline=True, **_HELPER)(function)
         advise = types.ExternalFunction("madvise", types.intc(types.intp, types.intp, types.intc))
 
         def advised(size):  # type: ignore[no-untyped-def]
@@ -116,12 +116,12 @@ def compiled_for(signature: str, allocates: bool = False) -> Callable[[Function]
 
 def called(function: Function) -> Function:
     """For the body of an allocating loop, which would otherwise count references. It must return no array."""
-    return cast(Function, _Loop(function, **_OPTIONS, **_HELPER | {"forceinline": False}))
+    return cast(Function, _Loop(function, **_OPTIONS, **_HELPER))
 
 
 def inlined(function: Function) -> Function:
     """For a helper that only compiled loops call. It must return no array to an allocating one."""
-    return cast(Function, _Loop(function, **_OPTIONS, **_HELPER))
+    return cast(Function, _Loop(function, forceinline=True, **_OPTIONS, **_HELPER))
 
 
 @cache

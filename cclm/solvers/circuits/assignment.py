@@ -11,7 +11,7 @@ import numpy as np
 from cclm.ilp.program import Rows
 from cclm.ilp.propagation import FREE
 from cclm.solvers.circuits.nodes import mix
-from cclm.support.arrays import PLACE, Bools, Ints, ints, places, ranges, starts_of, unsigned
+from cclm.support.arrays import PLACE, Bools, Ints, Truths, ints, places, ranges, starts_of, unsigned
 from cclm.support.jit import compiled, inlined
 
 TRAIL, LOG, TOTAL, WORK = range(4)  # the places in `Assignment.counters`
@@ -23,7 +23,7 @@ _MOST_EXCLUSIVE = 12  # literals in an "at most one" that is written out in pair
 
 class Assignment(NamedTuple):
     counters: Ints
-    truth: Ints  # of each literal
+    truth: Truths  # of each literal
     trail: Ints  # literals made true
     hashes: Ints  # summed by position, and 0 where nothing is left to do
     log: Ints  # the positions whose hashes rows have changed, and by how much
@@ -66,7 +66,7 @@ def _weights(rows: Rows) -> tuple[Ints, ...]:
     return weights, rows.bounds.astype(np.int64), *of_rows
 
 
-def new_assignment(rows: Rows, truth: Ints, of_column: Ints, of_row: Ints, paired: Bools) -> Assignment:
+def new_assignment(rows: Rows, truth: Truths, of_column: Ints, of_row: Ints, paired: Bools) -> Assignment:
     """`rows` hold free literals alone, and can break. A `paired` position's option stays in its hash."""
     weights, bounds, heaviest, lightest, total = _weights(rows)
     (pairs, counted), owners = clashes(rows, _MOST_EXCLUSIVE), rows.owners()  # pairs need no cells

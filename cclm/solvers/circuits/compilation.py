@@ -15,7 +15,7 @@ from cclm.solvers.circuits.nodes import MADE, Nodes, grown, new_nodes
 from cclm.solvers.circuits.ordering import PseudoTree, by_consequence, distinct, pseudo_tree
 from cclm.solvers.circuits.search import WORK_A_STEP, Layout, new_search, resume
 from cclm.solvers.circuits.semirings import Circuit
-from cclm.support.arrays import PLACE, Ints, ranges, starts_of, totals
+from cclm.support.arrays import PLACE, Ints, Truths, ranges, starts_of, totals
 from cclm.support.jit import compiled
 
 _MOST_ROW_BITS = 2.0
@@ -70,7 +70,7 @@ def _residual(rows: Rows, state: Propagation) -> Rows:
 
 
 def _attempts(
-    rows: Rows, truth: Ints, leaves: Ints, groups: Groups, factors: Factors, budget: int
+    rows: Rows, truth: Truths, leaves: Ints, groups: Groups, factors: Factors, budget: int
 ) -> Iterator[tuple[_Attempt, int]]:
     """The searches to try in turn, and for how many steps.
 
@@ -105,7 +105,7 @@ def _as_diagram(counts: diagram.Counts, columns: int) -> _Attempt:
 
 
 def _layout(
-    rows: Rows, truth: Ints, leaves: Ints, groups: Groups, factors: Factors, budget: int
+    rows: Rows, truth: Truths, leaves: Ints, groups: Groups, factors: Factors, budget: int
 ) -> tuple[Layout, Ints, Ints, PseudoTree] | None:
     """With the position of each column and each row, and the tree.
 
