@@ -14,6 +14,7 @@ from cclm.analysis.shares import shares_of
 from cclm.analysis.traps import ZeroRows
 from cclm.analysis.user_terms import GroundStatement, decisions_at, describe, spell_key, words_of
 from cclm.compiler.environment import Environment
+from cclm.compiler.loops import PlannedLoops
 from cclm.compiler.plan import Grounded, Plan
 from cclm.compiler.provenance import Provenance
 from cclm.errors import Error, naming
@@ -109,7 +110,10 @@ def _solve(
     plan: Plan, asked: typed.Expr | None, instance: Instance, settings: Settings, prover: Prover, share: float
 ) -> _Solved:
     # Planning a formula or a term adds to the plan, so the one that threads share is not used.
-    own = Plan(_requiring(plan.checked, asked) if asked else plan.checked, planner=plan.planner)
+    if asked:  # a copy, or later errors would quote this formula
+        own = Plan(_requiring(plan.checked, asked), loops=PlannedLoops(plan.loops))
+    else:
+        own = Plan(plan.checked, loops=plan.loops)
     problem, lazy = Problem(own, [instance], settings), list[Grounded]()
     with naming(instance.place):
         cuts = partial(problem.cuts, record=lazy)

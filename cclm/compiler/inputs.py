@@ -9,7 +9,7 @@ import numpy as np
 from cclm.compiler import logic
 from cclm.compiler.database import BothWays, Facts
 from cclm.compiler.environment import INSTANCE, Environment, slot
-from cclm.compiler.loops import Filter, Join, Planner, RangeJoin, Step
+from cclm.compiler.loops import Filter, Join, PlannedLoops, RangeJoin, Step
 from cclm.compiler.sparsity import stored_in
 from cclm.language import typed
 from cclm.language.typed import Access, Aggregate, Expr, Field, Has, Local, Loop, Operation, Set
@@ -32,8 +32,8 @@ _COMPARISONS = {
 
 
 class Inputs:
-    def __init__(self, facts: Facts, planner: Planner) -> None:
-        self.facts, self._planner = facts, planner
+    def __init__(self, facts: Facts, planned: PlannedLoops) -> None:
+        self.facts, self._planned = facts, planned
         self._tokens: dict[Hashable, int] = {}
         self._step = cache(self._plan_step)
 
@@ -231,7 +231,7 @@ class Inputs:
 
     def loops(self, loops: Sequence[Loop], matters: Expr | None) -> Enter:
         """From an environment to the bindings of `loops`, less some of those at which `matters` is 0."""
-        steps = [self._step(step) for step in self._planner(tuple(loops), matters)]
+        steps = [self._step(step) for step in self._planned[tuple(loops), matters]]
 
         def enter(env: Environment) -> Environment:
             memo = env.database.memo  # statements share their first steps

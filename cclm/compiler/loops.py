@@ -1,6 +1,6 @@
 """Orders the clauses and conditions of nested loops into a sequence of joins and filters."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -42,7 +42,14 @@ class Filter:
 
 
 Step = Join | RangeJoin | Filter
-Planner = Callable[[tuple[Loop, ...], Expr | None], list[Step]]  # `plan_loops`, with a memory
+_Loops = tuple[tuple[Loop, ...], Expr | None]
+
+
+class PlannedLoops(dict[_Loops, list[Step]]):
+    """What `plan_loops` gives. Keys ignore places, but steps hold those that errors name."""
+
+    def __missing__(self, key: _Loops) -> list[Step]:
+        return self.setdefault(key, plan_loops(*key))
 
 
 def plan_loops(loops: Sequence[Loop], matters: Expr | None) -> list[Step]:

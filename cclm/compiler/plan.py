@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from cclm.compiler.dependence import Dependence
 from cclm.compiler.environment import INSTANCE, Environment, slot
 from cclm.compiler.inputs import Inputs
 from cclm.compiler.linearise import Lineariser
-from cclm.compiler.loops import Join, Planner, plan_loops
+from cclm.compiler.loops import Join, PlannedLoops, plan_loops
 from cclm.compiler.pruning import Pruning
 from cclm.compiler.simplify import simplified
 from cclm.errors import Error
@@ -39,7 +39,6 @@ from cclm.language.typed import (
 from cclm.support.arrays import Ints
 
 MAX_DENSE_KEYS = 1_000_000  # of the variables that are over no table
-_LOOPS_REMEMBERED = 1024
 
 
 class Grounded(NamedTuple):
@@ -62,13 +61,15 @@ class StatementPlan:
 
 
 class Plan:
-    def __init__(self, checked: Checked, facts: Facts | None = None, planner: Planner | None = None) -> None:
-        """Only plans of one file may share a `planner`, as its steps hold the places that errors name."""
+    def __init__(
+        self, checked: Checked, facts: Facts | None = None, loops: PlannedLoops | None = None
+    ) -> None:
+        """It adds to `loops`, so only plans of the same text may share them."""
         self.checked = checked
         self.facts = facts or Facts(checked)
-        self.planner: Planner = planner or lru_cache(_LOOPS_REMEMBERED)(plan_loops)
+        self.loops = PlannedLoops() if loops is None else loops
         self.dependence = Dependence(checked)
-        self.inputs = Inputs(self.facts, self.planner)
+        self.inputs = Inputs(self.facts, self.loops)
         self.lineariser = Lineariser(self.inputs)
         variables = [table for table in checked.tables.values() if table.kind == "var"]
         self.variables = {table.name: self._columns(table) for table in variables}
@@ -90,7 +91,7 @@ class Plan:
     @cached_property
     def simplified(self) -> "Plan":
         """The same answers and scores, from rules reworded for speed, whose bindings are not the user's."""
-        return Plan(simplified(self.checked), self.facts, self.planner)
+        return Plan(simplified(self.checked), self.facts, self.loops)
 
     @cached_property
     def pruning(self) -> Pruning:

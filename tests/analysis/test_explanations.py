@@ -80,6 +80,14 @@ def test_why_not_says_when_a_key_is_no_candidate_and_when_the_formula_holds():
     assert "already holds" in str(holds)
 
 
+def test_an_error_in_why_not_quotes_its_own_formula():
+    spec = cclm.parse("set S(w: float)\nvar x[S]\nmaximize sum(x[s] for s in S)")
+    for formula in "any(x[s] for s in S if 1 / s.w > 0)", "x[1] and any(x[s] for s in S if 1/s.w > 0)":
+        with pytest.raises(cclm.Error, match="divides by zero") as caught:
+            spec.explain({"S": [{"w": 0}, {"w": 1}]}, why_not=formula)
+        assert formula in str(caught.value)
+
+
 def test_why_not_leaves_the_shared_plan_as_it_was():
     spec = cclm.parse("set Word(form: str)\nvar x[Word]\nmaximize -sum(x[w] for w in Word)")
     codes, instance = dict(spec.plan.facts.codes), {"Word": [{"form": "a"}, {"form": "b"}, {"form": "b"}]}
