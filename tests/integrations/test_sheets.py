@@ -201,6 +201,7 @@ def test_what_is_ambiguous_or_broken_gets_its_cause(content, text, message):
         [["Bewertung"], ["Sehr gut"], ["Feedback"], ["Das war nichts"]],
         [["What did you think of it?"], ["We loved it."], ["Feedback"], ["Too dear."]],
         [["topic", "details"], ["Billing", "Dear"], ["Feedback", "Fine"], ["Rooms", "Cold"]],
+        [["topic", "details"], ["Feedback", "Fine"], ["Rooms", "Cold"]],
         [["topic", "details"], ["Feedback", "Fine"], ["A late delivery", "It came cold"]],
     ],
 )

@@ -50,10 +50,12 @@ def find_header(rows: Rows, text: str | None) -> int:
 def may_be_data(rows: Rows, header: int) -> bool:
     """Whether a row that was chosen for its usual name could as well be a row under an earlier header.
 
-    One row as wide as the table passes for a title, if only the named column holds prose.
+    One row as wide as the table passes for a title, if the named column is the only one, or alone has prose.
     """
-    own, above = named(rows[header], None), header - _widths(rows)[1].index(True)
-    return bool(own) and (above > 1 or (above == 1 and not _with_prose(rows[header + 1 :]) <= {*own}))
+    widths, wide = _widths(rows)
+    own, above = named(rows[header], None), header - wide.index(True)
+    prose = _with_prose(rows[header + 1 :]) or range(widths[header])
+    return bool(own) and (above > 1 or (above == 1 and not {*prose} <= {*own}))
 
 
 def _widths(rows: Rows) -> tuple[list[int], list[bool]]:
