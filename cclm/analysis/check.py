@@ -10,7 +10,7 @@ from cclm.analysis.traps import ZeroRows
 from cclm.analysis.user_terms import describe
 from cclm.compiler.database import Database
 from cclm.compiler.environment import INSTANCE, Environment
-from cclm.compiler.inputs import Inputs
+from cclm.compiler.inputs import InputPlanner
 from cclm.compiler.logic import free_locals
 from cclm.compiler.plan import Plan, StatementPlan
 from cclm.compiler.provenance import Provenance
@@ -116,7 +116,7 @@ class _Surveyor:
             tally.broken_in += len(set(numbers))
 
 
-def _binding_counter(inputs: Inputs, statement: Statement) -> Callable[[Database], int]:
+def _binding_counter(inputs: InputPlanner, statement: Statement) -> Callable[[Database], int]:
     """Counts a statement's bindings. A clause that no condition reads is not visited, but multiplies."""
     tested = {local for loop in statement.loops if loop.condition for local in free_locals(loop.condition)}
     loops = [

@@ -31,7 +31,7 @@ _COMPARISONS = {
 }
 
 
-class Inputs:
+class InputPlanner:
     def __init__(self, facts: Facts, planned: PlannedLoops) -> None:
         self.facts, self._planned = facts, planned
         self._tokens: dict[Hashable, int] = {}

@@ -9,7 +9,7 @@ import numpy as np
 from cclm.compiler import logic
 from cclm.compiler.builder import Builder
 from cclm.compiler.environment import INSTANCE, Environment, once_per_environment, slot
-from cclm.compiler.inputs import Inputs, Reader
+from cclm.compiler.inputs import InputPlanner, Reader
 from cclm.compiler.logic import Member, flatten, is_literal, negate, operation
 from cclm.compiler.normal_form import shape
 from cclm.ilp import mixed
@@ -47,7 +47,7 @@ TOLERANCE = 1e-9  # of a hard `<=`, `>=` or `==`
 class Lineariser:
     """Negation is pushed inward, so a formula gets a column of its own only where one row cannot say it."""
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: InputPlanner) -> None:
         self.inputs = inputs
         self.literals = cache(self._literals)
         self._piecewise = cache(self._plan_piecewise)

@@ -13,7 +13,7 @@ from cclm.compiler.builder import Block, Builder
 from cclm.compiler.database import Database, Facts, Relation
 from cclm.compiler.dependence import Dependence
 from cclm.compiler.environment import INSTANCE, Environment, slot
-from cclm.compiler.inputs import Inputs
+from cclm.compiler.inputs import InputPlanner
 from cclm.compiler.linearise import Lineariser
 from cclm.compiler.loops import Join, PlannedLoops, plan_loops
 from cclm.compiler.pruning import Pruning
@@ -69,7 +69,7 @@ class Plan:
         self.facts = facts or Facts(checked)
         self.loops = PlannedLoops() if loops is None else loops
         self.dependence = Dependence(checked)
-        self.inputs = Inputs(self.facts, self.loops)
+        self.inputs = InputPlanner(self.facts, self.loops)
         self.lineariser = Lineariser(self.inputs)
         variables = [table for table in checked.tables.values() if table.kind == "var"]
         self.variables = {table.name: self._columns(table) for table in variables}

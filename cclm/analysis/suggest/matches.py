@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from cclm.analysis.suggest.patterns import Pattern, clauses, members, symbolic
 from cclm.analysis.suggest.samples import Answered
 from cclm.compiler.environment import INSTANCE, Environment, slot
-from cclm.compiler.inputs import Inputs
+from cclm.compiler.inputs import InputPlanner
 from cclm.compiler.logic import free_locals
 from cclm.language.typed import Access, Constraint, Local, Rank, walk
 from cclm.support.arrays import Bools, Ints
@@ -43,7 +43,7 @@ def query(pattern: Pattern, name: str) -> str:
 
 
 class MatchCounter:
-    def __init__(self, pattern: Pattern, checked: Constraint, inputs: Inputs) -> None:
+    def __init__(self, pattern: Pattern, checked: Constraint, inputs: InputPlanner) -> None:
         premise, body = checked.statements
         formulas: Any = premise.formula, body.formula
         bound = {one.name: one for loop in body.loops for clause in loop.clauses for one in clause.locals}
