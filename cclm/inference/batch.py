@@ -13,7 +13,7 @@ from cclm.ilp.program import Rows
 from cclm.inference.evidence import given, hinge, read_evidence
 from cclm.inference.probabilities import require_binary, too_tangled
 from cclm.inference.problem import Problem, Settings
-from cclm.inference.scoring import ONE_ENTRY, ONES, Inputs
+from cclm.inference.scoring import ONE_ENTRY, ONES, SourceValues
 from cclm.inference.shapes import Group, Shape, ShapeCache, Solutions, evidence_rows
 from cclm.inference.tensors import PullBack, Results
 from cclm.instances.answer import MissingVariable
@@ -78,7 +78,7 @@ class Batch:
     ) -> None:
         self._plan, self._padded, self._results = plan, padded, results
         self._shapes, self._blame, self._may_approximate = shapes, blame, approximate
-        self._inputs = Inputs({ONES: ONE_ENTRY, **padded.arrays}, params)
+        self._inputs = SourceValues({ONES: ONE_ENTRY, **padded.arrays}, params)
         potentials = [name for name in padded.arrays if plan.checked.tables[name].kind == "potential"]
         self._sources = plan.dependence.linear((*results.learned, *potentials, *padded.arrays, *params))
         for name in results.learned:
@@ -275,7 +275,7 @@ class Batch:
         def pull_back(by_result: Floats, learned: list[str]) -> list[Any]:
             tables, params = self._inputs
             shares = np.multiply(by_result, sign, dtype=float)
-            into = Inputs(
+            into = SourceValues(
                 {n: Array(np.zeros(a.values.shape), *a[1:]) for n, a in tables.items() if n in learned},
                 {name: 0.0 for name in params if name in learned},
             )

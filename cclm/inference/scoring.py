@@ -20,7 +20,7 @@ ONE_ENTRY = Array(np.ones((1, 1)), None, True)  # that table
 _FIRST = np.zeros(1, np.int64)
 
 
-class Inputs(NamedTuple):
+class SourceValues(NamedTuple):
     """What the scores are made from, or their gradients."""
 
     tables: Mapping[str, Array]
@@ -102,7 +102,7 @@ class Scoring:
             self._offsets[k] = shape[1:], offsets
         return offsets
 
-    def weights(self, inputs: Inputs, instances: Ints, refuse: Callable[[int], object]) -> Weights:
+    def weights(self, inputs: SourceValues, instances: Ints, refuse: Callable[[int], object]) -> Weights:
         """`refuse` raises the error for an instance that has a bad number."""
         common, own = np.zeros((1, self._width)), np.zeros((len(instances), len(self._own)))
         evidence, masks = NO_EVIDENCE, []
@@ -129,7 +129,9 @@ class Scoring:
                 evidence[slice(None) if scores is common else row[forced], columns[forced]] = 1
         return Weights(common[0], self._own, own, evidence)
 
-    def pull_back(self, inputs: Inputs, instances: Ints, by_scores: Gradient, into: Inputs) -> None:
+    def pull_back(
+        self, inputs: SourceValues, instances: Ints, by_scores: Gradient, into: SourceValues
+    ) -> None:
         """Add the gradient by the inputs."""
         for k, terms in enumerate(self._terms):
             wanted = terms.table in into.tables

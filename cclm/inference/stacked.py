@@ -13,7 +13,7 @@ from cclm.inference import probabilities
 from cclm.inference.evidence import hinge
 from cclm.inference.gold import GoldColumns
 from cclm.inference.problem import Problem, Settings
-from cclm.inference.scoring import ONE_ENTRY, ONES, Inputs, Scoring
+from cclm.inference.scoring import ONE_ENTRY, ONES, Scoring, SourceValues
 from cclm.inference.shapes import Solutions
 from cclm.inference.tensors import Results
 from cclm.instances.instance import Instance
@@ -143,8 +143,8 @@ class Stack:
         parts = zip(self._tables, np.split(entries, self._starts[1:-1]))
         return {name: Array(part[None], None, False) for name, part in parts}
 
-    def _inputs(self, entries: Floats) -> Inputs:
-        return Inputs({ONES: ONE_ENTRY, **self._by_table(entries)}, {})
+    def _inputs(self, entries: Floats) -> SourceValues:
+        return SourceValues({ONES: ONE_ENTRY, **self._by_table(entries)}, {})
 
     def _weights(self, entries: Floats) -> Weights:
         if not (np.abs(entries) < MAX_MAGNITUDE).all():
@@ -153,7 +153,7 @@ class Stack:
 
     def _gradient(self, entries: Floats, weights: Weights, flows: np.ndarray) -> Floats:
         gradient = np.zeros(len(entries))
-        into = Inputs(self._by_table(gradient), {})
+        into = SourceValues(self._by_table(gradient), {})
         self._scoring.pull_back(self._inputs(entries), _ONLY, Gradient.of(flows, weights, np.ones(1)), into)
         return gradient
 
