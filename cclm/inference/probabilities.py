@@ -9,6 +9,7 @@ from cclm.instances.answer import Marginals
 from cclm.solvers.circuits.semirings import Weights
 from cclm.solvers.counting import distributions
 from cclm.solvers.counting.regions import Distribution, Marginal
+from cclm.support.jit import extend_heap
 
 # Bindings of a rule like transitivity, all of which probabilities need at once.
 _EXACT_BINDINGS, _APPROXIMATE_BINDINGS = 200_000, 1_000_000
@@ -42,6 +43,7 @@ def marginals(problem: Problem, approximate: bool) -> Marginals:
     """For a problem of one instance."""
     (instance,), scores = problem.database.instances, problem.program.scores.copy()
     scores[0] = problem.plan.sign * problem.objectives(np.zeros(len(scores), bool))[0]
+    extend_heap()  # which a larger instance has handed back
     counted = exact(problem)
     if not (distribution := counted or (approximation(problem) if approximate else None)):
         raise too_tangled(instance.place, approximate)

@@ -12,7 +12,7 @@ from cclm.support.jit import allocating
 _ARCS_AT_ONCE = 5_000_000  # between looks at the clock, and at Ctrl-C
 
 
-class Network(NamedTuple):
+class FlowNetwork(NamedTuple):
     """Each unit on an arc earns its gain. Node 0 gives or takes any amount, and the others pass it on."""
 
     tails: Ints
@@ -22,7 +22,7 @@ class Network(NamedTuple):
     upper: Ints
 
 
-def best_flow(network: Network, prices: Floats, seconds: Floats) -> tuple[Ints, Floats] | None:
+def best_flow(network: FlowNetwork, prices: Floats, seconds: Floats) -> tuple[Ints, Floats] | None:
     """Each arc's flow and reduced gain, or None if there is no flow or time runs out.
 
     `prices` has a first guess at each node's dual value, with 0 for node 0. The time spent is taken
@@ -42,7 +42,7 @@ def best_flow(network: Network, prices: Floats, seconds: Floats) -> tuple[Ints, 
 
 @allocating
 def _augment(
-    network: Network, starts: Ints, arcs: Ints, flow: Ints, excess: Ints, prices: Floats, source: int
+    network: FlowNetwork, starts: Ints, arcs: Ints, flow: Ints, excess: Ints, prices: Floats, source: int
 ) -> int:
     """Balance some nodes from `source` on. Returns the next one, or 0 if one cannot be balanced."""
     tails, heads, gains, lower, upper = network

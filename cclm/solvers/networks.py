@@ -10,7 +10,7 @@ import numpy as np
 
 from cclm.ilp.components import Components
 from cclm.ilp.program import Rows
-from cclm.solvers.flow import Network, best_flow
+from cclm.solvers.flow import FlowNetwork, best_flow
 from cclm.support.arrays import Bools, Floats, Ints, ints
 from cclm.support.jit import allocating, compiled_for
 
@@ -95,7 +95,7 @@ def best_arcs(graph: Digraph, scores: Floats, seconds: Floats) -> tuple[Bools, F
     if bipartite:
         np.maximum.at(prices, left, scores)
         prices[0] = 0.0
-    network = Network(
+    network = FlowNetwork(
         np.append(left, nodes * on_right),
         np.append(right, nodes * ~on_right),
         np.append(scores, np.zeros(len(nodes))),

@@ -11,7 +11,7 @@ from cclm.errors import Error
 from cclm.ilp.acyclic import Graph
 from cclm.ilp.program import Program, Rows
 from cclm.ilp.tiers import narrow
-from cclm.solvers import core, default
+from cclm.solvers import core_problem, default
 from cclm.solvers.cutting_planes import Cuts, CuttingPlanes
 from cclm.solvers.lagrangian import price_rows
 from cclm.solvers.mixed import solve_mixed
@@ -81,7 +81,7 @@ class _Search:
         if not unsolved.any():
             return unsolved
         self._note_relaxed(trees.values, trees.solved, gaps)
-        large = np.bincount(program.instance, minlength=len(kept)) >= core.MIN_COLUMNS
+        large = np.bincount(program.instance, minlength=len(kept)) >= core_problem.MIN_COLUMNS
         for instance in (unsolved & trees.solved & large).nonzero()[0].tolist():
             self._solve_near_tree(trees, instance, graphs)
             unsolved[instance] = False
@@ -108,16 +108,18 @@ class _Search:
             )
         near = best(priced)
         bound, solve = float(priced @ near.values) + constant, partial(self._solve_core, near, instance, own)
-        found = core.solve_cores(program.scores[own], near.values[own], near.losses[own], bound, known, solve)
+        found = core_problem.solve_cores(
+            program.scores[own], near.values[own], near.losses[own], bound, known, solve
+        )
         values[own], statuses[instance], gaps[instance] = found
 
-    def _solve_core(self, trees: Trees, instance: int, own: Bools, chosen: Bools) -> core.Found:
+    def _solve_core(self, trees: Trees, instance: int, own: Bools, chosen: Bools) -> core_problem.Found:
         (values, statuses, gaps), free = self.outcome, np.zeros(len(own), bool)
         free[own] = chosen
         (held,) = (own & ~free).nonzero()
-        given = core.holding(held, trees.values[held], instance), trees.entries(instance, free)
+        given = core_problem.holding(held, trees.values[held], instance), trees.entries(instance, free)
         self.in_rounds(np.arange(len(statuses)) == instance, *given)
-        return core.Found(values[own], statuses[instance], gaps[instance])
+        return core_problem.Found(values[own], statuses[instance], gaps[instance])
 
     def in_rounds(self, unsolved: Bools, *given: Rows) -> None:
         """With rows `given`, which rule out some answers, the rounds say nothing of the ceilings."""

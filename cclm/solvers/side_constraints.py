@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.ilp.program import Program, Rows
-from cclm.solvers import core
+from cclm.solvers import core_problem
 from cclm.solvers.circuits.specialist import best_answer, circuit_of_local_rows, with_losses
 from cclm.solvers.lagrangian import price_rows
 from cclm.solvers.networks import best_arcs, best_assignment, find_network
@@ -20,7 +20,9 @@ class Structure(NamedTuple):
     """An algorithm for some of the rows. Each call takes scores and seconds, and may find nothing."""
 
     best: Callable[[Floats, Floats], Bools | None]
-    with_losses: Callable[[Floats, Floats], tuple[Bools, Floats] | None]  # as `core.solve_cores` takes them
+    with_losses: Callable[
+        [Floats, Floats], tuple[Bools, Floats] | None
+    ]  # as `core_problem.solve_cores` takes them
 
 
 def as_network(rows: Rows, columns: int, bipartite: bool = False, side_rows: bool = True) -> Structure | None:
@@ -45,28 +47,28 @@ def as_circuit(rows: Rows, columns: int, seconds: Floats) -> Structure | None:
 
 def solve_around(
     structure: Structure, scores: Floats, rows: Rows, seconds: Floats, general: Solver
-) -> core.Found | None:
+) -> core_problem.Found | None:
     """None for a component that is better left to the `general` solver. `seconds` is an array of one."""
     best = structure.best
     if (relaxed := best(scores, seconds)) is None:
-        return core.Found(np.zeros(len(scores), bool), INFEASIBLE if seconds[0] > 0 else UNKNOWN)
+        return core_problem.Found(np.zeros(len(scores), bool), INFEASIBLE if seconds[0] > 0 else UNKNOWN)
     if not rows.broken_by(relaxed).any():
-        return core.Found(relaxed, OPTIMAL)
-    if len(scores) < core.MIN_COLUMNS:
+        return core_problem.Found(relaxed, OPTIMAL)
+    if len(scores) < core_problem.MIN_COLUMNS:
         return None
     third = seconds / 3
     priced, constant, known = price_rows(scores, rows, relaxed, lambda each: best(each, third), seconds)
     if (solved := structure.with_losses(priced, seconds)) is None:
         if known is None:
-            return core.Found(relaxed, UNKNOWN)
-        return core.Found(known, FEASIBLE, float(scores @ relaxed - scores @ known))
+            return core_problem.Found(relaxed, UNKNOWN)
+        return core_problem.Found(known, FEASIBLE, float(scores @ relaxed - scores @ known))
     near, losses = solved
     rows = rows._replace(literals=rows.literals + 2, instance=np.zeros_like(rows.instance))
     alone = Program(np.append(0.0, scores), np.zeros(len(scores) + 1, np.int64), 1, rows)
 
-    def solve_core(free: Bools) -> core.Found:
-        program = alone.with_rows(core.holding((~free).nonzero()[0] + 1, near[~free], 0))
+    def solve_core(free: Bools) -> core_problem.Found:
+        program = alone.with_rows(core_problem.holding((~free).nonzero()[0] + 1, near[~free], 0))
         values, (status,), (gap,) = solve_reduced(program, general, seconds)
-        return core.Found(values[1:], status, gap)
+        return core_problem.Found(values[1:], status, gap)
 
-    return core.solve_cores(scores, near, losses, float(priced @ near) + constant, known, solve_core)
+    return core_problem.solve_cores(scores, near, losses, float(priced @ near) + constant, known, solve_core)

@@ -124,6 +124,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, _Loop(function, forceinline=True, **_OPTIONS, **_HELPER))
 
 
+def extend_heap() -> None:
+    """Spares page faults. Once glibc has freed a block this large, it keeps as much, and in huge pages."""
+    np.empty(30 * 2**20, np.uint8)
+
+
 @cache
 def _cache_type() -> type:
     """numba's own sets up the whole compiler before it loads a loop, which is a third of a short run."""
@@ -157,8 +162,7 @@ def _prepare() -> None:
         def on_end(self, _: event.Event) -> None:
             pass
 
-    # Once glibc has freed a block this large, it stops handing each batch's memory back to the system.
-    np.empty(30 * 2**20, np.uint8)
+    extend_heap()
     with event.install_listener("numba:compile", Notice()):
         for loop in _with_signatures:
             _ = loop.dispatcher

@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import LinearConstraint, milp
 
 import cclm
-from cclm.solvers import core, default, lagrangian, networks, optimise
+from cclm.solvers import core_problem, default, lagrangian, networks, optimise
 from tests.oracle.checks import FUZZ
 
 SIDE_RULES = """
@@ -59,10 +59,10 @@ constraint tree:
 @pytest.fixture(autouse=True)
 def _at_any_size(monkeypatch):
     monkeypatch.setattr(networks, "MIN_COLUMNS", 1)
-    monkeypatch.setattr(core, "MIN_COLUMNS", 1)
+    monkeypatch.setattr(core_problem, "MIN_COLUMNS", 1)
     monkeypatch.setattr(lagrangian, "_FEW", 0.5)
-    monkeypatch.setattr(core, "_FIRST", 1)
-    monkeypatch.setattr(core, "_GROWTH", 2)
+    monkeypatch.setattr(core_problem, "_FIRST", 1)
+    monkeypatch.setattr(core_problem, "_GROWTH", 2)
 
 
 def table(rng, shape):
@@ -146,7 +146,7 @@ def test_optima_are_those_of_a_mip(text, draw, side_rule):
     rng = np.random.default_rng(len(text))
     instances, optima = zip(*(draw(rng, side_rule) for _ in range(120 * (FUZZ or 1))))
     rules = SIDE_RULES.replace("[A, B]", "[A, B]" if draw is random_matching else "[A, A]") * side_rule
-    with mock.patch.object(core, "solve_cores", wraps=core.solve_cores) as cores:
+    with mock.patch.object(core_problem, "solve_cores", wraps=core_problem.solve_cores) as cores:
         answers = cclm.parse(text + rules).solve_many(instances)
     assert [answer.objective for answer in answers] == list(optima)
     assert {answer.status for answer in answers} == {"optimal", "infeasible"}
