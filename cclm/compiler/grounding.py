@@ -23,7 +23,8 @@ from cclm.support.joins import TooLarge
 # Grounding first stops each join at this many bindings. Most never get there. For the rest it is a
 # trial, which finds a loop that explodes before the loops ahead of it have filled the memory.
 TRIAL_BINDINGS = 1_000_000
-_ENTRIES_FOR_EACH_KEY, _MOST_GUESSED = 12, 1 << 19  # room for rows to start with
+# Room for rows to start with, which costs nothing until it is used.
+_ENTRIES_FOR_EACH_KEY, _MOST_GUESSED = 12, 1 << 22
 
 
 class Grounding:

@@ -15,7 +15,7 @@ import numpy as np
 
 from cclm.ilp import propagation
 from cclm.ilp.program import Program, Rows, unsigned_rows
-from cclm.ilp.propagation import FREE, Propagation, assume, propagate
+from cclm.ilp.propagation import FREE, Propagation, assume, propagate, weight_of
 from cclm.support.arrays import Bools, Floats, Ints, Truths, floats, ints, places, zeroed
 from cclm.support.jit import allocating, called, inlined
 
@@ -41,13 +41,14 @@ class _Repairs(NamedTuple):
 
 
 def presolve(program: Program) -> Reduced:
-    return _presolve(tuple(unsigned_rows(program.rows)), program.scores, program.instances)
+    rows = program.rows
+    return _presolve(tuple(unsigned_rows(rows)), program.scores, program.instances, rows.is_weighted())
 
 
 @allocating
-def _presolve(given: tuple, scores: Floats, instances: int) -> Reduced:
+def _presolve(given: tuple, scores: Floats, instances: int, weighted: bool) -> Reduced:
     rows, columns = Rows(*given), len(scores)
-    state, height = propagation.space_for(rows, columns, instances), len(rows.bounds)
+    state, height = propagation.space_for(rows, columns, instances, weighted), len(rows.bounds)
     by_literal = floats(2 * columns), np.zeros(2 * columns, np.bool_), np.zeros(2 * columns, np.bool_)
     by_row = ints(height), floats(height), zeroed(floats(height)), zeroed(places(height))
     _reduce(state, _Repairs(*by_literal, *by_row), rows, scores)  # type: ignore[arg-type]
@@ -154,7 +155,7 @@ def _price_clause(state: Propagation, repairs: _Repairs, rows: Rows, row: int) -
             for use in range(state.use_starts[option], state.use_starts[option + 1]):
                 other = state.use_rows[use]
                 so_far = relief[other] * (repairs.relieved_by[other] == row + 1)
-                relief[other], repairs.relieved_by[other] = so_far + state.use_weights[use], row + 1
+                relief[other], repairs.relieved_by[other] = so_far + weight_of(state, use), row + 1
     best, cheapest = -1, np.inf
     for k in range(start, end):
         option = rows.literals[k] ^ 1
@@ -162,7 +163,7 @@ def _price_clause(state: Propagation, repairs: _Repairs, rows: Rows, row: int) -
             cost = -repairs.gain[option]
             for use in range(state.use_starts[option], state.use_starts[option + 1]):
                 other = state.use_rows[use]
-                breaks = state.excess[other] - relief[other] + state.use_weights[use] > 0
+                breaks = state.excess[other] - relief[other] + weight_of(state, use) > 0
                 cost += repairs.cost[other] if breaks else 0.0
             if cost < cheapest:
                 best, cheapest = option, cost

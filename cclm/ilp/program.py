@@ -64,6 +64,9 @@ class Rows(NamedTuple):
         scale = np.where(heavy, np.ldexp(_HEAVY, -np.frexp(largest)[1]), 1.0)
         return self._replace(weights=self.weights * scale[owners], bounds=self.bounds * scale)
 
+    def is_weighted(self) -> bool:
+        return bool(np.count_nonzero(self.weights != 1))
+
     def lengths(self) -> Ints:
         return self.starts[1:] - self.starts[:-1]
 

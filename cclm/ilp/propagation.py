@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.ilp.program import Program, Rows, unsigned_rows
-from cclm.support.arrays import Bools, Floats, Ints, Truths, floats, places, zeroed
+from cclm.support.arrays import PLACE, Bools, Floats, Ints, Truths, floats, places, zeroed
 from cclm.support.jit import compiled, inlined, jitable
 
 FREE = -1
@@ -14,7 +14,8 @@ FREE = -1
 class Propagation(NamedTuple):
     use_starts: Ints  # the uses of literal `l` are `use_starts[l]:use_starts[l + 1]`
     use_rows: Ints
-    use_weights: Floats
+    use_weights: Floats  # read by `weight_of`
+    mask: int  # of a use, which gives its place there
     slack: Floats  # of each row: its bound less its true literals
     excess: Floats  # of each row: its true and free literals less its bound. It can break only if positive
     heaviest: Floats  # of each row: at least the weight of each free literal
@@ -25,16 +26,23 @@ class Propagation(NamedTuple):
 
 
 def allocate(program: Program) -> Propagation:
-    return space_for(program.rows, len(program.scores), program.instances)
+    return space_for(program.rows, len(program.scores), program.instances, program.rows.is_weighted())
 
 
 @jitable
-def space_for(rows: Rows, columns: int, instances: int) -> Propagation:
+def space_for(rows: Rows, columns: int, instances: int, weighted: bool) -> Propagation:
     literals, entries, height = 2 * columns, len(rows.literals), len(rows.bounds)
-    uses = zeroed(places(literals + 2)), places(entries), floats(entries)
+    # Where every weight is 1, as in a chain or a flow, one number serves for all.
+    mask = PLACE(2**32 - 1 if weighted else 0)
+    uses = zeroed(places(literals + 2)), places(entries), floats(entries if weighted else 1), mask
     by_row = floats(height), floats(height), floats(height), floats(height)
     truth = np.empty(literals, np.int8)
     return Propagation(*uses, *by_row, truth, places(columns), np.zeros(instances, np.bool_))
+
+
+@inlined
+def weight_of(state: Propagation, use: int) -> float:
+    return state.use_weights[use & state.mask]
 
 
 @inlined
@@ -52,7 +60,7 @@ def start(state: Propagation, rows: Rows) -> int:
         for k in range(rows.starts[row], rows.starts[row + 1]):
             use, weight = starts[rows.literals[k] + 1], rows.weights[k]
             starts[rows.literals[k] + 1] = use + 1
-            state.use_rows[use], state.use_weights[use] = row, weight
+            state.use_rows[use], state.use_weights[use & state.mask] = row, weight
             total, heaviest, lightest = total + weight, max(heaviest, weight), min(lightest, weight)
         state.slack[row], state.excess[row] = rows.bounds[row], total - rows.bounds[row]
         state.heaviest[row], state.lightest[row] = heaviest, lightest
@@ -94,9 +102,9 @@ def propagate(state: Propagation, rows: Rows, queued: int) -> None:
 def hear(state: Propagation, rows: Rows, literal: int, queued: int) -> int:
     """Tell its rows that a literal is true, and queue what they force."""
     for use in range(state.use_starts[literal ^ 1], state.use_starts[(literal ^ 1) + 1]):
-        state.excess[state.use_rows[use]] -= state.use_weights[use]
+        state.excess[state.use_rows[use]] -= weight_of(state, use)
     for use in range(state.use_starts[literal], state.use_starts[literal + 1]):
-        state.slack[state.use_rows[use]] -= state.use_weights[use]
+        state.slack[state.use_rows[use]] -= weight_of(state, use)
         queued = _force(state, rows, state.use_rows[use], queued)
     return queued
 
@@ -108,11 +116,11 @@ def retract(state: Propagation, heard: int, queued: int) -> None:
         literal = state.queue[at]
         state.truth[literal] = state.truth[literal ^ 1] = FREE
         for use in range(state.use_starts[literal ^ 1], state.use_starts[(literal ^ 1) + 1]):
-            row, weight = state.use_rows[use], state.use_weights[use]
+            row, weight = state.use_rows[use], weight_of(state, use)
             state.excess[row] += weight * (at < heard)
             state.heaviest[row] = max(state.heaviest[row], weight)
         for use in range(state.use_starts[literal], state.use_starts[literal + 1]):
-            row, weight = state.use_rows[use], state.use_weights[use]
+            row, weight = state.use_rows[use], weight_of(state, use)
             state.slack[row] += weight * (at < heard)
             state.heaviest[row] = max(state.heaviest[row], weight)
 
