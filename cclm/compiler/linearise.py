@@ -273,11 +273,12 @@ class Lineariser:
         ]
         if not counted or not all(logic.is_formula(member.formula) for member, _ in counted):
             return row
+        counted, constant = _of_one_sign(counted)
         counts = self._counts(counted)
 
         def count(env: Environment, builder: Builder) -> Inequality:
             """Most rows limit a count, and need no array of weights, no scaling and no check for overflow."""
-            bound = 0.0
+            bound = -constant
             for sign, limit in limits:
                 if (value := limit(env)) % 1 or abs(value) > 2**32:
                     return row(env, builder)
@@ -359,6 +360,16 @@ def factors_of(product: Expr) -> tuple[float, list[Expr], list[Operation], Expr 
         divisions,
         operation("and", *deciding) if deciding[1:] else next(iter(deciding), None),
     )
+
+
+def _of_one_sign(counted: list[tuple[Member, float]]) -> tuple[list[tuple[Member, float]], float]:
+    """The same sum, less a constant, by `-x == (not x) - 1`. With one sign it needs no array of weights."""
+    for usual in 1.0, -1.0:
+        odd = [member for member, sign in counted if sign != usual]
+        if len(odd) < len(counted) and all(not member.loops and is_literal(member) for member in odd):
+            turned = [each if sign == usual else Member((), negate(each.formula)) for each, sign in counted]
+            return [(member, usual) for member in turned], -usual * len(odd)
+    return counted, 0.0
 
 
 def _reified(row: Row) -> Literals:

@@ -108,6 +108,8 @@ class TableReader:
             entries = self._columns(data_frames.long_columns(table, len(shape) + 1), shape)
         elif hasattr(table, "ndim") or hasattr(table, "to_numpy"):
             entries = self._dense(as_array(table), shape)
+            if not self._symmetric:  # it is checked and in order
+                return entries
         elif isinstance(table, Mapping):
             entries = self._rows([(*self.parts(key), value) for key, value in table.items()], shape)
         elif isinstance(table, Iterable) and not isinstance(table, str | bytes):
