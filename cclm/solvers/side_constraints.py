@@ -20,9 +20,7 @@ class Structure(NamedTuple):
     """An algorithm for some of the rows. Each call takes scores and seconds, and may find nothing."""
 
     best: Callable[[Floats, Floats], Bools | None]
-    with_losses: Callable[
-        [Floats, Floats], tuple[Bools, Floats] | None
-    ]  # as `core_problem.solve_cores` takes them
+    with_losses: Callable[[Floats, Floats], tuple[Bools, Floats] | None]  # as `solve_cores` takes them
 
 
 def as_network(rows: Rows, columns: int, bipartite: bool = False, side_rows: bool = True) -> Structure | None:

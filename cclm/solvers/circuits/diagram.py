@@ -67,7 +67,7 @@ def as_counts(rows: Rows, leaves: Ints, columns: Ints) -> Counts | None:
         return None
     pairs, counted = clashes(rows, _FULL)
     rows = rows.select(counted)
-    if len(rows.bounds) > _MOST_ROWS or (rows.weights != 1).any() or (rows.lengths() > _FULL).any():
+    if len(rows.bounds) > _MOST_ROWS or rows.is_weighted() or (rows.lengths() > _FULL).any():
         return None
     return Counts(pairs, rows, leaves).in_order(columns)
 
