@@ -150,7 +150,6 @@ class Database:
         self.names: dict[str, list[Any]] = {}  # of each member, in the sets that some instance names
         self.fields: dict[tuple[str, str], np.ndarray] = {}
         self.memo: dict[Hashable, Any] = {}
-        self.truth: Bools | None = None  # by literal: when set, loops look only for statements that it breaks
         self.pruned: set[str] = set()  # the variables of which some keys are false, in place of a column
         self.cut_short = False  # whether a trial has left out any bindings or rows
         self.masked = False  # whether any score is infinite
@@ -162,13 +161,13 @@ class Database:
         for table, sets, codes in facts.stacked:
             self._stack_table(table, starts, sets, codes)
 
-    def possible(self, source: Source, variable: str) -> Relation:
+    def possible(self, source: Source, variable: str, truth: Bools | None) -> Relation:
         """A relation, less the keys at which `variable` is known to be false, by `truth` or by pruning."""
-        if (source, variable) not in self.memo:
+        if (name := (source, variable, truth is None)) not in self.memo:
             literals = self.literals[variable][:-1]
-            kept = literals != FALSE if self.truth is None else self.truth[literals]
-            self.memo[source, variable] = self.relations[source].where(kept)
-        return self.memo[source, variable]
+            kept = literals != FALSE if truth is None else truth[literals]
+            self.memo[name] = self.relations[source].where(kept)
+        return self.memo[name]
 
     def drop_indexes(self) -> None:
         for table, _, _ in self.facts.stacked:

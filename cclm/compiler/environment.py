@@ -11,7 +11,7 @@ from cclm.compiler.database import Database
 from cclm.errors import Error
 from cclm.language import report
 from cclm.language.typed import Local, Place
-from cclm.support.arrays import Floats, Ints, filled
+from cclm.support.arrays import Bools, Floats, Ints, filled
 
 INSTANCE = "instance"
 
@@ -25,10 +25,11 @@ def slot(local: Local) -> str:
 class Environment:
     """Binding `k` extends the binding `origin[k]` of `parent`. The root binds only the instance.
 
-    In a trial, joins from an environment stop at `enough` bindings.
+    In a trial, joins from an environment stop at `enough` bindings. Given the `truth` of each literal, they
+    pass over the keys that are false in it, wherever those cannot matter.
     """
 
-    __slots__ = ("database", "enough", "known", "numbered", "origin", "parent", "size")
+    __slots__ = ("database", "enough", "known", "numbered", "origin", "parent", "size", "truth")
 
     def __init__(
         self,
@@ -41,6 +42,7 @@ class Environment:
         self.origin = database.numbers if origin is None else origin
         self.size = len(self.origin)
         self.enough: float = parent.enough if parent else np.inf
+        self.truth: Bools | None = parent.truth if parent else None
         self.numbered = numbered  # 0 to `size`, once it is needed
         # Loop variables by slot, and the rows of tables that joins have found. Many variables are never
         # read, so until then each is the keys of a relation, an axis and the rows.
@@ -55,6 +57,14 @@ class Environment:
             return self
         env = self.extend(np.arange(self.size))
         env.enough = np.inf
+        return env
+
+    def for_any_answer(self) -> Environment:
+        """The same bindings, from which joins visit the keys that are false in `truth` too."""
+        if self.truth is None:
+            return self
+        env = self.extend(np.arange(self.size))
+        env.truth = None
         return env
 
     def get(self, name: Hashable) -> Ints | None:

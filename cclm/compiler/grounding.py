@@ -209,12 +209,12 @@ class _Root:
         self._database, self._truth, self._quiet = database, truth, np.errstate(all="ignore")
 
     def __enter__(self) -> Environment:
-        self._database.truth = self._truth
         self._quiet.__enter__()
-        return Environment(self._database)
+        root = Environment(self._database)
+        root.truth = self._truth
+        return root
 
     def __exit__(self, *_: object) -> None:
-        self._database.truth = None
         self._database.memo.clear()
         self._quiet.__exit__(None, None, None)
 

@@ -256,8 +256,8 @@ class InputPlanner:
 
         def enter(env: Environment) -> Environment:
             database = env.database
-            if variable and (database.truth is not None or variable in database.pruned):
-                relation = database.possible(source, variable)
+            if variable and (env.truth is not None or variable in database.pruned):
+                relation = database.possible(source, variable, env.truth)
             else:
                 relation = database.relations[source]
             if whole := scans and env.parent is None:

@@ -170,7 +170,8 @@ class Plan:
                 broken = self._penalties(formula, constraint, constraint.penalty)
 
         def ground(root: Environment, builder: Builder) -> Grounded:
-            env, first = enter(root), len(builder.blocks)
+            # An answer picks the bindings of a lazy statement, but their rows must hold of every answer.
+            env, first = enter(root).for_any_answer(), len(builder.blocks)
             if isinstance(formula, typed.Acyclic):
                 return Grounded(constraint, statement, env, [], graph=graph(env, builder))
             if constraint.penalty is not None:

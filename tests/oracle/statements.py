@@ -92,7 +92,12 @@ class StatementWriter(Writer):
         k, scope = bind(scope, nodes)
         edge = self.edges((), table)
         condition = self.pick((None, HasKey(edge(i, k).key, table, False), compare(i, "!=", k)))
-        rule = Binary("->", Binary("and", edge(i, j), edge(j, k)), self.literal(edge(i, k)))
+        other, _ = bind(scope, nodes)
+        some = Aggregate(
+            "any", self.literal(edge(other, k)), Loop(((other.name, nodes),), compare(other, "!=", j))
+        )
+        conclusion = some if self.chance(30) else self.literal(edge(i, k))
+        rule = Binary("->", Binary("and", edge(i, j), edge(j, k)), conclusion)
         return block(Loop(scope, condition), rule)
 
     def acyclic(self, scope, table):

@@ -58,11 +58,11 @@ class MatchCounter:
     def __call__(self, sample: Sequence[Answered]) -> Matches:
         parts, room = [], _CELLS // max(self._width, 1)
         for batch in sample:
-            batch.database.truth = batch.truth
+            root = Environment(batch.database)
+            root.truth = batch.truth
             try:
-                parts.append(self._matches(Environment(batch.database), batch.known, room))
+                parts.append(self._matches(root, batch.known, room))
             finally:
-                batch.database.truth = None
                 batch.database.memo.clear()
             room -= len(parts[-1].groups)
         return Matches(*map(np.concatenate, zip(*parts)))
