@@ -7,7 +7,7 @@ same in every set.
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,17 +49,10 @@ class Relation:
         self.keys = keys  # (axes + 1, rows): the last is the instance, and means nothing for facts
         self.size = keys.shape[1]
         self.indexes: dict[tuple[int, ...], Index] = {}
-        self._scan: tuple[Ints, Ints] | None = None
 
-    def scan(self) -> tuple[Ints, Ints]:
-        """The instance of each row, and the row."""
-        if self._scan is None:
-            self._scan = self.keys[-1], np.arange(self.size)
-        return self._scan
-
-    def index(self, axes: tuple[int, ...]) -> Index:
+    def index(self, axes: tuple[int, ...], probes: int = 0) -> Index:
         if (index := self.indexes.get(axes)) is None:
-            index = self.indexes[axes] = Index(self.keys, _as_array(axes))
+            index = self.indexes[axes] = Index(self.keys, _as_array(axes), probes)
         return index
 
     def stored(self, rows: Ints) -> Ints:
@@ -136,6 +129,13 @@ class Facts:
         return self.codes.setdefault(text, len(self.codes))
 
 
+class Settled(NamedTuple):
+    """Answers that some instances are held to, so that grounding only checks and scores them."""
+
+    instances: Bools
+    true_rows: Mapping[str, Ints]  # of each variable
+
+
 class Database:
     """Each array of `values` and `literals` has one more entry, which row -1 (an absent key) reads."""
 
@@ -151,6 +151,7 @@ class Database:
         self.fields: dict[tuple[str, str], np.ndarray] = {}
         self.memo: dict[Hashable, Any] = {}
         self.pruned: set[str] = set()  # the variables of which some keys are false, in place of a column
+        self.settled: Settled | None = None
         self.cut_short = False  # whether a trial has left out any bindings or rows
         self.masked = False  # whether any score is infinite
         self._texts: dict[str, int] = {}
@@ -197,13 +198,21 @@ class Database:
         name, copied = table.name, self.facts.copied.get(table.name)
         parts = [copied or instance.tables[name] for instance in self.instances]
         own_values = [part.values for part in parts]
-        given = np.concatenate([part.keys for part in parts], dtype=np.int64)
-        values = np.concatenate([*own_values, _ZERO])
-        keys, sizes = ints((len(sets) + 1, len(given))), np.array(list(map(len, own_values)))
-        self.masked |= (
-            _renumber(given, values, sizes, starts, sets, codes, keys) and table.kind == "potential"
+        values, sizes = np.concatenate([*own_values, _ZERO]), np.array(list(map(len, own_values)))
+        keys = ints((len(sets) + 1, len(values) - 1))
+        np.concatenate([part.keys for part in parts], out=keys[:-1].T)
+        self.masked |= _renumber(values, sizes, starts, sets, codes, keys) and table.kind == "potential"
+        self.relations[name], self.values[name], self.size = (
+            Relation(keys),
+            values,
+            self.size + len(values) - 1,
         )
-        self.relations[name], self.values[name], self.size = Relation(keys), values, self.size + len(given)
+
+    def members_at(self, positions: Floats, instance: Ints, within: Set) -> Ints:
+        """The member at each position of its own instance, or -1 if there is none."""
+        members = ints(len(instance))
+        _locate(positions, instance, self.starts[within.name], members)
+        return members
 
     def spell(self, values: Ints, within: Set) -> list[Any]:
         """Members or symbols as the user writes them."""
@@ -223,18 +232,24 @@ def _number_members(sizes: Ints, starts: Ints, keys: Ints, positions: Ints) -> N
         starts[instance + 1] = member
 
 
-@compiled_for("(i8[:, :], f8[::1], i8[::1], i8[:, ::1], i8[::1], i8[:, ::1], i8[:, ::1])")
-def _renumber(
-    given: Ints, values: Floats, sizes: Ints, starts: Ints, sets: Ints, codes: Ints, keys: Ints
-) -> bool:
-    """From positions within each instance to `keys` of the batch. Returns whether any value is infinite."""
+@compiled_for("(f8[:], i8[:], i8[::1], i8[::1])")
+def _locate(positions: Floats, instance: Ints, starts: Ints, members: Ints) -> None:
+    for k in range(len(members)):
+        position, start, end = positions[k], starts[unsigned(instance[k])], starts[unsigned(instance[k] + 1)]
+        is_inside = (position >= 0) & (position < end - start) & (position == np.floor(position))
+        members[k] = start + int(position) if is_inside else -1
+
+
+@compiled_for("(f8[::1], i8[::1], i8[:, ::1], i8[::1], i8[:, ::1], i8[:, ::1])")
+def _renumber(values: Floats, sizes: Ints, starts: Ints, sets: Ints, codes: Ints, keys: Ints) -> bool:
+    """Turn `keys` from positions within each instance to those of the batch. True if a value is infinite."""
     end, infinite = 0, False
     for instance in range(len(sizes)):
         rows, end = range(unsigned(end), unsigned(end + sizes[instance])), end + sizes[instance]
         for axis in range(len(sets)):
             start = starts[sets[axis], instance] if sets[axis] >= 0 else -1
             for row in rows:
-                keys[axis, row] = given[row, axis] + start if start >= 0 else codes[axis, given[row, axis]]
+                keys[axis, row] = keys[axis, row] + start if start >= 0 else codes[axis, keys[axis, row]]
         for row in rows:
             keys[-1, row] = instance
             infinite |= abs(values[row]) == np.inf

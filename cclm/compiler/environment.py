@@ -51,6 +51,22 @@ class Environment:
     def extend(self, origin: Ints) -> Environment:
         return Environment(self.database, self, origin)
 
+    def where(self, kept: Bools) -> Environment:
+        (origin,) = kept.nonzero()
+        return self if len(origin) == self.size else self.extend(origin)
+
+    def between(self, start: int, end: int) -> Environment:
+        """Some of the bindings, beside this environment rather than below it, so that nothing is copied."""
+        if end - start >= self.size:
+            return self
+        env = Environment(self.database, self.parent or self, self.origin[start:end])
+        for name, values in self.known.items():
+            if type(values) is tuple and values[2] is not None:
+                env.known[name] = *values[:2], values[2][start:end]
+            else:
+                env.known[name] = self[name][start:end]
+        return env
+
     def in_full(self) -> Environment:
         """The same bindings, outside any trial."""
         if self.enough == np.inf:

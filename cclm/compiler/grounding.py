@@ -32,7 +32,7 @@ class Grounding:
 
     `polynomial` is the objective with the tables and params named in `sources` kept as unknowns.
     A `pruned` program serves only to find an optimum. It lacks the rows of some keys that none has, and
-    forgets where its rows came from.
+    forgets where its rows came from. A grounding that will have few rows may take over another's `database`.
     """
 
     def __init__(
@@ -43,6 +43,7 @@ class Grounding:
         eager: bool = False,
         sources: Collection[str] = (),
         pruned: bool = False,
+        database: Database | None = None,
     ) -> None:
         if sources and (cause := plan.dependence.numeric):
             raise Error(f"learning through the rules needs 0-1 variables alone, but {cause}")
@@ -51,7 +52,7 @@ class Grounding:
             raise Error(f"the objective must be linear in {names}, and alone depend on them, but {cause}")
         for instance in instances:
             plan.check_size(instance)
-        self.plan, self.database = plan, Database(plan.facts, instances, params)
+        self.plan, self.database = plan, database or Database(plan.facts, instances, params)
         self.lazy = [statement for statement in plan.statements if statement.lazy and not eager]
         self.sources = {
             name: np.array([params[name]], float) if name in params else self.database.values[name][:-1]
@@ -62,6 +63,7 @@ class Grounding:
                 raise Error(f"the objective is not linear in {name}, as some of its scores are masked")
         self.polynomial: list[Monomials] = []
         self._pruned = pruned and not plan.dependence.numeric
+        self._room = 0 if database else min(_ENTRIES_FOR_EACH_KEY * self.database.size, _MOST_GUESSED)
         gains = self._build(eager, TRIAL_BINDINGS)
         if self.database.cut_short:
             gains = self._build(eager, np.inf)
@@ -98,8 +100,8 @@ class Grounding:
 
     def _build(self, eager: bool, enough: float) -> list[Terms]:
         """Fill `builder` and `statements`, and return the objective."""
-        plan, gains, room = self.plan, [], _ENTRIES_FOR_EACH_KEY * self.database.size
-        self.builder = Builder(entries=min(room, _MOST_GUESSED), traced=not self._pruned)
+        plan, gains = self.plan, []
+        self.builder = Builder(entries=self._room, traced=not self._pruned)
         self.statements: list[Grounded] = []
         self.database.pruned.clear()
         self.database.cut_short = False
@@ -153,8 +155,8 @@ class Grounding:
             self._ground(statement, root, builder)
         self.database.memo = memo
 
-    def _root(self, truth: Bools | None = None) -> "_Root":
-        return _Root(self.database, truth)
+    def _root(self, truth: Bools | None = None) -> "Root":
+        return Root(self.database, truth)
 
     def _blame(self, error: TooLarge, culprit: str, place: Place) -> TooLarge:
         return TooLarge(
@@ -202,10 +204,10 @@ class Grounding:
         return np.array([float(f"{total:.15g}") for total in sums.tolist()])
 
 
-class _Root:
+class Root:
     """Opens the root environment. Overflow is reported later, where a number reaches a row."""
 
-    def __init__(self, database: Database, truth: Bools | None) -> None:
+    def __init__(self, database: Database, truth: Bools | None = None) -> None:
         self._database, self._truth, self._quiet = database, truth, np.errstate(all="ignore")
 
     def __enter__(self) -> Environment:

@@ -1,24 +1,25 @@
 """Plans loops, and expressions that read only the input, as functions of an environment."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, reduce
 from typing import Any
 
 import numpy as np
 
 from cclm.compiler import logic
-from cclm.compiler.database import BothWays, Facts
+from cclm.compiler.database import BothWays, Facts, Relation
 from cclm.compiler.environment import INSTANCE, Environment, slot
 from cclm.compiler.loops import Filter, Join, PlannedLoops, RangeJoin, Step
 from cclm.compiler.sparsity import stored_in
 from cclm.language import typed
 from cclm.language.typed import Access, Aggregate, Expr, Field, Has, Local, Loop, Operation, Set
 from cclm.support.arrays import Ints, totals
-from cclm.support.joins import range_join
+from cclm.support.joins import range_join, within_limit
 
 Reader = Callable[[Environment], Any]  # gives an array with a value for each binding, or one value for all
 Enter = Callable[[Environment], Environment]
 
+_BLOCK = 1 << 14  # bindings, few enough for their arrays to stay in the processor's cache
 _ARITHMETIC = {"+": np.add, "*": np.multiply, "min": np.minimum, "max": np.maximum}
 _UNARY = {"neg": np.negative, "abs": np.abs}
 _COMPARISONS = {
@@ -183,13 +184,7 @@ class InputPlanner:
         read = self.number(expr)
         if not axis.given:
             return read
-
-        def member(env: Environment) -> Ints:
-            position, instance, database = read(env), env[INSTANCE], env.database
-            inside = (position >= 0) & (position < database.sizes[axis.name][instance]) & (position % 1 == 0)
-            return np.where(inside, position + database.starts[axis.name][instance], -1).astype(np.int64)
-
-        return member
+        return lambda env: env.database.members_at(env.floats(read(env)), env[INSTANCE], axis)
 
     def _token(self, source: Hashable, key: tuple[Expr, ...]) -> int:
         """The name under which an environment keeps the rows that it found for a key."""
@@ -204,7 +199,7 @@ class InputPlanner:
         def rows(env: Environment) -> Ints:
             if (found := env.known.get(token)) is None and (found := env.get(token)) is None:
                 relation = env.database.relations[source]
-                found = env.known[token] = relation.stored(relation.index(axes).find(probes(env)))
+                found = env.known[token] = relation.stored(relation.index(axes, env.size).find(probes(env)))
             return found
 
         return rows
@@ -243,10 +238,41 @@ class InputPlanner:
 
         return enter if steps else lambda env: env
 
+    def blocks(
+        self, loops: Sequence[Loop], matters: Expr | None
+    ) -> Callable[[Environment], Iterator[Environment]]:
+        """The same bindings, a few at a time, for a caller that keeps little of each."""
+        steps = [self._step(step) for step in self._planned[tuple(loops), matters]]
+
+        def visit(env: Environment, made: list[int], done: int = 0) -> Iterator[Environment]:
+            made[done] = within_limit(made[done] + env.size)
+            for start in range(0, env.size, _BLOCK):
+                block = env.between(start, start + _BLOCK)
+                yield from visit(steps[done](block), made, done + 1) if done < len(steps) else [block]
+
+        return lambda env: visit(env, [0] * (len(steps) + 1))
+
+    def keys(self, variable: typed.Table) -> Callable[[Environment], Relation]:
+        """From the root to a variable's keys, which are made first if it is over no table."""
+        axes = logic.key_locals(variable)
+        every_key, name = (
+            self.loops([logic.every_key_loop(variable, axes)], None),
+            variable.over or variable.name,
+        )
+
+        def keys(root: Environment) -> Relation:
+            relations = root.database.relations
+            if name not in relations:
+                env = every_key(root)
+                relations[name] = Relation(np.array([*(env[slot(a)] for a in axes), env[INSTANCE]]))
+            return relations[name]
+
+        return keys
+
     def _plan_step(self, step: Step) -> Enter:
         if isinstance(step, Filter):
             holds = self.truth(step.condition)
-            return lambda env: env.extend(env.full(holds(env)).nonzero()[0])
+            return lambda env: env.where(env.full(holds(env)))
         return self._join(step) if isinstance(step, Join) else self._range_join(step)
 
     def _join(self, join: Join) -> Enter:
@@ -261,10 +287,10 @@ class InputPlanner:
             else:
                 relation = database.relations[source]
             if whole := scans and env.parent is None:
-                origin, rows = relation.scan()
+                origin, rows = relation.keys[-1], np.arange(relation.size)
                 inner = Environment(database, env, origin, rows)
             else:
-                origin, rows = relation.index(axes).join(probes(env), env.enough)
+                origin, rows = relation.index(axes, env.size).join(probes(env), env.enough)
                 inner = Environment(database, env, origin)
                 database.cut_short |= len(rows) >= env.enough
             for name, axis in binds:

@@ -140,19 +140,29 @@ class Lineariser:
 
         return total
 
-    def _product(self, expr: Expr, sign: float) -> Sum:
-        turned, numbers, divisions, formula = factors_of(expr)
-        assert formula is not None
+    def coefficient(self, product: Expr, sign: float) -> Reader:
+        """What multiplies the part that holds variables. It is NaN where a score is masked."""
+        turned, numbers, divisions, _ = factors_of(product)
         factors, divisors = list(map(self._factor, numbers)), list(map(self.inputs.divisor, divisions))
-        sign, read, may_be_negative = sign * turned, self._sum(formula), is_mixed(formula)
-        literals = self.literals(formula) if isinstance(formula, Access) else None
 
-        def product(env: Environment, builder: Builder) -> Terms:
-            scale: float | Floats = sign
+        def coefficient(env: Environment) -> float | Floats:
+            scale: float | Floats = sign * turned
             for factor in factors:
                 scale = scale * factor(env)
             for divisor in divisors:
                 scale = scale / divisor(env)
+            return scale
+
+        return coefficient
+
+    def _product(self, expr: Expr, sign: float) -> Sum:
+        formula, coefficient = factors_of(expr)[-1], self.coefficient(expr, sign)
+        assert formula is not None
+        read, may_be_negative = self._sum(formula), is_mixed(formula)
+        literals = self.literals(formula) if isinstance(formula, Access) else None
+
+        def product(env: Environment, builder: Builder) -> Terms:
+            scale = coefficient(env)
             if literals and not env.database.masked:  # as in `score @ chosen`
                 return Terms(env.within(env), literals(env, builder), env.full(scale))
             terms = read(env, builder)

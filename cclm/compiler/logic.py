@@ -37,6 +37,11 @@ def operation(operator: str, *operands: Expr) -> Operation:
     return Operation(operator, operands, NOWHERE)
 
 
+def key_locals(table: Table) -> tuple[Local, ...]:
+    """A loop variable for each axis, under a name that no user can write."""
+    return tuple(Local(f"axis {k}", axis) for k, axis in enumerate(table.axes))
+
+
 def every_key_loop(variable: Table, axes: Sequence[Local]) -> Loop:
     """A loop that binds `axes` to each key of a variable that is over no table."""
     clauses = tuple(Clause((axis,), axis.set) for axis in axes)

@@ -137,8 +137,8 @@ def _option(join: Join, unbound: set[Local], tests: list[Expr]) -> tuple[int, Jo
     if repeats or any(not free_locals(index).isdisjoint(unbound) for index, _ in known):
         return None
     step = replace(join, binds=binds)
-    if not binds:
-        return 0, join, step
+    if not binds:  # a test, of which those that need no arithmetic are the cheapest
+        return -all(isinstance(index, Local) for index in join.key), join, step
     if any(axis.given for _, axis in known):
         return 1, join, step
     if join.source != join.axes[0].name:

@@ -19,6 +19,7 @@ from cclm.compiler.logic import (
     operation,
     summands,
 )
+from cclm.compiler.sparsity import stored_in
 from cclm.language.typed import (
     Access,
     Aggregate,
@@ -82,6 +83,10 @@ def tests_of(loop: Loop) -> list[Expr]:
     return conditions(loop.condition) if loop.condition else []
 
 
+def merged(*loops: Loop) -> Loop:
+    return loop_of([c for loop in loops for c in loop.clauses], [t for loop in loops for t in tests_of(loop)])
+
+
 def over_sets(loop: Loop) -> Loop:
     """`(a, b) in table` as loops over sets and a test. A symmetric table stays, as it passes both orders."""
     clauses, tests = list[Clause](), list[Expr]()
@@ -92,6 +97,22 @@ def over_sets(loop: Loop) -> Loop:
         else:
             clauses.append(clause)
     return loop_of(clauses, tests + tests_of(loop))
+
+
+def tests_at_each_key(loop: Loop, access: Access) -> list[Expr] | None:
+    """If the loop's variables are just the key, and run through its sets, its tests but for presence."""
+    plain = over_sets(loop)
+    axes = {
+        Clause((index,), axis)
+        for index, axis in zip(access.key, access.table.axes)
+        if isinstance(index, Local)
+    }
+    if len(axes) < len(access.key) or set(plain.clauses) != axes:
+        return None
+    own = stored_in(access), access.key
+    return [
+        test for test in tests_of(plain) if not (isinstance(test, Has) and (stored_in(test), test.key) == own)
+    ]
 
 
 def shape(expr: Expr, names: Mapping[Local, Hashable]) -> Hashable:
@@ -200,7 +221,7 @@ def narrowed(loop: Loop, body: Expr, connective: str) -> tuple[Loop, Expr]:
         connective == "and"
         and isinstance(body, Operation)
         and body.operator == "*"
-        and not _reads_scores(body)
+        and not reads_scores(body)
     ):
         for test, rest in body.operands, body.operands[::-1]:
             if is_formula(test) and not holds_variables(test):
@@ -227,7 +248,7 @@ def narrowed(loop: Loop, body: Expr, connective: str) -> tuple[Loop, Expr]:
     return loop, body
 
 
-def _reads_scores(expr: Expr) -> bool:
+def reads_scores(expr: Expr) -> bool:
     """A masked score forbids what it multiplies, even beside a factor of 0."""
     return any(isinstance(node, Access) and node.table.kind == "potential" for node in walk(expr))
 

@@ -10,18 +10,19 @@ import numpy as np
 
 from cclm.compiler import logic
 from cclm.compiler.builder import Block, Builder
-from cclm.compiler.database import Database, Facts, Relation
+from cclm.compiler.database import Database, Facts, Settled
 from cclm.compiler.dependence import Dependence
 from cclm.compiler.environment import INSTANCE, Environment, slot
 from cclm.compiler.inputs import InputPlanner
 from cclm.compiler.linearise import Lineariser
 from cclm.compiler.loops import Join, PlannedLoops, plan_loops
+from cclm.compiler.pairwise import PairwisePlan, plan_pairwise
 from cclm.compiler.pruning import Pruning
 from cclm.compiler.simplify import simplified
 from cclm.errors import Error
 from cclm.ilp.acyclic import Graph
 from cclm.ilp.domains import FLOAT, INTEGER, Domains
-from cclm.ilp.terms import Terms
+from cclm.ilp.terms import Inequality, Terms
 from cclm.instances.instance import Instance
 from cclm.language import typed
 from cclm.language.checker import bad_bounds
@@ -32,7 +33,6 @@ from cclm.language.typed import (
     Checked,
     Constraint,
     Expr,
-    Local,
     Operation,
     Statement,
 )
@@ -94,6 +94,16 @@ class Plan:
         return Plan(simplified(self.checked), self.facts, self.loops)
 
     @cached_property
+    def pairwise(self) -> PairwisePlan | None:
+        """The scores of pairs of choices, if the objective has some and nothing more tangled."""
+        return plan_pairwise(self.checked, self.facts, self.loops)
+
+    @cached_property
+    def unary(self) -> "Plan":
+        """Without those scores, and without the variables that only carry them."""
+        return Plan(self.pairwise.unary, self.facts, self.loops) if self.pairwise else self
+
+    @cached_property
     def pruning(self) -> Pruning:
         return Pruning(self.checked, self.facts)
 
@@ -124,18 +134,17 @@ class Plan:
                 cost(database)
 
     def _columns(self, variable: typed.Table) -> Callable[[Environment, Builder], None]:
-        axes = [Local(f"axis {k}", axis) for k, axis in enumerate(variable.axes)]
-        every_key = self.inputs.loops([logic.every_key_loop(variable, axes)], None)
+        name, keys = variable.name, self.inputs.keys(variable)
         domains = self._domains(variable) if variable.numeric else None
 
         def add_columns(root: Environment, builder: Builder) -> None:
-            relations = root.database.relations
-            if variable.over is None:
-                env = every_key(root)
-                relations[variable.name] = Relation(np.array([*(env[slot(a)] for a in axes), env[INSTANCE]]))
-            instance = relations[variable.over or variable.name].keys[-1]
+            instance, database = keys(root).keys[-1], root.database
+            if database.settled:
+                database.literals[name] = _settled_literals(root, builder, instance, database.settled, name)
+                database.pruned.add(name)
+                return
             new = builder.new_numbers(instance, domains(root)) if domains else builder.new_literals(instance)
-            root.database.literals[variable.name] = np.concatenate([new, _ABSENT])
+            database.literals[name] = np.concatenate([new, _ABSENT])
 
         return add_columns
 
@@ -216,6 +225,19 @@ class Plan:
 
 
 _ABSENT: Ints = np.zeros(1, np.int64)
+
+
+def _settled_literals(
+    root: Environment, builder: Builder, instance: Ints, settled: Settled, name: str
+) -> Ints:
+    """In a settled instance, only the true keys get columns, and a row holds each of them true."""
+    true, kept = settled.true_rows[name], (~settled.instances)[instance]
+    kept[true] = True
+    (rows,), literals = kept.nonzero(), np.zeros(len(instance) + 1, np.int64)
+    literals[rows] = builder.new_literals(instance[rows])
+    env = root.extend(instance[true])
+    builder.require(env, Inequality(Terms(env.within(env), literals[true] ^ 1, np.ones(1)), 0.0), None)
+    return literals
 
 
 def _size(variable: typed.Table, instance: Instance) -> int:

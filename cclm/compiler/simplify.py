@@ -15,12 +15,14 @@ from cclm.compiler.normal_form import (
     is_whole,
     joined,
     loop_of,
+    merged,
     narrowed,
     normal,
     opposite,
     over_sets,
     shape,
     substituted,
+    tests_at_each_key,
     tests_of,
 )
 from cclm.compiler.sparsity import needs_key
@@ -52,7 +54,7 @@ def simplified(checked: Checked) -> Checked:
         for k, statement in enumerate(constraint.statements)
     }
     hard = {at: rule for at, rule in rules.items() if rule and checked.constraints[at[0]].penalty is None}
-    exclusive = {axis for rule in hard.values() for axis in _exclusive_axes(*rule)}
+    exclusive = {axis for rule in hard.values() for axis in exclusive_axes(*rule)}
 
     def statements(name: str) -> Iterator[Statement]:
         for k, statement in enumerate(checked.constraints[name].statements):
@@ -78,10 +80,6 @@ def _is_plain(*parts: Expr) -> bool:
     return small and not any(map(typed.is_mixed, parts))
 
 
-def _merged(*loops: Loop) -> Loop:
-    return loop_of([c for loop in loops for c in loop.clauses], [t for loop in loops for t in tests_of(loop)])
-
-
 def _rule(statement: Statement, hard: bool) -> Rule | None:
     formula, tests = statement.formula, [loop.condition for loop in statement.loops if loop.condition]
     if isinstance(formula, typed.Acyclic) or not _is_plain(formula, *tests):
@@ -91,7 +89,7 @@ def _rule(statement: Statement, hard: bool) -> Rule | None:
     loop = loop_of([clause for loop in statement.loops for clause in loop.clauses], list(map(normal, tests)))
     tolerant, (loop, formula) = _tolerant(formula), narrowed(loop, normal(formula), "or")
     while hard and len(members := flatten(formula, "and")) == 1 and members[0].loops:
-        loop, formula = narrowed(_merged(loop, *members[0].loops), members[0].formula, "or")
+        loop, formula = narrowed(merged(loop, *members[0].loops), members[0].formula, "or")
     if hard and _tolerant(formula) and not tolerant:
         formula = operation("or", typed.Number(0.0), formula)  # a nested comparison is exact
     return _once_for_each_pair(loop, formula) if hard else (loop, formula)
@@ -149,17 +147,12 @@ def _once_for_each_pair(loop: Loop, formula: Expr) -> Rule:
     return loop, formula
 
 
-def _exclusive_axes(loop: Loop, formula: Expr) -> Iterator[Axis]:
+def exclusive_axes(loop: Loop, formula: Expr) -> Iterator[Axis]:
     """The axis along which a rule lets at most one key of a variable be true, whatever its other parts."""
     for loops, part in flatten(formula, "and"):
         match isinstance(part, Operation) and part.operator in ORDERS and at_least(part):
-            case [(-1, Member([Loop([Clause([option])]) as inner], Access(table, key)))], -1:
-                whole = _merged(loop, *loops, inner)
-                every_key = {
-                    Clause((local,), axis) for local, axis in zip(key, table.axes) if isinstance(local, Local)
-                }
-                plain = len(every_key) == len(key) and not whole.condition and not table.symmetric
-                if plain and set(whole.clauses) == every_key:
+            case [(-1, Member([Loop([Clause([option])]) as inner], Access(table, key) as access))], -1:
+                if not table.symmetric and tests_at_each_key(merged(loop, *loops, inner), access) == []:
                     yield table.name, key.index(option)
 
 
@@ -169,7 +162,7 @@ def _as_clauses(loop: Loop, formula: Expr, exclusive: set[Axis]) -> list[Rule]:
     others = [option for option in options if logic.is_literal(option)]
     match [option for option in options if option not in others]:
         case [Member(loops, both)] if loops:
-            pair = over_sets(_merged(*loops))
+            pair = over_sets(merged(*loops))
         case _:
             return [(loop, formula)]
     match [clause.locals for clause in pair.clauses], flatten(both, "and"):
@@ -203,5 +196,5 @@ def _as_clauses(loop: Loop, formula: Expr, exclusive: set[Axis]) -> list[Rule]:
     return [
         (loop, clause(some(a, a_fits, x))),
         (loop, clause(some(b, b_fits, y))),
-        (_merged(loop, choosy), clause(negate(x), some(b, fits, y))),
+        (merged(loop, choosy), clause(negate(x), some(b, fits, y))),
     ]

@@ -12,7 +12,8 @@ import numpy as np
 from cclm.ilp.program import Program
 from cclm.support.arrays import Floats
 
-_HUGE = 2.0**20
+_HUGE = 2.0**20  # for an LP, with its tolerances
+HUGE_FOR_SUMS = 2.0**30  # for an algorithm that only adds and compares
 
 # From how much better an answer could be on the narrowed scores, to the same on the given ones.
 Widen = Callable[[float], float]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cclm.compiler.builder import Builder
+from cclm.compiler.database import Database
 from cclm.compiler.grounding import Grounding
 from cclm.compiler.plan import Plan
 from cclm.ilp.program import Rows
@@ -46,8 +47,9 @@ class Problem(Grounding):
         eager: bool = False,
         sources: Collection[str] = (),
         pruned: bool = False,
+        database: Database | None = None,
     ) -> None:
-        super().__init__(plan, instances, settings.params, eager, sources, pruned)
+        super().__init__(plan, instances, settings.params, eager, sources, pruned, database)
         self.settings = settings
 
     def solve(self, scores: Floats | None = None) -> Outcome:

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 
 from cclm.errors import Error
 from cclm.ilp.program import Program, Rows, forbidding, stack
+from cclm.ilp.tiers import HUGE_FOR_SUMS
 from cclm.ilp.verification import Verifier
 from cclm.inference import probabilities
 from cclm.inference.problem import Problem, Settings
@@ -26,7 +27,6 @@ from cclm.support.jit import compiled
 
 CACHE_BYTES = 2**30
 _STEPS_FOR_EACH_SOLVE = 20_000  # about what a solve without a circuit costs
-_HUGE = 2.0**30  # a penalty beside which small scores need the care of `ilp.tiers`
 _STATUSES = np.array([INFEASIBLE, OPTIMAL])  # by whether there is an answer
 
 Index = Ints | slice
@@ -133,7 +133,7 @@ def _has_all_rows(problem: Problem) -> bool:
 def _has_huge(scores: Floats) -> bool:
     found = False
     for k in range(len(scores)):
-        found |= (abs(scores[k]) > _HUGE) & (abs(scores[k]) < np.inf)
+        found |= (abs(scores[k]) > HUGE_FOR_SUMS) & (abs(scores[k]) < np.inf)
     return found
 
 

@@ -7,9 +7,11 @@ import numpy as np
 
 from cclm.compiler.plan import Plan
 from cclm.compiler.provenance import Provenance
+from cclm.inference.chains import solve_chains
 from cclm.inference.problem import Problem, Settings
 from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance
+from cclm.solvers import default
 from cclm.solvers.outcome import OPTIMAL, Outcome
 from cclm.support.joins import TooLarge
 
@@ -37,35 +39,42 @@ def answer_all(plan: Plan, instances: Iterable[Instance], settings: Settings) ->
 
 
 def answer_batch(plan: Plan, batch: Sequence[Instance], settings: Settings) -> list[Answer]:
-    def answer(problem: Problem) -> list[Answer]:
-        return problem.answers(problem.solve())
+    def answer(instances: Sequence[Instance]) -> list[Answer]:
+        problem, outcome = _solved(plan.simplified, instances, settings)
+        return problem.answers(outcome)
 
-    solved = on_problem(answer, plan.simplified, batch, settings, pruned=True)
-    return [answer for answers in solved for answer in answers]
+    return [answer for answers in _within_limits(answer, batch) for answer in answers]
+
+
+def _solved(plan: Plan, batch: Sequence[Instance], settings: Settings) -> tuple[Problem, Outcome]:
+    if plan.pairwise and settings.solver is default.solve and (found := solve_chains(plan, batch, settings)):
+        return found
+    problem = Problem(plan, batch, settings, pruned=True)
+    return problem, problem.solve()
 
 
 def with_usual_ties(plan: Plan, problem: Problem, outcome: Outcome) -> Outcome:
     """Of equally good answers, the ones that `solve` gives, as it takes the simplified rules."""
     if problem.settings.time_limit or not (outcome.statuses == OPTIMAL).any():
         return outcome
-    usual = Problem(plan.simplified, problem.database.instances, problem.settings, pruned=True)
-    chosen, values = usual.solve().values, np.zeros_like(outcome.values)
+    usual, (chosen, _, _) = _solved(plan.simplified, problem.database.instances, problem.settings)
+    values = np.zeros_like(outcome.values)
     for name in problem.plan.variables:
         values[problem.columns_of(name)] = chosen[usual.columns_of(name)]
     return outcome._replace(values=Provenance(problem, []).completed(values))
 
 
 def on_problem(
-    work: Callable[[Problem], T],
-    plan: Plan,
-    batch: Sequence[Instance],
-    settings: Settings,
-    pruned: bool = False,
+    work: Callable[[Problem], T], plan: Plan, batch: Sequence[Instance], settings: Settings
 ) -> list[T]:
+    return _within_limits(lambda instances: work(Problem(plan, instances, settings)), batch)
+
+
+def _within_limits(work: Callable[[Sequence[Instance]], T], batch: Sequence[Instance]) -> list[T]:
     """Limits are for one instance, so a batch that passes one is taken an instance at a time."""
     try:
-        return [work(Problem(plan, batch, settings, pruned=pruned))]
+        return [work(batch)]
     except TooLarge:
         if len(batch) == 1:
             raise
-    return [work(Problem(plan, [instance], settings, pruned=pruned)) for instance in batch]
+    return [work([instance]) for instance in batch]

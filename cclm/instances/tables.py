@@ -8,6 +8,7 @@ from operator import countOf, iconcat, itemgetter, length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from cclm.errors import Error, naming
 from cclm.instances import data_frames
@@ -39,8 +40,8 @@ class Entries(NamedTuple):
     threshold: float = -math.inf  # the score above which the supplier alone would say yes
 
 
-def every_key(sizes: Sequence[int]) -> Ints:
-    return np.indices(sizes).reshape(len(sizes), math.prod(sizes)).T
+def every_key(sizes: Sequence[int], dtype: DTypeLike = np.int64) -> Ints:
+    return np.indices(sizes, dtype).reshape(len(sizes), math.prod(sizes)).T
 
 
 def as_array(array: Any) -> np.ndarray:
@@ -107,7 +108,9 @@ class TableReader:
         elif hasattr(table, "to_numpy") and data_frames.is_keyed_series(table, self._members(shape)):
             entries = self._columns(data_frames.long_columns(table, len(shape) + 1), shape)
         elif hasattr(table, "ndim") or hasattr(table, "to_numpy"):
-            entries = self._dense(as_array(table), shape)
+            # Sorted keys are only read by grounding, and would be three quarters of a large table's memory.
+            narrowest = np.min_scalar_type(-1 - max(shape, default=0))
+            entries = self._dense(as_array(table), shape, narrowest if sort else np.int64)
             if not self._symmetric:  # it is checked and in order
                 return entries
         elif isinstance(table, Mapping):
@@ -126,20 +129,21 @@ class TableReader:
     def _layout(self) -> str:
         return f"[{', '.join([*(axis.name for axis in self.axes), 'number'])}]"
 
-    def _dense(self, table: np.ndarray, shape: list[int]) -> Entries:
+    def _dense(self, table: np.ndarray, shape: list[int], key_type: DTypeLike) -> Entries:
         if list(table.shape) != shape:
             names = ", ".join(axis.name for axis in self.axes)
             raise Error(f"expected an array of shape {tuple(shape)} for [{names}], not {table.shape}")
         if table.dtype.kind not in "biuf":
             raise Error(f"expected an array of numbers, not of {table.dtype}")
-        keys, values = every_key(shape), np.array(table, float).ravel()
+        keys, values = every_key(shape, key_type), np.array(table, float).ravel()
         if hasattr(table, "mask"):
             present = ~np.ma.getmaskarray(table).ravel()
             keys, values = keys.T.compress(present, axis=1).T, values[present]
-        values = self._masked(values)
-        for row in np.flatnonzero(self._is_refused(values))[:1]:
-            with naming(f"at {keys[row].tolist()}"):
-                number(values[row])
+        if not np.abs(values).max(initial=0) < MAX_MAGNITUDE:
+            values = self._masked(values)
+            for row in np.flatnonzero(self._is_refused(values))[:1]:
+                with naming(f"at {keys[row].tolist()}"):
+                    number(values[row])
         return Entries(keys, values)
 
     def _frame(self, frame: Any, shape: list[int]) -> Entries:

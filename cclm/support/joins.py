@@ -7,6 +7,7 @@ from cclm.support.arrays import Floats, Ints, floats, ints, unsigned
 from cclm.support.jit import allocating, called, compiled_for, inlined, jitable
 
 MAX_BINDINGS = 10_000_000
+_GOLDEN = unsigned(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
 
 
 class TooLarge(Error):
@@ -16,8 +17,9 @@ class TooLarge(Error):
 class Index:
     """Groups the rows of `keys` that agree on `axes`. A group is known by its first row."""
 
-    def __init__(self, keys: Ints, axes: Ints) -> None:
-        self._keys, self._table = keys, _build(keys, axes)
+    def __init__(self, keys: Ints, axes: Ints, probes: int = 0) -> None:
+        """`probes` is how many are expected."""
+        self._keys, self._table = keys, _build(keys, axes, probes)
 
     @property
     def counts(self) -> Ints:
@@ -54,9 +56,14 @@ def range_join(
     )
 
 
-def _allowed(count: int, pairs: Ints) -> tuple[Ints, Ints]:
-    if count > MAX_BINDINGS:
+def within_limit(bindings: int) -> int:
+    if bindings > MAX_BINDINGS:
         raise TooLarge(f"has more than {MAX_BINDINGS:,} bindings, which is the limit")
+    return bindings
+
+
+def _allowed(count: int, pairs: Ints) -> tuple[Ints, Ints]:
+    within_limit(count)
     return pairs[0], pairs[1]
 
 
@@ -80,10 +87,10 @@ def _parts(table: Ints, rows: int, width: int) -> tuple[Ints, Ints, Ints, Ints, 
 @inlined
 def _slot(keys: Ints, axes: Ints, slots: Ints, probes: Ints, probe: int, own: bool) -> int:
     """By open addressing, where a key is or would be. `own` says that `probes` is `keys`."""
-    code = 0
-    for k in range(len(axes)):
-        code = ((code + probes[axes[k] if own else k, probe]) * 0x9E3779B1) & 0xFFFFFFFF
-    slot = (code * len(slots)) >> 32
+    code, half = unsigned(0), unsigned(32)
+    for k in range(len(axes)):  # the shift keeps keys that differ in an early axis from clustering
+        code = ((code ^ code >> half) + unsigned(probes[axes[k] if own else k, probe])) * _GOLDEN
+    slot = int(np.int64((code >> half) * unsigned(len(slots)) >> half))
     while slots[slot] >= 0:
         same = True
         for k in range(len(axes)):
@@ -95,7 +102,7 @@ def _slot(keys: Ints, axes: Ints, slots: Ints, probes: Ints, probe: int, own: bo
 
 
 @allocating
-def _build(keys: Ints, axes: Ints) -> Ints:
+def _build(keys: Ints, axes: Ints, probes: int) -> Ints:
     """Where few enough keys are possible, each has a slot of its own."""
     rows, possible, extents = keys.shape[1], 1.0, np.empty_like(axes)
     for k in range(len(axes)):
@@ -103,7 +110,7 @@ def _build(keys: Ints, axes: Ints) -> Ints:
         for row in range(rows):
             highest, signs = max(highest, keys[axes[k], row]), signs | keys[axes[k], row]
         extents[k], possible = highest + 1, possible * (highest + 1.0) if signs >= 0 else np.inf
-    direct = possible <= max(2 * rows, min(16 * rows + 256, 1 << 20))
+    direct = possible <= max(2 * rows, 2 * probes, min(16 * rows + 256, 1 << 20))
     table = ints(2 * (rows + len(axes)) + 1 + (int(possible) if direct else 2 * rows + 1))
     _fill(keys, axes, extents, direct, table)
     return table

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cclm
+from cclm.compiler.plan import Plan
 from cclm.inference import shapes
 from cclm.solvers import default
 from tests.batches.chains import WORDINGS, chain, forward, forward_backward, transition_table
@@ -37,8 +38,11 @@ def test_a_ragged_batch(wording, rng):
 
 
 @each_wording
-def test_a_large_chain_needs_no_search(wording, rng, monkeypatch):
+@pytest.mark.parametrize("has_viterbi", [True, False])
+def test_a_large_chain_needs_no_search(wording, has_viterbi, rng, monkeypatch):
     monkeypatch.setattr(default, "search", None)
+    if not has_viterbi:
+        monkeypatch.setattr(Plan, "pairwise", None)
     scores, transitions = rng.normal(size=(40, 15)), rng.normal(size=(15, 15))
     instance = {"Token": 40, "score": scores, "transition": transition_table(wording, transitions, 40)}
     answer = chain(wording, 15).solve(instance)

@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from cclm.ilp import propagation
+from cclm.ilp.groups import Groups, new_groups
 from cclm.ilp.program import Program, Rows
 from cclm.ilp.propagation import FREE, Propagation
 from cclm.solvers.circuits import diagram
 from cclm.solvers.circuits.assignment import WORK, new_assignment, renumbered
-from cclm.solvers.circuits.factors import Factors, Groups, find_factors, new_groups
+from cclm.solvers.circuits.factors import Factors, find_factors
 from cclm.solvers.circuits.nodes import MADE, Nodes, grown, new_nodes
 from cclm.solvers.circuits.ordering import PseudoTree, by_consequence, distinct, pseudo_tree
 from cclm.solvers.circuits.search import WORK_A_STEP, Layout, new_search, resume
