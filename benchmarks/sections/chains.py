@@ -1,7 +1,7 @@
 """Linear chains, written as rules, beside the code that is made for them."""
 
 import tracemalloc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -57,6 +57,7 @@ def measure(data: Data) -> Iterator[Row | str]:
             yield _training(tags, ragged)
     for form in CHAINS:
         yield from _growth(form)
+        yield _many(form)
     yield f"CPU time on random scores. A batch is {COUNT} by {TOKENS} tokens or, if ragged, 5 to {TOKENS}."
 
 
@@ -154,30 +155,50 @@ def _training(tags: int, ragged: bool) -> Row:
     return Row(what, ours, "pytorch-crf", theirs, goal=2 if tags == 9 else 1)
 
 
-def one_chain(form: str, tokens: int, tags: int = 37) -> tuple[cclm.Spec, dict[str, Any], float]:
-    """With its optimum."""
-    rng = np.random.default_rng(0)
-    scores, transitions = rng.normal(size=(tokens, tags)), rng.normal(size=(tags, tags))
-    bio = _bio_transitions(tags)
-    (path,) = viterbi(scores[None], bio[0], transitions + bio, np.ones((1, tokens), bool))
-    optimum = scores[range(tokens), path].sum() + transitions[path[:-1], path[1:]].sum()
-    table = np.ma.array(np.tile(transitions, (tokens, 1, 1)), mask=False)
+def _chain(form: str, tags: int) -> cclm.Spec:
+    return _spec(f"{BIO}potential transition[Token, Tag, Tag]{CHAINS[form]}", tags)
+
+
+def _instance(scores: np.ndarray, transitions: np.ndarray) -> dict[str, Any]:
+    table = np.ma.array(np.tile(transitions, (len(scores), 1, 1)), mask=False)
     table[0] = np.ma.masked
-    spec = _spec(f"{BIO}potential transition[Token, Tag, Tag]{CHAINS[form]}", tags)
-    return spec, {"Token": tokens, "score": scores, "transition": table}, optimum
+    return {"Token": len(scores), "score": scores, "transition": table}
 
 
-def _growth(form: str) -> Iterator[Row]:
-    costs = []
+def _decoder(scores: np.ndarray, transitions: np.ndarray, lengths: np.ndarray) -> Callable[[], np.ndarray]:
+    """Batched Viterbi under BIO, which gives the optima."""
+    bio, live = _bio_transitions(len(transitions)), lengths[:, None] > range(scores.shape[1])
+
+    def optima() -> np.ndarray:
+        paths = viterbi(scores, bio[0], transitions + bio, live)
+        own = np.take_along_axis(scores, paths[..., None], 2)[..., 0]
+        return own.sum(1, where=live) + transitions[paths[:, :-1], paths[:, 1:]].sum(1, where=live[:, 1:])
+
+    return optima
+
+
+def _many(form: str, tags: int = 9) -> Row:
+    scores, transitions, lengths = _batch(tags, ragged=True)
+    instances = [_instance(own[:length], transitions) for own, length in zip(scores, lengths)]
+    answers, ours = cpu_timed(partial(_chain(form, tags).solve_many, instances))
+    optima, theirs = cpu_timed(_decoder(scores, transitions, lengths))
+    agree(form, [answer.objective for answer in answers], optima)
+    return Row(f"`solve_many`, {form}, {tags} tags, ragged", ours, "Viterbi in NumPy", theirs)
+
+
+def _growth(form: str, tags: int = 37) -> Iterator[Row]:
+    spec, rng, costs = _chain(form, tags), np.random.default_rng(0), []
     for tokens in LONG, 10 * LONG:
-        spec, instance, optimum = one_chain(form, tokens)
-        answer, seconds = cpu_timed(partial(spec.solve, instance), 3)
-        agree(form, [answer.objective], [optimum])
+        scores, transitions = rng.normal(size=(tokens, tags)), rng.normal(size=(tags, tags))
+        solve = partial(spec.solve, _instance(scores, transitions))
+        answer, seconds = cpu_timed(solve)
+        optima, theirs = cpu_timed(_decoder(scores[None], transitions, np.array([tokens])))
+        agree(form, [answer.objective], optima)
         tracemalloc.start()
-        spec.solve(instance)
+        solve()
         costs.append((seconds, tracemalloc.get_traced_memory()[1] / 2**20))
         tracemalloc.stop()
+        what = f"`solve`, {form}, {tokens} by {tags}"
+        yield Row(what, seconds, "Viterbi in NumPy", theirs)
     for short, long, unit in zip(*costs, ("s", "MB")):
-        yield Row(
-            f"`solve`, {form}, {10 * LONG} by 37", long, f"10 times {LONG} by 37", 10 * short, unit, 10 / 12
-        )
+        yield Row(what, long, f"10 times {LONG} by {tags}", 10 * short, unit, 10 / 12)

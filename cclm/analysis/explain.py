@@ -21,11 +21,12 @@ from cclm.errors import Error, naming
 from cclm.ilp.domains import Values
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.prover import OutOfTime, Prover
-from cclm.inference.solving import with_usual_ties
+from cclm.inference.solving import solve_as_usual
 from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance
 from cclm.language import check_formula, typed
 from cclm.solvers.optimise import optimise
+from cclm.solvers.outcome import OPTIMAL
 
 _ASKED = "why not"  # the constraint that holds the formula; no file can give one this name
 _SOLVING = 0.75  # of the time left: the rest is for the solver's overtime, and for explaining
@@ -116,12 +117,12 @@ def _solve(
         own = Plan(plan.checked, loops=plan.loops)
     problem, lazy = Problem(own, [instance], settings), list[Grounded]()
     with naming(instance.place):
-        cuts = partial(problem.cuts, record=lazy)
-        outcome = optimise(
-            problem.program, cuts, settings.solver, prover.seconds(share), graphs=problem.graphs
-        )
-        if not asked:
-            outcome = with_usual_ties(plan, problem, outcome)
+        outcome = None if asked or settings.time_limit else solve_as_usual(plan, problem)
+        if outcome is None or outcome.statuses[0] != OPTIMAL:  # a conflict needs the lazy rows behind it
+            cuts = partial(problem.cuts, record=lazy)
+            outcome = optimise(
+                problem.program, cuts, settings.solver, prover.seconds(share), graphs=problem.graphs
+            )
         (answer,) = problem.answers(outcome)
         if answer.status == "unknown":
             wanted = "an answer in which the formula holds" if asked else "an answer"

@@ -16,7 +16,7 @@ from cclm.errors import Error
 from cclm.inference.lawler import LawlerSearch, Limit, SharedSolves
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.prover import OutOfTime, Prover
-from cclm.inference.solving import in_batches, on_problem, with_usual_ties
+from cclm.inference.solving import in_batches, on_problem, solve_as_usual
 from cclm.instances.answer import Answer, Key
 from cclm.instances.instance import Instance
 from cclm.solvers.outcome import OPTIMAL, Outcome
@@ -53,7 +53,7 @@ def rank_all(
 
 def _rank(problem: Problem, want: Wanted) -> list[list[Answer]]:
     prover, count = Prover(problem.settings), want.top or 1
-    outcome = with_usual_ties(problem.plan, problem, problem.solve())
+    outcome = problem.solve() if problem.settings.time_limit else solve_as_usual(problem.plan, problem)
     ranked = [[answer] for answer in problem.answers(outcome)]
     searches = _search(problem, outcome, count, prover) if count > 1 or want.confidence else []
     if want.confidence:

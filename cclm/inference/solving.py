@@ -12,7 +12,7 @@ from cclm.inference.problem import Problem, Settings
 from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance
 from cclm.solvers import default
-from cclm.solvers.outcome import OPTIMAL, Outcome
+from cclm.solvers.outcome import Outcome
 from cclm.support.joins import TooLarge
 
 BATCH_ROWS = 42_000
@@ -53,14 +53,12 @@ def _solved(plan: Plan, batch: Sequence[Instance], settings: Settings) -> tuple[
     return problem, problem.solve()
 
 
-def with_usual_ties(plan: Plan, problem: Problem, outcome: Outcome) -> Outcome:
-    """Of equally good answers, the ones that `solve` gives, as it takes the simplified rules."""
-    if problem.settings.time_limit or not (outcome.statuses == OPTIMAL).any():
-        return outcome
-    usual, (chosen, _, _) = _solved(plan.simplified, problem.database.instances, problem.settings)
-    values = np.zeros_like(outcome.values)
+def solve_as_usual(plan: Plan, problem: Problem) -> Outcome:
+    """What `solve` gives, ties and all, in the columns of a problem that has the user's own rules."""
+    usual, outcome = _solved(plan.simplified, problem.database.instances, problem.settings)
+    values = np.zeros(len(problem.program.scores), outcome.values.dtype)
     for name in problem.plan.variables:
-        values[problem.columns_of(name)] = chosen[usual.columns_of(name)]
+        values[problem.columns_of(name)] = outcome.values[usual.columns_of(name)]
     return outcome._replace(values=Provenance(problem, []).completed(values))
 
 
