@@ -1,7 +1,7 @@
 """Linear chains, written as rules, beside the code that is made for them."""
 
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -106,6 +106,17 @@ def viterbi(scores: np.ndarray, first: np.ndarray, transitions: np.ndarray, live
     return np.array(path[::-1]).T
 
 
+def _one_path(scores: np.ndarray, first: np.ndarray, transitions: np.ndarray) -> list[int]:
+    """Viterbi for one sentence, which needs none of the padding."""
+    bests = [scores[0] + first]
+    for own in scores[1:]:
+        bests.append((bests[-1][:, None] + transitions).max(0) + own)
+    path = [bests.pop().argmax()]
+    for best in reversed(bests):
+        path.append((best + transitions[:, path[-1]]).argmax())
+    return path[::-1]
+
+
 def _decoding(form: str, tags: int, ragged: bool) -> Iterator[Row]:
     import torch
 
@@ -165,35 +176,27 @@ def _instance(scores: np.ndarray, transitions: np.ndarray) -> dict[str, Any]:
     return {"Token": len(scores), "score": scores, "transition": table}
 
 
-def _decoder(scores: np.ndarray, transitions: np.ndarray, lengths: np.ndarray) -> Callable[[], np.ndarray]:
-    """Batched Viterbi under BIO, which gives the optima."""
-    bio, live = _bio_transitions(len(transitions)), lengths[:, None] > range(scores.shape[1])
-
-    def optima() -> np.ndarray:
-        paths = viterbi(scores, bio[0], transitions + bio, live)
-        own = np.take_along_axis(scores, paths[..., None], 2)[..., 0]
-        return own.sum(1, where=live) + transitions[paths[:, :-1], paths[:, 1:]].sum(1, where=live[:, 1:])
-
-    return optima
-
-
 def _many(form: str, tags: int = 9) -> Row:
     scores, transitions, lengths = _batch(tags, ragged=True)
     instances = [_instance(own[:length], transitions) for own, length in zip(scores, lengths)]
     answers, ours = cpu_timed(partial(_chain(form, tags).solve_many, instances))
-    optima, theirs = cpu_timed(_decoder(scores, transitions, lengths))
+    bio, live = _bio_transitions(tags), lengths[:, None] > range(TOKENS)
+    paths, theirs = cpu_timed(partial(viterbi, scores, bio[0], transitions + bio, live))
+    optima = np.take_along_axis(scores, paths[..., None], 2)[..., 0].sum(1, where=live)
+    optima += transitions[paths[:, :-1], paths[:, 1:]].sum(1, where=live[:, 1:])
     agree(form, [answer.objective for answer in answers], optima)
     return Row(f"`solve_many`, {form}, {tags} tags, ragged", ours, "Viterbi in NumPy", theirs)
 
 
 def _growth(form: str, tags: int = 37) -> Iterator[Row]:
-    spec, rng, costs = _chain(form, tags), np.random.default_rng(0), []
+    spec, bio, rng, costs = _chain(form, tags), _bio_transitions(tags), np.random.default_rng(0), []
     for tokens in LONG, 10 * LONG:
         scores, transitions = rng.normal(size=(tokens, tags)), rng.normal(size=(tags, tags))
         solve = partial(spec.solve, _instance(scores, transitions))
         answer, seconds = cpu_timed(solve)
-        optima, theirs = cpu_timed(_decoder(scores[None], transitions, np.array([tokens])))
-        agree(form, [answer.objective], optima)
+        path, theirs = cpu_timed(partial(_one_path, scores, bio[0], transitions + bio))
+        optimum = scores[range(tokens), path].sum() + transitions[path[:-1], path[1:]].sum()
+        agree(form, [answer.objective], [optimum])
         tracemalloc.start()
         solve()
         costs.append((seconds, tracemalloc.get_traced_memory()[1] / 2**20))
