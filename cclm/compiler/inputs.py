@@ -10,10 +10,12 @@ from cclm.compiler import logic
 from cclm.compiler.database import BothWays, Facts, Relation
 from cclm.compiler.environment import INSTANCE, Environment, slot
 from cclm.compiler.loops import Filter, Join, PlannedLoops, RangeJoin, Step
+from cclm.compiler.normal_form import is_whole
 from cclm.compiler.sparsity import stored_in
+from cclm.ilp.scaling import as_amounts
 from cclm.language import typed
 from cclm.language.typed import Access, Aggregate, Expr, Field, Has, Local, Loop, Operation, Set
-from cclm.support.arrays import Ints, totals
+from cclm.support.arrays import Floats, Ints, totals
 from cclm.support.joins import range_join, within_limit
 
 Reader = Callable[[Environment], Any]  # gives an array with a value for each binding, or one value for all
@@ -81,6 +83,33 @@ class InputPlanner:
         holds = self.truth(expr)
         return lambda env: holds(env) * 1.0
 
+    def _compared(self, expr: Expr) -> Reader:
+        """`expr` for a test, which must find 0.1 + 0.2 to be 0.3, as a row does."""
+        if isinstance(expr, typed.Symbol) or is_whole(expr):
+            return self.number(expr)
+        read = self._with_size(expr)
+        return lambda env: as_amounts(*read(env))
+
+    def _with_size(self, expr: Expr) -> Callable[[Environment], Sequence[Any]]:
+        """Its value, and what that would be if no terms cancelled, which bounds its rounding."""
+        match expr:
+            case Operation(operator, (operand,)) if operator in _UNARY:
+                inner, unary = self._with_size(operand), _UNARY[operator]
+                return lambda env: (unary((both := inner(env))[0]), both[1])
+            case Operation("+" | "*" as operator, operands):
+                parts, binary = list(map(self._with_size, operands)), _ARITHMETIC[operator]
+                return lambda env: [reduce(binary, each) for each in zip(*(read(env) for read in parts))]
+            case Aggregate("sum", loop, body):
+                enter, term = self.loops([loop], body), self._with_size(body)
+
+                def total(env: Environment) -> list[Floats]:
+                    inner = enter(env.in_full())
+                    return [totals(inner.within(env), inner.full(each), env.size) for each in term(inner)]
+
+                return total
+        read = self.number(expr)
+        return lambda env: (value := read(env) * 1.0, abs(value))
+
     def divisor(self, division: Operation) -> Reader:
         read = self.number(division.operands[1])
 
@@ -106,7 +135,7 @@ class InputPlanner:
                 order, first, second = _COMPARISONS[operator], slot(a), slot(b)  # as their positions compare
                 return lambda env: order(env[first], env[second])
             case Operation(operator, operands) if operator in _COMPARISONS or operator == "<->":
-                left, right = map(self.truth if operator == "<->" else self.number, operands)
+                left, right = map(self.truth if operator == "<->" else self._compared, operands)
                 compare = _COMPARISONS.get(operator, np.equal)
                 return lambda env: compare(left(env), right(env))
         if parts := logic.split(expr):
@@ -114,7 +143,7 @@ class InputPlanner:
             tests = [self._quantified(connective, member) for member in members]
             combine = np.logical_and if connective == "and" else np.logical_or
             return lambda env: reduce(combine, [test(env) for test in tests])
-        read = self.number(expr)
+        read = self.number(expr) if isinstance(expr, Access) else self._compared(expr)
         return lambda env: np.not_equal(read(env), 0)
 
     def _quantified(self, connective: str, member: logic.Member) -> Reader:
@@ -303,7 +332,7 @@ class InputPlanner:
     def _range_join(self, join: RangeJoin) -> Enter:
         members, name = join.local.set, slot(join.local)
         everyone = self.loops([Loop((typed.Clause((join.local,), members),))], None)
-        low, high, ceiling, floor = map(self.number, (join.low, join.high, join.ceiling, join.floor))
+        low, high, ceiling, floor = map(self._compared, (join.low, join.high, join.ceiling, join.floor))
 
         def enter(env: Environment) -> Environment:
             scan = everyone(Environment(env.database))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from cclm.compiler.database import BothWays
 from cclm.compiler.logic import operation
+from cclm.ilp.scaling import as_amounts
 from cclm.language.typed import Access, Aggregate, Expr, Has, Number, Operation
 
 Range = tuple[float, float]
@@ -33,10 +34,19 @@ def _truth(values: Range) -> Range:
     return float(low > 0 or high < 0), float(values != (0, 0))
 
 
+def _total(terms: list[float], outward: float) -> float:
+    """One end of a range. Rounding must not decide a comparison otherwise than its row would."""
+    total = sum(terms)
+    if not math.isfinite(total) or not any(term % 1 for term in terms):
+        return total
+    total = float(as_amounts(total, size := sum(map(abs, terms))))
+    return total if total == round(total, 6) else total + outward * 1e-14 * size
+
+
 def _range(expr: Expr, is_zero: Callable[[Access | Has], bool]) -> Range:
     match expr:
         case Number(value):
-            return value, value
+            return _total([value], -1), _total([value], 1)
         case Access() | Has() if is_zero(expr):
             return 0, 0
         case Access(table) if table.kind != "var" or table.numeric:
@@ -63,7 +73,7 @@ def _apply(operator: str, operands: list[Range]) -> Range:
     lows, highs = zip(*map(_truth, operands))
     match operator:
         case "+":
-            return sum(low for low, _ in operands), sum(high for _, high in operands)
+            return _total([low for low, _ in operands], -1), _total([high for _, high in operands], 1)
         case "neg":
             return -high, -low
         case "min" | "max":
@@ -71,7 +81,7 @@ def _apply(operator: str, operands: list[Range]) -> Range:
             return pick(low for low, _ in operands), pick(high for _, high in operands)
         case "*" | "when":
             corners = [a * b if a and b else 0 for a in operands[0] for b in operands[1]]
-            return min(corners), max(corners)
+            return _total([min(corners)], -1), _total([max(corners)], 1)
         case "/" | "abs":
             return (0, 0) if operands[0] == (0, 0) else _ANYTHING
         case "not":

@@ -17,6 +17,14 @@ _ROUNDING = 2.0**-52
 _NOISE = 1e-11  # what arithmetic on decimals leaves, as in 1000.1 - 1000
 
 
+def as_amounts(numbers: Floats | float, sizes: Floats | float) -> Floats:
+    """Results of arithmetic on terms of these total `sizes`, as a row reads them: 0.1 + 0.2 is 0.3."""
+    with np.errstate(all="ignore"):
+        nearest = np.round(numbers, 6)
+        noise = np.minimum(_NOISE, 1e-6 * sizes) + 2 * _ROUNDING * sizes
+        return np.where(np.abs(nearest - numbers) <= noise, nearest, numbers)[()]
+
+
 @inlined
 def add(whole: float, fraction: float, number: float) -> tuple[float, float]:
     fraction += number - np.rint(number)

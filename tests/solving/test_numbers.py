@@ -64,6 +64,44 @@ def test_a_big_m_does_not_round_the_small_weights_away(rule, big):
     assert_best_in_cents(rule, big, 100, np.less_equal)
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "0.1 * x[i] + 0.7 * y[i] + 0.5 * z[i] < 0.8",
+        "0.1 * x[i] + 0.7 * y[i] + 0.5 * z[i] != 0.8",
+        "not (0.7 * (x[i] + y[i] + y[i]) + 0.5 * z[i] >= 2.1)",
+        "0.1000001 * x[i] + 0.7 * y[i] + 0.5 * z[i] < 0.8000001",
+    ],
+)
+@pytest.mark.parametrize("third", [[], [-1]], ids=["absent", "losing"])
+def test_rounding_does_not_hide_a_rule_from_a_loop_that_follows_the_keys(rule, third):
+    spec = cclm.parse(
+        "set I\npotential r[I]\nvar x[I]\nvar y[I]\nvar z over r\n"
+        f"maximize sum(x[i] + 2 * y[i] for i in I) + r @ z\nconstraint c:\n    for i in I: {rule}"
+    )
+    assert spec.solve({"I": 1, "r": [[0, score] for score in third]}).objective == 2
+
+
+@pytest.mark.parametrize(
+    ("rule", "worth"),
+    [
+        ("for i in I: x[i] -> a[0] + a[1] <= 0.3", 3),
+        ("for i in I: x[i] -> a[0] + a[1] - a[2] == 0", 3),
+        ("for i in I: x[i] -> abs(1.1 - 1) <= a[0]", 3),
+        ("for i in I if sum(a[j] for j in I if j < 2) > 0.3: not x[i]", 3),
+        ("for i in I if a[0] + a[1] - a[2]: not x[i]", 3),
+        ("for i in I, j in I if a[i] + 0.2 == a[j]: not x[j]", 2),
+        ("for i in I, j in I if a[i] + 0.2 <= a[j] and a[j] <= a[i] + 0.25: not x[j]", 2),
+        ("for i in I if a[i] + 0.1 == max(a[j] for j in I): not x[i]", 2),
+        ("for i in I if max(a[0] + a[1], 0) == 0.30000000000000004: not x[i]", 0),
+        ("for i in I if a[i] * 1e-13 > 0: not x[i]", 0),
+    ],
+)
+def test_amounts_of_the_input_add_up_exactly_in_a_test_too(rule, worth):
+    spec = cclm.parse(f"set I\ndata a[I]\nvar x[I]\nmaximize sum(x[i] for i in I)\nconstraint c:\n    {rule}")
+    assert spec.solve({"I": 3, "a": np.array([0.1, 0.2, 0.3])}).objective == worth
+
+
 def test_large_amounts_add_up_to_the_cent():
     assert_best_in_cents("cost @ take == budget[it]", 1, 10**10, np.equal)
 
@@ -97,3 +135,11 @@ def test_narrowed_scores_keep_the_ranking_and_the_bounds(seed):
     assert (np.sign(given[:, None] - given) == np.sign(narrowed[:, None] - narrowed)).all()
     for gap, true_gap in zip(narrowed.max() - narrowed, given.max() - given):
         assert ways_back[0](gap) >= true_gap
+
+
+def test_nested_tests_of_amounts_are_planned_once_each():
+    test = "a[i]"
+    for _ in range(24):
+        test = f"({test} + 0.5 < 1)"
+    spec = cclm.parse(f"set I\ndata a[I]\nvar x[I]\nconstraint c:\n    for i in I: x[i] <-> {test}")
+    assert spec.solve({"I": 2, "a": np.array([0.1, 0.7])})["x"] == [(1,)]
