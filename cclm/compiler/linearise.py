@@ -158,7 +158,7 @@ class Lineariser:
     def _product(self, expr: Expr, sign: float) -> Sum:
         formula, coefficient = factors_of(expr)[-1], self.coefficient(expr, sign)
         assert formula is not None
-        read, may_be_negative = self._sum(formula), is_mixed(formula)
+        read, may_be_negative = self._sum(formula), not logic.is_formula(formula)
         literals = self.literals(formula) if isinstance(formula, Access) else None
 
         def product(env: Environment, builder: Builder) -> Terms:

@@ -107,6 +107,17 @@ def may_fail(expr: Expr) -> bool:
     return False
 
 
+def may_mask(formula: Expr) -> bool:
+    """Whether a masked score in it may forbid a decision, at any binding that its loops visit."""
+    return any(
+        node.table.kind == "potential" if isinstance(node, Access) else node.operator == "log"
+        for product in walk(formula)
+        if isinstance(product, Operation) and product.operator == "*" and holds_variables(product)
+        for node in walk(product)
+        if isinstance(node, Access | Operation)
+    )
+
+
 def free_locals(expr: Expr) -> set[Local]:
     nodes = list(walk(expr))
     clauses = [clause for node in nodes if isinstance(node, Aggregate) for clause in node.loop.clauses]

@@ -14,7 +14,7 @@ from cclm.compiler.database import Database, Facts
 from cclm.compiler.environment import Environment
 from cclm.compiler.inputs import InputPlanner, Reader
 from cclm.compiler.linearise import Lineariser, factors_of
-from cclm.compiler.logic import as_count, flatten, is_formula, key_locals, may_fail, operation
+from cclm.compiler.logic import as_count, flatten, is_formula, key_locals, may_fail, may_mask, operation
 from cclm.compiler.loops import PlannedLoops
 from cclm.compiler.normal_form import loop_of, merged, narrowed, reads_scores, with_children
 from cclm.compiler.simplify import exclusive_axes
@@ -51,7 +51,7 @@ def plan_pairwise(checked: Checked, facts: Facts, loops: PlannedLoops) -> "Pairw
         for statement in constraint.statements
         if not isinstance(statement.formula, typed.Acyclic)
     ]
-    if any(typed.is_mixed(formula) for _, formula in rules):
+    if any(typed.is_mixed(formula) or may_mask(formula) for _, formula in rules):
         return None
     choices, steps = _choices(checked, rules), {}
     rules = [rule for rule in rules if not may_fail(Aggregate("all", *rule))]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cclm.compiler.database import Database, Facts
+from cclm.compiler.logic import may_mask
 from cclm.ilp.program import FALSE
 from cclm.language import typed
 from cclm.language.typed import Access, Aggregate, Expr, Local, Number, Operation, Symbol
@@ -22,7 +23,7 @@ class Pruning:
         for constraint in checked.constraints.values():
             for statement in constraint.statements:
                 if not isinstance(statement.formula, typed.Acyclic):
-                    needed += _helpful(statement.formula, 1)
+                    needed += _helpful(statement.formula, 0 if may_mask(statement.formula) else 1)
         self._needed = {
             name: list[Pattern]() for name, table in checked.tables.items() if table.kind == "var"
         }

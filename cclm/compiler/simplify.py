@@ -84,7 +84,7 @@ def _rule(statement: Statement, hard: bool) -> Rule | None:
     formula, tests = statement.formula, [loop.condition for loop in statement.loops if loop.condition]
     if isinstance(formula, typed.Acyclic) or not _is_plain(formula, *tests):
         return None
-    if any(map(logic.may_fail, [formula, *tests])):
+    if any(map(logic.may_fail, [formula, *tests])) or logic.may_mask(formula):
         return None
     loop = loop_of([clause for loop in statement.loops for clause in loop.clauses], list(map(normal, tests)))
     tolerant, (loop, formula) = _tolerant(formula), narrowed(loop, normal(formula), "or")

@@ -9,11 +9,12 @@ from cclm.compiler.builder import Builder
 from cclm.compiler.dependence import source_of, sources_in
 from cclm.compiler.environment import Environment
 from cclm.compiler.linearise import Lineariser, factors_of
+from cclm.compiler.logic import is_formula
 from cclm.errors import Error
-from cclm.ilp.program import TRUE
-from cclm.ilp.terms import Terms
+from cclm.ilp.program import FALSE, TRUE
+from cclm.ilp.terms import Terms, merge
 from cclm.language.typed import Access, Aggregate, Expr, Number, Operation, Param, Place
-from cclm.support.arrays import Floats, Ints, ranges, starts_of
+from cclm.support.arrays import Bools, Floats, Ints, ranges, starts_of, totals
 
 MAX_MONOMIALS = 1_000  # a product of n sums has 2**n
 
@@ -29,6 +30,8 @@ class Monomials(NamedTuple):
 
     terms: Terms
     sources: tuple[Source, ...] = ()
+    # Of each term: whether a mask on it asks for more than that its own literal be false.
+    tied: Bools | None = None
 
     def at(self, values: Mapping[str, Floats]) -> Terms:
         weights = self.terms.weights
@@ -48,7 +51,7 @@ class Monomials(NamedTuple):
         sources = [source._replace(entries=source.entries[own]) for source in self.sources]
         sources += [source._replace(entries=source.entries[other]) for source in number.sources]
         terms = Terms(owners[own], literals[own], weights[own] * number.terms.weights[other])
-        return Monomials(terms, tuple(sources))
+        return Monomials(terms, tuple(sources), None if self.tied is None else self.tied[own])
 
 
 Polynomial = Callable[[Environment, Builder], list[Monomials]]
@@ -77,10 +80,14 @@ def plan_polynomial(lineariser: Lineariser, expr: Expr, place: Place, names: Col
             if expr.operator == "/":
                 factors, divisions = [], [expr]
             sign = -1.0 if expr.operator == "neg" else 1.0
+        is_sum = not is_formula(formula)
         for factor in [*factors]:  # a mask forbids only what it multiplies there and then
             if sources_in(formula, factor).isdisjoint(names):
                 formula = Operation("*", (factors.pop(factors.index(factor)), formula), place)
-        return _product(sign, [plan(formula), *map(plan, factors), *map(reciprocal, divisions)])
+        scored = is_sum and any(
+            name in names for name in sources_in(*factors) - set(inputs.facts.checked.params)
+        )
+        return _product(sign, [plan(formula), *map(plan, factors), *map(reciprocal, divisions)], scored)
 
     def reciprocal(division: Operation) -> Polynomial:
         divisor = division.operands[1]
@@ -120,11 +127,12 @@ def _over(enter: Callable[[Environment], Environment], body: Polynomial) -> Poly
     return total
 
 
-def _product(sign: float, factors: list[Polynomial]) -> Polynomial:
-    """Only the first factor may hold variables."""
+def _product(sign: float, factors: list[Polynomial], scored: bool) -> Polynomial:
+    """Only the first factor may hold variables. It is `scored` if it is a sum times an unknown table."""
 
     def product(env: Environment, builder: Builder) -> list[Monomials]:
-        found = [each.scaled(sign) for each in factors[0](env, builder)]
+        parts = factors[0](env, builder)
+        found = [each.scaled(sign) for each in _for_masks(parts, env.size, scored)]
         for factor in factors[1:]:
             numbers = factor(env, builder)
             if len(found) * len(numbers) > MAX_MONOMIALS:
@@ -133,3 +141,29 @@ def _product(sign: float, factors: list[Polynomial]) -> Polynomial:
         return found
 
     return product
+
+
+def _for_masks(parts: list[Monomials], bindings: int, scored: bool) -> list[Monomials]:
+    """A factor with `1 - x` as `not x`. A `scored` one that still subtracts, as `1 - x - y`, is tied."""
+    if not any((part.terms.weights <= 0).any() for part in parts):
+        return parts
+    if len(parts) == 1 and not parts[0].sources:
+        owners, literals, weights = parts[0].terms
+        constants = totals(owners, weights * (literals == TRUE), bindings)
+        opposed = (literals > TRUE) & (weights * constants[owners] < 0)
+        cancels = (constants + totals(owners, weights * opposed, bindings) == 0)[owners]
+        turned = Terms(owners, literals ^ (opposed & cancels), np.where(opposed & cancels, -weights, weights))
+        parts = [Monomials(turned.select(~cancels | (literals != TRUE)))]
+    if not scored:
+        return parts
+    owners, literals, weights = merge([part.terms for part in parts])
+    adds, subtracts = (
+        np.bincount(owners[side & (literals != FALSE)], minlength=bindings) > 0
+        for side in (weights > 0, weights < 0)
+    )
+    tied = adds & subtracts & (np.bincount(owners[literals > TRUE], minlength=bindings) > 0)
+    tied[owners[(weights == 0) & (literals > TRUE)]] = True  # a mask leaves `y` free in `x + 0 * y`
+    return [
+        part._replace(tied=tied[part.terms.owners] | (False if part.tied is None else part.tied))
+        for part in parts
+    ]

@@ -13,7 +13,7 @@ from cclm.ilp.program import Rows
 from cclm.inference.evidence import given, hinge, read_evidence
 from cclm.inference.probabilities import require_binary, too_tangled
 from cclm.inference.problem import Problem, Settings
-from cclm.inference.scoring import ONE_ENTRY, ONES, SourceValues
+from cclm.inference.scoring import ONE_ENTRY, ONES, MaskNeedsRow, SourceValues
 from cclm.inference.shapes import Group, Shape, ShapeCache, Solutions, evidence_rows
 from cclm.inference.tensors import PullBack, Results
 from cclm.instances.answer import MissingVariable
@@ -185,6 +185,15 @@ class Batch:
 
     @cached_property
     def _groups(self) -> list[Group]:
+        while True:
+            try:
+                return self._grouped()
+            except MaskNeedsRow as error:  # so the scores become part of the shape
+                if error.table in self._results.learned:
+                    raise
+                self._sources = tuple(self._results.learned)
+
+    def _grouped(self) -> list[Group]:
         plan, padded, sources, settings = self._plan, self._padded, self._sources, self._settings()
         shared = frozenset(name for name in sources if name in padded.arrays and padded.arrays[name].shared)
         fixed = tuple(value for name, value in settings.params.items() if name not in sources)

@@ -12,12 +12,21 @@ from cclm.inference.problem import Problem
 from cclm.instances.padded import Array
 from cclm.instances.scalars import MAX_MAGNITUDE
 from cclm.solvers.circuits.semirings import NO_EVIDENCE, Gradient, Weights
-from cclm.support.arrays import Bools, Floats, Ints, joined, totals, unsigned
+from cclm.support.arrays import Bools, Floats, Ints, joined, unsigned
 from cclm.support.jit import compiled
 
 ONES = ""  # the table that a term reads if it reads none
 ONE_ENTRY = Array(np.ones((1, 1)), None, True)  # that table
 _FIRST = np.zeros(1, np.int64)
+
+
+class MaskNeedsRow(Error):
+    def __init__(self, instance: int, table: str) -> None:
+        super().__init__(
+            f"instances[{instance}]: no gradient can reach {table}, as a masked score of it multiplies a "
+            "sum that does not only add; write that as a formula, such as 'not any(...)'"
+        )
+        self.table = table
 
 
 class SourceValues(NamedTuple):
@@ -36,6 +45,7 @@ class _Terms(NamedTuple):
     columns: Ints
     weights: Floats
     inverted: Bools  # whether it scores the column being false, so that a mask makes it true
+    tied: Bools  # whether a mask on it needs a row, as on `1 - x - y`
 
     def scale(self, params: Mapping[str, float], without: int = -1) -> float:
         """The product of the params or, given the place of one, its derivative by that."""
@@ -51,18 +61,17 @@ def _terms(monomials: Monomials, params: Mapping[str, float], sign: float) -> _T
     _, literals, weights = monomials.terms
     tables = [source for source in monomials.sources if source.name not in params]
     table, entries = tables[0][:2] if tables else (ONES, np.zeros(len(literals), np.int64))
-    constants = totals(entries, weights * (literals == TRUE), 0)[entries]
-    opposed = weights * constants < 0  # as `x` is in `1 - x`
     negated, (decided,) = literals & 1 == 1, (literals > TRUE).nonzero()
     (constant,) = negated.nonzero()
-    explained = (literals > TRUE) | (np.bincount(entries, opposed)[entries] > 0)
+    tied = np.zeros(len(literals), bool) if monomials.tied is None else monomials.tied
     return _Terms(
         table,
         tuple((name, power) for name, _, power in monomials.sources if name in params),
         np.concatenate([entries[decided], entries[constant]]),
         np.concatenate([literals[decided] >> 1, np.zeros_like(constant)]),
         sign * np.concatenate([np.where(negated, -weights, weights)[decided], weights[constant]]),
-        np.concatenate([(negated ^ opposed)[decided], explained[constant]]),
+        np.concatenate([negated[decided], literals[constant] > TRUE]),
+        np.concatenate([tied[decided], tied[constant]]),
     )
 
 
@@ -119,6 +128,8 @@ class Scoring:
                 masks.append((k, scale, scores, row, term))
         for k, scale, scores, row, term in masks:
             terms = self._terms[k]
+            for bad in row[terms.tied[term]][:1]:
+                raise MaskNeedsRow(instances[bad], terms.table)
             inverted, columns = terms.inverted[term], terms.columns[term]
             rewards = (scale * terms.weights[term] * (1 - 2 * inverted) < 0) & (columns > 0)
             if rewards.any() and not self._minimises:

@@ -88,3 +88,25 @@ def test_a_mask_on_saying_no_forces_a_yes(no):
     assert batch.best()["x"].tolist() == [[1, 0]]
     assert batch.marginals()["x"][0] == pytest.approx([1, 1 / (1 + np.e)])
     assert batch.log_partition()[0] == pytest.approx(np.log(1 + 1 / np.e) - 1)
+
+
+@pytest.mark.parametrize(
+    "none",
+    [
+        "1 - x[i] - y[i]",
+        "1 - doubt * x[i] - y[i]",
+        "x[i] - y[i]",
+        "x[i] + 0 * y[i]",
+        "2 - x[i] - y[i]",
+        "1 - x[i + 1]",
+        "1 - x[i + 2]",
+    ],
+)
+def test_a_mask_on_a_sum_forbids_what_it_does_in_one_instance(none):
+    spec = cclm.parse(
+        "param doubt = 1\nset I\npotential q[I]\nvar x[I]\nvar y[I]\n"
+        f"maximize sum(q[i] * ({none}) - x[i] - 2 * y[i] for i in I)"
+    )
+    scores = np.array([[-np.inf, 0.5], [1, 0.5]])
+    alone = [spec.marginals({"I": 2, "q": row}).log_partition for row in scores]
+    assert spec.batch({"q": scores}).log_partition() == pytest.approx(alone)

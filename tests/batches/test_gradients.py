@@ -74,3 +74,11 @@ def test_a_weighted_sum_of_losses_reaches_a_shared_table():
     torch.manual_seed(0)
     tables = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(2, 3, 3), (3, 3)]]
     assert torch.autograd.gradcheck(loss, tables)
+
+
+def test_only_a_mask_that_needs_a_row_leaves_no_gradient():
+    weighed = cclm.parse("param w = 2\nset I\npotential q[I]\nvar x[I]\nmaximize w * (q @ x - x[1])")
+    assert weighed.batch({"q": torch.tensor([[-torch.inf, 1]], requires_grad=True)}).best().objective == 0
+    spec = cclm.parse("set I\npotential q[I]\nvar x[I]\nmaximize q[0] * (1 - sum(x[i] for i in I))")
+    with pytest.raises(cclm.Error, match="no gradient can reach q, as a masked score"):
+        spec.batch({"q": torch.tensor([[-torch.inf, 0]], requires_grad=True)}).log_partition()

@@ -45,3 +45,24 @@ def test_a_mask_that_would_be_an_infinite_reward_is_an_error():
     spec = cclm.parse(f"{HEAD}maximize sum((p[i] - q[i]) * x[i] for i in I)")
     with pytest.raises(cclm.Error, match="masked score"):
         spec.solve({"I": 1, "p": np.ones(1), "q": np.array([-np.inf])})
+
+
+@pytest.mark.parametrize(
+    "objective",
+    [
+        "maximize sum(-q[i] * (x[i] - 1) - x[i] for i in I)",
+        "minimize sum(q[i] * (x[i] - 1) + x[i] for i in I)",
+    ],
+)
+def test_a_mask_forbids_a_negative_factor_too(objective):
+    assert cclm.parse(HEAD + objective).solve({"I": 1, "p": [], "q": np.array([-np.inf])})["x"] == [(0,)]
+
+
+@pytest.mark.parametrize(
+    ("rule", "mask"), [("y[i] -> log(q[i]) * x[i] >= -1", 0), ("i != 0 -> q[i] * x[i] >= -1", -np.inf)]
+)
+def test_a_mask_in_a_rule_forbids_the_same_in_solve_and_top(rule, mask):
+    spec = cclm.parse(f"{HEAD}var y[I]\nmaximize p @ x - y[0]\nconstraint c:\n    for i in I: {rule}")
+    instance = {"I": 1, "p": np.array([5]), "q": np.array([mask])}
+    assert spec.solve(instance).objective == 0
+    assert [answer.objective for answer in spec.top(instance, 4)] == [0, -1]
