@@ -143,8 +143,8 @@ class PaddedBatch:
         """The instances that are alike in everything but the values of the tables `scores`."""
         parts: list[tuple[str, Any]] = [(name, array.absent) for name, array in self.arrays.items()]
         parts += [(name, array.values) for name, array in self.arrays.items() if name not in scores]
-        shared = [part for name, part in parts if self.arrays[name].shared]
-        shared += [self.given[name] for name in self._tables if name not in self.arrays]
+        shared = [(name, part) for name, part in parts if self.arrays[name].shared]
+        shared += [(name, self.given[name]) for name in self._tables if name not in self.arrays]
         own = [(name, part) for name, part in parts if part is not None and not self.arrays[name].shared]
         common = _digest(shared), tuple(name for name, _ in own)
         if self.count and not (own or self._members or self._ragged):

@@ -110,3 +110,13 @@ def test_a_mask_on_a_sum_forbids_what_it_does_in_one_instance(none):
     scores = np.array([[-np.inf, 0.5], [1, 0.5]])
     alone = [spec.marginals({"I": 2, "q": row}).log_partition for row in scores]
     assert spec.batch({"q": scores}).log_partition() == pytest.approx(alone)
+
+
+def test_two_shared_tables_that_change_places_make_another_shape():
+    spec = cclm.parse(
+        "set I\npotential p[I]\ndata a[I]\ndata b[I]\nvar x[I]\nmaximize p @ x\n"
+        "constraint c:\n    for i in I: x[i] -> a[i] > b[i]"
+    )
+    first, second, scores = np.array([1.0, 0]), {1: 1.0}, np.ones((1, 2))
+    assert spec.batch({"p": scores, "a": first, "b": second}).best()["x"].tolist() == [[1, 0]]
+    assert spec.batch({"p": scores, "a": second, "b": first}).best()["x"].tolist() == [[0, 1]]
