@@ -32,6 +32,7 @@ class Monomials(NamedTuple):
     sources: tuple[Source, ...] = ()
     # Of each term: whether a mask on it asks for more than that its own literal be false.
     tied: Bools | None = None
+    inner: tuple[str, ...] = ()  # the params in a sum that a score multiplies; `tied` takes them as positive
 
     def at(self, values: Mapping[str, Floats]) -> Terms:
         weights = self.terms.weights
@@ -51,7 +52,7 @@ class Monomials(NamedTuple):
         sources = [source._replace(entries=source.entries[own]) for source in self.sources]
         sources += [source._replace(entries=source.entries[other]) for source in number.sources]
         terms = Terms(owners[own], literals[own], weights[own] * number.terms.weights[other])
-        return Monomials(terms, tuple(sources), None if self.tied is None else self.tied[own])
+        return Monomials(terms, tuple(sources), None if self.tied is None else self.tied[own], self.inner)
 
 
 Polynomial = Callable[[Environment, Builder], list[Monomials]]
@@ -133,6 +134,8 @@ def _product(sign: float, factors: list[Polynomial], scored: bool) -> Polynomial
     def product(env: Environment, builder: Builder) -> list[Monomials]:
         parts = factors[0](env, builder)
         found = [each.scaled(sign) for each in _for_masks(parts, env.size, scored)]
+        if scored:
+            found = [each._replace(inner=tuple(source.name for source in each.sources)) for each in found]
         for factor in factors[1:]:
             numbers = factor(env, builder)
             if len(found) * len(numbers) > MAX_MONOMIALS:

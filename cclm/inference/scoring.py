@@ -18,13 +18,13 @@ from cclm.support.jit import compiled
 ONES = ""  # the table that a term reads if it reads none
 ONE_ENTRY = Array(np.ones((1, 1)), None, True)  # that table
 _FIRST = np.zeros(1, np.int64)
+_TIED = "multiplies a sum that does not only add; write that as a formula, such as 'not any(...)'"
 
 
 class MaskNeedsRow(Error):
-    def __init__(self, instance: int, table: str) -> None:
+    def __init__(self, instance: int, table: str, cause: str) -> None:
         super().__init__(
-            f"instances[{instance}]: no gradient can reach {table}, as a masked score of it multiplies a "
-            "sum that does not only add; write that as a formula, such as 'not any(...)'"
+            f"instances[{instance}]: no gradient can reach {table}, as a masked score of it {cause}"
         )
         self.table = table
 
@@ -46,6 +46,7 @@ class _Terms(NamedTuple):
     weights: Floats
     inverted: Bools  # whether it scores the column being false, so that a mask makes it true
     tied: Bools  # whether a mask on it needs a row, as on `1 - x - y`
+    inner: tuple[str, ...]  # every mask needs one unless these params are positive
 
     def scale(self, params: Mapping[str, float], without: int = -1) -> float:
         """The product of the params or, given the place of one, its derivative by that."""
@@ -72,6 +73,7 @@ def _terms(monomials: Monomials, params: Mapping[str, float], sign: float) -> _T
         sign * np.concatenate([np.where(negated, -weights, weights)[decided], weights[constant]]),
         np.concatenate([negated[decided], literals[constant] > TRUE]),
         np.concatenate([tied[decided], tied[constant]]),
+        monomials.inner,
     )
 
 
@@ -128,12 +130,12 @@ class Scoring:
                 masks.append((k, scale, scores, row, term))
         for k, scale, scores, row, term in masks:
             terms = self._terms[k]
-            for bad in row[terms.tied[term]][:1]:
-                raise MaskNeedsRow(instances[bad], terms.table)
+            for bad in row[terms.tied[term] | any(inputs.params[name] <= 0 for name in terms.inner)][:1]:
+                raise MaskNeedsRow(instances[bad], terms.table, _TIED)
             inverted, columns = terms.inverted[term], terms.columns[term]
             rewards = (scale * terms.weights[term] * (1 - 2 * inverted) < 0) & (columns > 0)
             if rewards.any() and not self._minimises:
-                raise Error(f"instances[{instances[row[rewards][0]]}]: a masked {terms.table} is subtracted")
+                raise MaskNeedsRow(instances[row[rewards][0]], terms.table, "is subtracted")
             scores[row[~inverted], self._slots[k][term[~inverted]]] = -np.inf
             if (forced := inverted & (columns > 0)).any():
                 evidence = evidence if len(evidence) else np.zeros((len(own), self._width), np.int8)

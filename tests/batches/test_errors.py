@@ -120,3 +120,20 @@ def test_two_shared_tables_that_change_places_make_another_shape():
     first, second, scores = np.array([1.0, 0]), {1: 1.0}, np.ones((1, 2))
     assert spec.batch({"p": scores, "a": first, "b": second}).best()["x"].tolist() == [[1, 0]]
     assert spec.batch({"p": scores, "a": second, "b": first}).best()["x"].tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize(("sense", "mask"), [("maximize", -np.inf), ("minimize", np.inf)])
+@pytest.mark.parametrize(
+    ("term", "answers"),
+    [
+        ("q[i] * (w * x[i] + y[i])", [1, 2, 2]),
+        ("w * q[i] * x[i]", [2, 2, 2]),
+        ("-q[i] * (x[i] - 1)", [2, 2, 2]),
+    ],
+)
+def test_a_mask_forbids_the_same_at_any_sign_of_a_param(sense, mask, term, answers):
+    spec = cclm.parse(
+        f"param w = 1\nset I\npotential q[I]\nvar x[I]\nvar y[I]\n{sense} sum({term} for i in I)"
+    )
+    found = [spec.batch({"q": np.array([[mask]])}, {"w": w}).log_partition()[0] for w in (1, 0, -1)]
+    assert np.exp(found) == pytest.approx(answers)
