@@ -4,7 +4,7 @@ Each variable must be a choice of one option at most, or a step between two choi
 other rules about steps, so it is a relaxation: its best answer is optimal if it keeps them.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,12 +13,13 @@ import numpy as np
 from cclm.compiler.database import Database, Facts
 from cclm.compiler.environment import Environment
 from cclm.compiler.inputs import InputPlanner, Reader
-from cclm.compiler.linearise import Lineariser, factors_of
+from cclm.compiler.linearise import MAX_WEIGHT, Lineariser, factors_of
 from cclm.compiler.logic import as_count, flatten, is_formula, key_locals, may_fail, may_mask, operation
 from cclm.compiler.loops import PlannedLoops
 from cclm.compiler.normal_form import loop_of, merged, narrowed, reads_scores, with_children
 from cclm.compiler.simplify import exclusive_axes
 from cclm.compiler.steps import Choices, Rule, Step, find_step
+from cclm.errors import Error
 from cclm.ilp.groups import SMALL, PairScores
 from cclm.language import typed
 from cclm.language.typed import Access, Aggregate, Checked, Clause, Expr, Loop, Operation, holds_variables
@@ -45,21 +46,23 @@ def plan_pairwise(checked: Checked, facts: Facts, loops: PlannedLoops) -> "Pairw
     goal, constraints = checked.objective, checked.constraints.values()
     if not goal or checked.bounds or any(constraint.penalty is not None for constraint in constraints):
         return None
+    statements = [statement for constraint in constraints for statement in constraint.statements]
     rules: list[Rule] = [
         (merged(*statement.loops), statement.formula)
-        for constraint in constraints
-        for statement in constraint.statements
+        for statement in statements
         if not isinstance(statement.formula, typed.Acyclic)
     ]
     if any(typed.is_mixed(formula) or may_mask(formula) for _, formula in rules):
         return None
     choices, steps = _choices(checked, rules), {}
-    rules = [rule for rule in rules if not may_fail(Aggregate("all", *rule))]
     for table in checked.tables.values():
         if table.kind == "var" and table.name not in choices:
             if table.symmetric or not (step := find_step(table, rules, choices)):
                 return None
             steps[table.name] = step
+    # Checking a proposal visits only its true steps, so it would miss an error in the input at the others.
+    if any(_reads_any(steps, *each.expressions) and _may_refuse_input(each) for each in statements):
+        return None
     terms = []
     for term in (_term(*summand) for summand in _summands((), goal.value)):
         names = {decision.table.name for decision in term.decisions} if term else set()
@@ -75,6 +78,17 @@ def _choices(checked: Checked, rules: list[Rule]) -> Choices:
     """Where a variable has several such axes, the last one over symbols is most likely to be its label."""
     axes = [axis for rule in rules for axis in exclusive_axes(*rule)]
     return dict(sorted(axes, key=lambda axis: (not checked.tables[axis[0]].axes[axis[1]].given, axis[1])))
+
+
+def _reads_any(tables: Collection[str], *parts: Expr) -> bool:
+    nodes = (node for part in parts for node in typed.walk(part))
+    return any(isinstance(node, Access) and node.table.name in tables for node in nodes)
+
+
+def _may_refuse_input(statement: typed.Statement) -> bool:
+    """A masked score that stands among decisions can be an error too."""
+    parts = statement.expressions
+    return any(may_fail(part) or (holds_variables(part) and reads_scores(part)) for part in parts)
 
 
 def _summands(loops: tuple[Loop, ...], expr: Expr) -> Iterator[tuple[tuple[Loop, ...], Expr]]:
@@ -169,6 +183,8 @@ class PairwisePlan:
         def gains(root: Environment) -> Iterator[tuple[Environment, Floats]]:
             for env in blocks(root):
                 found = env.full(coefficient(env))
+                if (np.abs(found) > MAX_WEIGHT).any():  # grounding in full says why, and where
+                    raise Error("a pair's score is out of range")
                 yield env, np.where(np.isnan(found), -np.inf, found) if env.database.masked else found
 
         return gains
@@ -210,8 +226,7 @@ class PairwisePlan:
 
 def _without_pairs(checked: Checked, steps: Mapping[str, Step], terms: list[_Term]) -> Checked:
     def has_no_step(*parts: Expr) -> bool:
-        nodes = (node for part in parts for node in typed.walk(part))
-        return not any(isinstance(node, Access) and node.table.name in steps for node in nodes)
+        return not _reads_any(steps, *parts)
 
     unary = [term.total for term in terms if len(term.decisions) == 1 and has_no_step(*term.decisions)]
     goal = checked.objective

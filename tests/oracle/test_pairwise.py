@@ -178,3 +178,24 @@ def test_the_limit_on_bindings_holds_for_a_chain(monkeypatch):
     instance = {"Token": 40, "score": np.ones((40, 4)), "transition": np.ones((4, 4))}
     with pytest.raises(cclm.Error, match="a loop in the objective has more than 500 bindings"):
         chain("products", 4).solve(instance)
+
+
+@pytest.mark.parametrize(
+    ("term", "rule", "message"),
+    [
+        ("0", "sum(step[t, y, z] / follows[y, z] for (t, y, z) in step) <= 9", "divides by zero"),
+        ("0", "for (t, y, z) in step: step[t, y, z] -> (t - 1).head >= 0", "at a position outside Token"),
+        ("0", "for (t, y, z) in step if log(follows[y, z] - 0.5) > 0: not step[t, y, z]", "the log of -0.5"),
+        ("0", "for (t, y, z) in step: step[t, y, z] -> tag[t, z] >= transition[t, y, z]", "a masked score"),
+        ("sum((1 - transition[0, y, z]) * step[0, y, z] for y in Few, z in Tag)", "true", "a masked score"),
+        ("sum(-1e60 * (1e60 * step[0, y, z]) for y in Tag, z in Tag)", "true", "larger than the limit"),
+    ],
+)
+def test_an_error_at_a_step_that_the_answer_does_not_take(term, rule, message):
+    variables, rules = "var tag over score\nvar step over transition", [CHOICES[0], TIES[3], rule]
+    lines = [f"{HEAD}{variables}\nmaximize score @ tag + {term}\nconstraint rules:", *rules]
+    spec = cclm.parse("\n    ".join(lines).replace("BEFORE", "t - 1"))
+    scores, transitions = np.tile([0, 0, 1], (3, 1)), np.zeros((3, 3, 3))
+    transitions[0, 1, 1] = -np.inf
+    with pytest.raises(cclm.Error, match=message):
+        spec.solve({"Token": [{"head": 0}] * 3, "score": scores, "shared": [], "transition": transitions})
