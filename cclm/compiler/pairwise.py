@@ -103,17 +103,24 @@ def _summands(loops: tuple[Loop, ...], expr: Expr) -> Iterator[tuple[tuple[Loop,
         case Aggregate("sum", loop, body):
             yield from _summands((*loops, loop), body)
             return
-    _, factors, _, inner = factors_of(expr)
+    _, factors, divisions, inner = factors_of(expr)
+    numbers = [*factors, *(division.operands[1] for division in divisions)]
     # A mask forbids a sum as a whole, which only for a count is to forbid each term.
     if (
         isinstance(inner, Operation | Aggregate)
         and inner.operator in ("+", "sum")
+        and not any(map(_has_loop, numbers))
         and (is_formula(as_count(inner).formula) or not any(may_fail(f) or reads_scores(f) for f in factors))
     ):
         for within, product in _summands(loops, inner):
             yield within, _replaced(expr, inner, product)
     else:
         yield loops, expr
+
+
+def _has_loop(number: Expr) -> bool:
+    """Such a factor would run its loop again for each term that it was moved into."""
+    return any(isinstance(node, Aggregate) for node in typed.walk(number))
 
 
 def _replaced(expr: Expr, old: Expr, new: Expr) -> Expr:

@@ -199,3 +199,13 @@ def test_an_error_at_a_step_that_the_answer_does_not_take(term, rule, message):
     transitions[0, 1, 1] = -np.inf
     with pytest.raises(cclm.Error, match=message):
         spec.solve({"Token": [{"head": 0}] * 3, "score": scores, "shared": [], "transition": transitions})
+
+
+def test_a_factor_with_a_loop_is_not_computed_for_each_pair(monkeypatch):
+    sizes, total = [], inputs.totals
+    monkeypatch.setattr(inputs, "totals", lambda *given: sizes.append(len(given[0])) or total(*given))
+    mean = f"maximize ({PRODUCTS[1].replace('BEFORE', 't - 1')}) / sum(1 for t in Token)"
+    spec = cclm.parse(f"{HEAD}var tag[Token, Tag]\n{mean}\nconstraint rules:\n    {CHOICES[0]}")
+    answer = spec.solve({"Token": [{"head": 0}] * 20, "score": [], "shared": np.eye(3), "transition": []})
+    assert answer.objective == pytest.approx(0.5 * 19 / 20)
+    assert max(sizes) == 20
