@@ -200,7 +200,7 @@ def _forbid(groups: Groups, forest: _Forest, rows: Rows, left: Ints, right: Ints
 def _decode(
     groups: Groups, forest: _Forest, order: Ints, beliefs: Floats, best: Floats, chosen: Ints
 ) -> None:
-    """Each option's belief grows to the best score of all below it. Then the roots choose first."""
+    """Each option's belief becomes the best score of all below it, less a constant. Roots choose first."""
     for child in order:
         parent, table = forest.parents[child], forest.cells[forest.starts[child] :]
         width, own, above = (
@@ -213,8 +213,12 @@ def _decode(
             belief, cells = own[i], table[i * width :]
             for j in range(width):
                 best[j] = max(best[j], belief + cells[j])
+        # Only differences matter, and a total that grew along the chain would round the small ones away.
+        most = -np.inf
         for j in range(width):
-            above[j] += best[j]
+            most = max(most, best[j])
+        for j in range(width):
+            above[j] += best[j] - most if most > -np.inf else most
     for child in order[::-1]:
         parent, most = forest.parents[child], -np.inf
         width, start = size_of(groups, parent), forest.starts[child] + chosen[parent]

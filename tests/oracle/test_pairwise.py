@@ -209,3 +209,14 @@ def test_a_factor_with_a_loop_is_not_computed_for_each_pair(monkeypatch):
     answer = spec.solve({"Token": [{"head": 0}] * 20, "score": [], "shared": np.eye(3), "transition": []})
     assert answer.objective == pytest.approx(0.5 * 19 / 20)
     assert max(sizes) == 20
+
+
+@pytest.mark.parametrize("wording", WORDINGS)
+def test_large_scores_along_a_chain_do_not_swamp_the_small(wording, only_viterbi):
+    spec, rng = chain(wording, 3), np.random.default_rng(0)
+    scores, transitions = (rng.integers(-1000, 1000, size=(rows, 3)) / 2**20 for rows in (1000, 3))
+    table = transition_table(wording, transitions, 1000)
+    answer = spec.solve({"Token": 1000, "score": scores - 1e9, "transition": table})
+    tags = [int(tag[1:]) for _, tag in answer["tag"]]
+    found = scores[range(1000), tags].sum() + transitions[tags[:-1], tags[1:]].sum()
+    assert found == forward(scores, transitions, np.max)[-1].max()
