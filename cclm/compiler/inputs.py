@@ -12,13 +12,14 @@ from cclm.compiler.environment import INSTANCE, Environment, slot
 from cclm.compiler.loops import Filter, Join, PlannedLoops, RangeJoin, Step
 from cclm.compiler.normal_form import is_whole
 from cclm.compiler.sparsity import stored_in
-from cclm.ilp.scaling import as_amounts
+from cclm.ilp.scaling import as_amounts, coarse
 from cclm.language import typed
 from cclm.language.typed import Access, Aggregate, Expr, Field, Has, Local, Loop, Operation, Set
 from cclm.support.arrays import Floats, Ints, totals
 from cclm.support.joins import range_join, within_limit
 
 Reader = Callable[[Environment], Any]  # gives an array with a value for each binding, or one value for all
+Planner = Callable[[Expr], Reader]
 Enter = Callable[[Environment], Environment]
 
 _BLOCK = 1 << 14  # bindings, few enough for their arrays to stay in the processor's cache
@@ -40,8 +41,9 @@ class InputPlanner:
         self._tokens: dict[Hashable, int] = {}
         self._step = cache(self._plan_step)
 
-    def number(self, expr: Expr) -> Reader:
-        """The value of `expr`: a member is its position, and a symbol is its code."""
+    def number(self, expr: Expr, part: Planner | None = None) -> Reader:
+        """The value of `expr`: a member is its position, and a symbol is its code. `part` plans operands."""
+        part = part or self.number
         match expr:
             case typed.Number(value):
                 return lambda env: float(value)
@@ -67,51 +69,64 @@ class InputPlanner:
             case Aggregate("sum", loop, body):
                 return self._total([loop], body, self.number(body))
             case Aggregate("min" | "max" as operator, loop, body):
-                return self._extreme(_ARITHMETIC[operator], loop, self.number(body))
+                return self._extreme(_ARITHMETIC[operator], loop, part(body))
             case Operation("log" | "exp"):
                 return self._log_or_exp(expr)
             case Operation(operator, (operand,)) if operator in _UNARY:
-                inner, unary = self.number(operand), _UNARY[operator]
+                inner, unary = part(operand), _UNARY[operator]
                 return lambda env: unary(inner(env))
             case Operation(operator, operands) if operator in _ARITHMETIC:
-                first, *rest = map(self.number, operands)
+                first, *rest = map(part, operands)
                 binary = _ARITHMETIC[operator]
                 return lambda env: reduce(binary, [read(env) for read in rest], first(env) * 1.0)
             case Operation("/", (dividend, _)):
-                above, below = self.number(dividend), self.divisor(expr)
+                above, below = part(dividend), self.divisor(expr, part)
                 return lambda env: above(env) / below(env)
         holds = self.truth(expr)
         return lambda env: holds(env) * 1.0
 
+    def amount(self, expr: Expr) -> Reader:
+        """`expr` for a rule, which must find 0.1 + 0.2 to be 0.3. Only its own rounding is undone."""
+        match expr:
+            case Operation("neg"):
+                return self.number(expr, self.amount)
+            case Operation() | Aggregate() if not is_whole(expr):
+                read = self._with_size(expr)
+                return lambda env: as_amounts(*read(env), allowance=0.0)
+        return self.number(expr)
+
     def _compared(self, expr: Expr) -> Reader:
-        """`expr` for a test, which must find 0.1 + 0.2 to be 0.3, as a row does."""
+        """`expr` for a test, as a row would read it."""
         if isinstance(expr, typed.Symbol) or is_whole(expr):
             return self.number(expr)
         read = self._with_size(expr)
         return lambda env: as_amounts(*read(env))
 
-    def _with_size(self, expr: Expr) -> Callable[[Environment], Sequence[Any]]:
+    def _with_size(self, expr: Expr) -> Callable[[Environment], tuple[Any, Any]]:
         """Its value, and what that would be if no terms cancelled, which bounds its rounding."""
         match expr:
-            case Operation(operator, (operand,)) if operator in _UNARY:
-                inner, unary = self._with_size(operand), _UNARY[operator]
-                return lambda env: (unary((both := inner(env))[0]), both[1])
-            case Operation("+" | "*" as operator, operands):
-                parts, binary = list(map(self._with_size, operands)), _ARITHMETIC[operator]
-                return lambda env: [reduce(binary, each) for each in zip(*(read(env) for read in parts))]
+            case Operation("neg", (operand,)):
+                inner = self._with_size(operand)
+                return lambda env: (-(both := inner(env))[0], both[1])
+            case Operation("+", operands):
+                parts = list(map(self._with_size, operands))
+                return lambda env: _added(*zip(*(read(env) for read in parts)))
             case Aggregate("sum", loop, body):
                 enter, term = self.loops([loop], body), self._with_size(body)
 
-                def total(env: Environment) -> list[Floats]:
+                def total(env: Environment) -> tuple[Floats, Floats]:
                     inner = enter(env.in_full())
-                    return [totals(inner.within(env), inner.full(each), env.size) for each in term(inner)]
+                    owners, (terms, each) = inner.within(env), map(inner.full, term(inner))
+                    sizes = totals(owners, each, env.size)
+                    most = coarse(terms, sizes[owners])
+                    return totals(owners, most, env.size) + totals(owners, terms - most, env.size), sizes
 
                 return total
-        read = self.number(expr)
+        read = self.number(expr, self.amount)
         return lambda env: (value := read(env) * 1.0, abs(value))
 
-    def divisor(self, division: Operation) -> Reader:
-        read = self.number(division.operands[1])
+    def divisor(self, division: Operation, plan: Planner | None = None) -> Reader:
+        read = (plan or self.number)(division.operands[1])
 
         def checked(env: Environment) -> np.ndarray:
             values = env.full(read(env))
@@ -210,7 +225,7 @@ class InputPlanner:
         if isinstance(expr, Local) and expr.set == axis:
             name = slot(expr)
             return lambda env: env[name]
-        read = self.number(expr)
+        read = self.amount(expr)
         if not axis.given:
             return read
         return lambda env: env.database.members_at(env.floats(read(env)), env[INSTANCE], axis)
@@ -345,3 +360,12 @@ class InputPlanner:
             return inner
 
         return enter
+
+
+def _added(terms: Sequence[Any], each: Sequence[Any]) -> tuple[Any, Any]:
+    """The sum of some terms, rounded once, and that of their sizes."""
+    sizes = sum(each)
+    if len(terms) < 3:
+        return sum(terms), sizes
+    most = [coarse(term, sizes) for term in terms]
+    return sum(most) + sum(map(np.subtract, terms, most)), sizes

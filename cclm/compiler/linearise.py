@@ -9,7 +9,7 @@ import numpy as np
 from cclm.compiler import logic
 from cclm.compiler.builder import Builder
 from cclm.compiler.environment import INSTANCE, Environment, once_per_environment, slot
-from cclm.compiler.inputs import InputPlanner, Reader
+from cclm.compiler.inputs import InputPlanner, Planner, Reader
 from cclm.compiler.logic import Member, flatten, is_literal, negate, operation
 from cclm.compiler.normal_form import shape
 from cclm.ilp import mixed
@@ -53,9 +53,9 @@ class Lineariser:
         self._piecewise = cache(self._plan_piecewise)
         self._forms: dict[Hashable, object] = {}
 
-    def sum(self, expr: Expr, place: Place) -> Sum:
-        """`expr` as a number. `place` is blamed if it overflows."""
-        read = self._sum(expr)
+    def sum(self, expr: Expr, place: Place, for_rows: bool = False) -> Sum:
+        """`expr` as a number. `place` is blamed if it overflows. `for_rows` keeps amounts exact."""
+        read = self._sum(expr, self.inputs.amount if for_rows else self.inputs.number)
 
         def checked(env: Environment, builder: Builder) -> Terms:
             result = read(env, builder)
@@ -69,31 +69,33 @@ class Lineariser:
 
         return checked
 
-    def _sum(self, expr: Expr, scale: float = 1.0) -> Sum:
+    def _sum(self, expr: Expr, given: Planner, scale: float = 1.0) -> Sum:
         if not holds_variables(expr):
-            number = self.inputs.number(expr)
+            number = given(expr)
             return lambda env, builder: Terms(env.within(env), env.full(TRUE), env.full(number(env) * scale))
         match expr:
             case Operation(operator) | Aggregate(operator) if is_piecewise(expr):
                 columns, weight = self._piecewise(expr), -scale if operator == "min" else scale
                 return lambda env, builder: Terms(env.within(env), columns(env, builder), env.full(weight))
             case Operation("+", operands):
-                return _added([self._sum(operand, scale) for operand in operands])
+                return _added([self._sum(operand, given, scale) for operand in operands])
             case Operation("neg", (operand,)):
-                return self._sum(operand, -scale)
+                return self._sum(operand, given, -scale)
             case Operation("*" | "/"):
-                return self._product(expr, scale)
+                return self._product(expr, given, scale)
             case Aggregate("sum", loop, body):
                 if isinstance(body, Access):
                     return self._counted(Member((loop,), body), scale)
-                return self._over([loop], body, self._sum(body, scale))
+                return self._over([loop], body, self._sum(body, given, scale))
         return self._counted(Member((), expr), scale)
 
     def _plan_piecewise(self, expr: Operation | Aggregate) -> Literals:
         """For each binding, a numeric column: the value of `expr` or, of a `min`, minus that."""
 
         def plan(part: Expr) -> Sum:
-            return self.sum(operation("neg", part) if expr.operator == "min" else part, expr.place)
+            return self.sum(
+                operation("neg", part) if expr.operator == "min" else part, expr.place, for_rows=True
+            )
 
         if isinstance(expr, Aggregate):
             enter, read = self.inputs.loops([expr.loop], None), plan(expr.body)
@@ -140,10 +142,11 @@ class Lineariser:
 
         return total
 
-    def coefficient(self, product: Expr, sign: float) -> Reader:
+    def coefficient(self, product: Expr, sign: float, given: Planner | None = None) -> Reader:
         """What multiplies the part that holds variables. It is NaN where a score is masked."""
         turned, numbers, divisions, _ = factors_of(product)
-        factors, divisors = list(map(self._factor, numbers)), list(map(self.inputs.divisor, divisions))
+        factors = [self._factor(number, given or self.inputs.number) for number in numbers]
+        divisors = [self.inputs.divisor(division, given) for division in divisions]
 
         def coefficient(env: Environment) -> float | Floats:
             scale: float | Floats = sign * turned
@@ -155,10 +158,10 @@ class Lineariser:
 
         return coefficient
 
-    def _product(self, expr: Expr, sign: float) -> Sum:
-        formula, coefficient = factors_of(expr)[-1], self.coefficient(expr, sign)
+    def _product(self, expr: Expr, given: Planner, sign: float) -> Sum:
+        formula, coefficient = factors_of(expr)[-1], self.coefficient(expr, sign, given)
         assert formula is not None
-        read, may_be_negative = self._sum(formula), not logic.is_formula(formula)
+        read, may_be_negative = self._sum(formula, given), not logic.is_formula(formula)
         literals = self.literals(formula) if isinstance(formula, Access) else None
 
         def product(env: Environment, builder: Builder) -> Terms:
@@ -178,9 +181,9 @@ class Lineariser:
 
         return product
 
-    def _factor(self, expr: Expr) -> Reader:
+    def _factor(self, expr: Expr, given: Planner) -> Reader:
         """A masked score reads as NaN, which survives every other factor, and forbids what it multiplies."""
-        read, goal = self.inputs.number(expr), self.inputs.facts.checked.objective
+        read, goal = given(expr), self.inputs.facts.checked.objective
         # In `p[a] - p[b]`, a mask on `p[b]` is an infinite reward, and an error.
         may_reward = not (goal and goal.sense == "minimize") and any(
             isinstance(node, Operation | Aggregate) and node.operator in ("+", "sum") for node in walk(expr)
@@ -269,7 +272,7 @@ class Lineariser:
         smaller, larger = comparison.operands[:: 1 if "<" in comparison.operator else -1]
         place, strict = comparison.place, "=" not in comparison.operator
         difference = operation("+", smaller, operation("neg", larger))
-        read, tolerance = self.sum(difference, place), 0.0 if exact else TOLERANCE
+        read, tolerance = self.sum(difference, place, for_rows=True), 0.0 if exact else TOLERANCE
 
         def row(env: Environment, builder: Builder) -> Inequality:
             return Inequality(read(env, builder), 0.0, tolerance, strict)

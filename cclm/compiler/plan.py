@@ -150,7 +150,7 @@ class Plan:
 
     def _domains(self, variable: typed.Table) -> Callable[[Environment], Domains]:
         bounds, whole = self.checked.bounds[variable.name], variable.numeric == "int"
-        ends = self.inputs.number(bounds.low), self.inputs.number(bounds.high)
+        ends = self.inputs.amount(bounds.low), self.inputs.amount(bounds.high)
 
         def domains(root: Environment) -> Domains:
             keys = root.database.relations[variable.over or variable.name].keys

@@ -17,12 +17,22 @@ _ROUNDING = 2.0**-52
 _NOISE = 1e-11  # what arithmetic on decimals leaves, as in 1000.1 - 1000
 
 
-def as_amounts(numbers: Floats | float, sizes: Floats | float) -> Floats:
+def as_amounts(numbers: Floats | float, sizes: Floats | float, allowance: float = _NOISE) -> Floats:
     """Results of arithmetic on terms of these total `sizes`, as a row reads them: 0.1 + 0.2 is 0.3."""
     with np.errstate(all="ignore"):
-        nearest = np.round(numbers, 6)
-        noise = np.minimum(_NOISE, 1e-6 * sizes) + 2 * _ROUNDING * sizes
+        scale = 1e6
+        if np.any(sizes >= 1e9):  # the rounding reaches the sixth decimal, so keep 15 digits
+            scale = 10.0 ** np.clip(14 - np.floor(np.log10(sizes)), 0, 6)
+        nearest = np.rint(numbers * scale) / scale
+        noise = np.minimum(allowance, 1e-6 * sizes) + 2 * _ROUNDING * sizes
         return np.where(np.abs(nearest - numbers) <= noise, nearest, numbers)[()]
+
+
+def coarse(terms: Floats | float, sizes: Floats | float) -> Floats:
+    """So much of each term that their sum is exact. `sizes` are the totals without signs of those sums."""
+    with np.errstate(all="ignore"):
+        pivots = np.ldexp(2.0, np.frexp(sizes)[1])
+        return np.where(np.isfinite(sizes), (terms + pivots) - pivots, 0.0)[()]
 
 
 @inlined

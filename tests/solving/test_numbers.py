@@ -143,3 +143,51 @@ def test_nested_tests_of_amounts_are_planned_once_each():
         test = f"({test} + 0.5 < 1)"
     spec = cclm.parse(f"set I\ndata a[I]\nvar x[I]\nconstraint c:\n    for i in I: x[i] <-> {test}")
     assert spec.solve({"I": 2, "a": np.array([0.1, 0.7])})["x"] == [(1,)]
+
+
+@pytest.mark.parametrize(
+    "rule", ["x -> {} == total", "{} == total * x", "x -> {} * x == total", "x -> {} / 2 == total / 2"]
+)
+@pytest.mark.parametrize(
+    ("price", "count", "total"), [(19.99, 300, 5997), (1234.56, 100, 123456), (1234567.89, 100, 123456789)]
+)
+@pytest.mark.parametrize("written_out", [False, True])
+def test_a_long_sum_of_amounts_is_exact(rule, price, count, total, written_out):
+    added = f"({' + '.join(['a[0]'] * count)})" if written_out else "sum(a[i] for i in I)"
+    spec = cclm.parse(
+        f"param total = {total}\nset I\ndata a[I]\nvar x\nmaximize x\nconstraint c:\n    {rule.format(added)}"
+    )
+    assert spec.solve({"I": count, "a": np.full(count, price)}).objective == 1
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "change == 0.1 * x",
+        "change * x == 0.1",
+        "x / change == 10",
+        "change / 2 == 0.05",
+        "max(change, 0) == 0.1",
+        "min(a[i] - a[1] for i in I if i == 0) == 0.1",
+        "change * change * 1.5 == 0.015",
+        "a[change * 10] == 1000000",
+        "50000000000.1 + 0.2 == 50000000000.3",
+        "81234567.85 * 100 == 8123456785",
+        "(1 + 1e-12 - 1) * 1e12 * x > 0.5",
+    ],
+)
+def test_an_amount_stays_exact_in_further_arithmetic(formula):
+    head = "set I\ndata a[I]\ndef change = a[0] - a[1]\nvar x\nmaximize x\nconstraint c:\n"
+    for rule, worth in (f"x -> {formula}", 1), (f"x -> not ({formula})", 0):
+        assert (
+            cclm.parse(f"{head}    {rule}").solve({"I": 2, "a": np.array([1000000.1, 1e6])}).objective
+            == worth
+        )
+
+
+@pytest.mark.parametrize(
+    ("bound", "most"),
+    [("1234567.89 * 100", 123456789), ("81234567.85 * 100", 8123456785), ("(1000000.1 - 1000000) * 100", 10)],
+)
+def test_an_amount_in_cents_bounds_an_integer_exactly(bound, most):
+    assert cclm.parse(f"var n: int in 0..{bound}\nmaximize n").solve({}).objective == most
