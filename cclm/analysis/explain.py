@@ -21,7 +21,7 @@ from cclm.errors import Error, naming
 from cclm.ilp.domains import Values
 from cclm.inference.problem import Problem, Settings
 from cclm.inference.prover import OutOfTime, Prover
-from cclm.inference.solving import solve_as_usual
+from cclm.inference.solving import solve_as_usual, solve_if_chains
 from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance
 from cclm.language import check_formula, typed
@@ -117,7 +117,8 @@ def _solve(
         own = Plan(plan.checked, loops=plan.loops)
     problem, lazy = Problem(own, [instance], settings), list[Grounded]()
     with naming(instance.place):
-        outcome = None if asked or settings.time_limit else solve_as_usual(plan, problem)
+        solve = solve_if_chains if settings.time_limit else solve_as_usual
+        outcome = None if asked else solve(plan, problem)
         if outcome is None or outcome.statuses[0] != OPTIMAL:  # a conflict needs the lazy rows behind it
             cuts = partial(problem.cuts, record=lazy)
             outcome = optimise(

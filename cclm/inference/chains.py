@@ -10,12 +10,15 @@ from cclm.compiler.plan import Plan
 from cclm.errors import Error
 from cclm.inference.problem import Problem, Settings
 from cclm.instances.instance import Instance
+from cclm.solvers import default
 from cclm.solvers.outcome import OPTIMAL, Outcome
 from cclm.solvers.viterbi import best_choices
 
 
 def solve_chains(plan: Plan, batch: Sequence[Instance], settings: Settings) -> tuple[Problem, Outcome] | None:
     """An instance that is no forest, or whose proposal breaks a rule, is solved in full. None if all are."""
+    if not plan.pairwise or settings.solver is not default.solve:
+        return None
     for instance in batch:
         plan.check_size(instance)
     database = Database(plan.facts, batch, settings.params)

@@ -11,7 +11,6 @@ from cclm.inference.chains import solve_chains
 from cclm.inference.problem import Problem, Settings
 from cclm.instances.answer import Answer
 from cclm.instances.instance import Instance
-from cclm.solvers import default
 from cclm.solvers.outcome import Outcome
 from cclm.support.joins import TooLarge
 
@@ -47,7 +46,7 @@ def answer_batch(plan: Plan, batch: Sequence[Instance], settings: Settings) -> l
 
 
 def _solved(plan: Plan, batch: Sequence[Instance], settings: Settings) -> tuple[Problem, Outcome]:
-    if plan.pairwise and settings.solver is default.solve and (found := solve_chains(plan, batch, settings)):
+    if found := solve_chains(plan, batch, settings):
         return found
     problem = Problem(plan, batch, settings, pruned=True)
     return problem, problem.solve()
@@ -55,7 +54,16 @@ def _solved(plan: Plan, batch: Sequence[Instance], settings: Settings) -> tuple[
 
 def solve_as_usual(plan: Plan, problem: Problem) -> Outcome:
     """What `solve` gives, ties and all, in the columns of a problem that has the user's own rules."""
-    usual, outcome = _solved(plan.simplified, problem.database.instances, problem.settings)
+    return _in_columns_of(problem, *_solved(plan.simplified, problem.database.instances, problem.settings))
+
+
+def solve_if_chains(plan: Plan, problem: Problem) -> Outcome | None:
+    """The same, or None unless Viterbi settles an instance, for a caller with its own use for the time."""
+    found = solve_chains(plan.simplified, problem.database.instances, problem.settings)
+    return _in_columns_of(problem, *found) if found else None
+
+
+def _in_columns_of(problem: Problem, usual: Problem, outcome: Outcome) -> Outcome:
     values = np.zeros(len(problem.program.scores), outcome.values.dtype)
     for name in problem.plan.variables:
         values[problem.columns_of(name)] = outcome.values[usual.columns_of(name)]

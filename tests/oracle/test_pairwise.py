@@ -9,6 +9,7 @@ import pytest
 
 import cclm
 from benchmarks import rewordings
+from cclm.analysis import explain
 from cclm.compiler import inputs
 from cclm.inference import solving
 from cclm.support import joins
@@ -220,3 +221,12 @@ def test_large_scores_along_a_chain_do_not_swamp_the_small(wording, only_viterbi
     tags = [int(tag[1:]) for _, tag in answer["tag"]]
     found = scores[range(1000), tags].sum() + transitions[tags[:-1], tags[1:]].sum()
     assert found == forward(scores, transitions, np.max)[-1].max()
+
+
+def test_explain_goes_to_viterbi_under_a_time_limit_too(monkeypatch):
+    monkeypatch.setattr(explain, "optimise", None)
+    spec, scores = chain("products", 3), np.zeros((4, 3))
+    instance = {"Token": 4, "score": scores, "transition": 1 - np.eye(3)}
+    answer = spec.explain(instance, time_limit=60).answer
+    assert (answer.status, answer.objective) == ("optimal", 3)
+    assert answer.values == spec.solve(instance, time_limit=60).values
