@@ -174,50 +174,25 @@ def _normalise(
     owners, literals, weights, unless, instance, scratch = given
     starts, entries, coefficients, bounds, instances, bindings = space
     place, cursors, exact = scratch[:columns], scratch[columns:], bounds[count + len(instance) :]
-    runs, cursors[0], stride, first = 0, 0, unsigned(len(weights) > 1), starts[count]
+    runs, cursors[0], first = 0, 0, starts[count]
     for k in range(1, len(owners)):
         if owners[k] < owners[k - 1]:
             cursors[2 * runs + 1] = cursors[2 * runs + 2] = k
             runs += 1
     cursors[2 * runs + 1] = len(owners)
+    terms, cursors = Terms(owners, literals, weights), cursors[: 2 * runs + 2]
+    counting = len(weights) == 1 and abs(weights[0]) == 1
     for row in range(len(instance)):
-        last, whole, fraction, inexact = first, limit, 0.0, 0.0
-        for run in range(runs + 1):
-            k, stop = cursors[2 * run], cursors[2 * run + 1]
-            while k < stop and owners[unsigned(k)] == row:
-                literal, weight = literals[unsigned(k)], weights[unsigned(k) * stride]
-                k += 1
-                if weight == np.rint(weight):
-                    whole -= weight * (literal & 1)
-                elif literal != FALSE:
-                    inexact += abs(weight)
-                    if literal & 1:
-                        whole, fraction = add(whole, fraction, -weight)
-                if literal > TRUE:
-                    column, weight = literal >> 1, weight * (1 - 2 * (literal & 1))
-                    at = place[unsigned(column)]
-                    if unsigned(at - first) < unsigned(last - first) and entries[at] == column:
-                        coefficients[at] += weight
-                        if inexact:  # the sum is rounded again
-                            inexact += abs(coefficients[at]) * (coefficients[at] % 1 != 0)
-                    else:
-                        entries[unsigned(last)], coefficients[unsigned(last)] = column, weight
-                        place[unsigned(column)], last = last, last + 1
-            cursors[2 * run] = k
-        end, total, bound, guard = first, 0.0, whole - strict, unless[row] if len(unless) else FALSE
-        for k in range(first, last):
-            coefficient = coefficients[unsigned(k)]
-            entries[unsigned(end)] = 2 * entries[unsigned(k)] + (coefficient < 0)
-            coefficients[unsigned(end)] = abs(coefficient)
-            end += coefficient != 0
-            bound -= min(coefficient, 0.0)
-            total += abs(coefficient)
-        scaled = total > _HEAVY or inexact > 0
-        if scaled:
-            exact[0], exact[1], exact[2] = whole, fraction, inexact
-            end, bound = to_integers(entries, coefficients, first, end, exact, tolerance, strict)
-        if scaled or total > end - first:
-            total, bound = _divide_by_gcd(coefficients, first, end, bound)
+        end, bound = -1, 0.0
+        if counting:
+            end, bound = _write_count(terms, cursors, row, place, entries, coefficients, first)
+            total, bound = float(end - first), bound + limit - strict
+        if end < 0:
+            counting, exact[0] = False, limit
+            end, total, bound = _write_sum(
+                terms, cursors, row, place, entries, coefficients, first, exact, tolerance, strict
+            )
+        guard = unless[row] if len(unless) else FALSE
         if guard == TRUE or total <= bound:
             continue
         bound = max(bound, -1.0)
@@ -227,3 +202,86 @@ def _normalise(
             bounds[count], bindings[count], starts[count + 1] = bound, row, end
             instances[count], count, first = instance[row], count + 1, end
     return count, first
+
+
+@inlined
+def _write_count(
+    terms: Terms, cursors: Ints, row: int, place: Ints, entries: Ints, coefficients: Floats, first: int
+) -> tuple[int, float]:
+    """Most rows count distinct literals, and are in normal form as they stand or with each negated.
+
+    Returns the row's end and what its bound gains. If a column repeats, it takes no term and returns -1.
+    """
+    owners, literals, weights = terms
+    end, turned, gained, repeats = first, int(weights[0] < 0), 0, False
+    for run in range(len(cursors) // 2):
+        k, stop = cursors[2 * run], cursors[2 * run + 1]
+        while k < stop and owners[unsigned(k)] == row:
+            literal, k = literals[unsigned(k)] ^ turned, k + 1
+            gained += turned - (literal == TRUE)
+            if literal > TRUE:
+                at = place[unsigned(literal >> 1)]
+                if unsigned(at - first) < unsigned(end - first):
+                    repeats |= entries[at] >> 1 == literal >> 1
+                entries[unsigned(end)], coefficients[unsigned(end)] = literal, 1.0
+                place[unsigned(literal >> 1)], end = end, end + 1
+        cursors[2 * run] = k
+    for run in range(len(cursors) // 2 if repeats else 0):
+        while cursors[2 * run] > (cursors[2 * run - 1] if run else 0) and owners[cursors[2 * run] - 1] == row:
+            cursors[2 * run] -= 1
+    return -1 if repeats else end, float(gained)
+
+
+@inlined
+def _write_sum(
+    terms: Terms,
+    cursors: Ints,
+    row: int,
+    place: Ints,
+    entries: Ints,
+    coefficients: Floats,
+    first: int,
+    exact: Floats,
+    tolerance: float,
+    strict: bool,
+) -> tuple[int, float, float]:
+    """Any row, whose limit is `exact[0]`. Returns its end, its total weight and its bound."""
+    owners, literals, weights = terms
+    last, whole, fraction, inexact, stride = first, exact[0], 0.0, 0.0, unsigned(len(weights) > 1)
+    for run in range(len(cursors) // 2):
+        k, stop = cursors[2 * run], cursors[2 * run + 1]
+        while k < stop and owners[unsigned(k)] == row:
+            literal, weight = literals[unsigned(k)], weights[unsigned(k) * stride]
+            k += 1
+            if weight == np.rint(weight):
+                whole -= weight * (literal & 1)
+            elif literal != FALSE:
+                inexact += abs(weight)
+                if literal & 1:
+                    whole, fraction = add(whole, fraction, -weight)
+            if literal > TRUE:
+                column, weight = literal >> 1, weight * (1 - 2 * (literal & 1))
+                at = place[unsigned(column)]
+                if unsigned(at - first) < unsigned(last - first) and entries[at] == column:
+                    coefficients[at] += weight
+                    if inexact:  # the sum is rounded again
+                        inexact += abs(coefficients[at]) * (coefficients[at] % 1 != 0)
+                else:
+                    entries[unsigned(last)], coefficients[unsigned(last)] = column, weight
+                    place[unsigned(column)], last = last, last + 1
+        cursors[2 * run] = k
+    end, total, bound = first, 0.0, whole - strict
+    for k in range(first, last):
+        coefficient = coefficients[unsigned(k)]
+        entries[unsigned(end)] = 2 * entries[unsigned(k)] + (coefficient < 0)
+        coefficients[unsigned(end)] = abs(coefficient)
+        end += coefficient != 0
+        bound -= min(coefficient, 0.0)
+        total += abs(coefficient)
+    scaled = total > _HEAVY or inexact > 0
+    if scaled:
+        exact[0], exact[1], exact[2] = whole, fraction, inexact
+        end, bound = to_integers(entries, coefficients, first, end, exact, tolerance, strict)
+    if scaled or total > end - first:
+        total, bound = _divide_by_gcd(coefficients, first, end, bound)
+    return end, total, bound
