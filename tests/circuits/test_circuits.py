@@ -161,6 +161,15 @@ def test_the_verifier_finds_just_the_answers_that_break_a_row(program, seed):
     assert verifier.finds_fault(np.vstack([right, guess])) == program.rows.broken_by(guess).any()
 
 
+@pytest.mark.parametrize("weight", [2**13, 2**14, 2**15, 2**16, 2**40])
+def test_the_verifier_is_exact_with_heavy_weights(weight):
+    weights = [weight - 1, weight, weight + 1, weight + 2]
+    rows = program_of(np.zeros(4), [(dict(zip([2, 4, 6, 8], weights)), 2 * weight)]).rows
+    for chosen in np.ndindex(2, 2, 2, 2):
+        answer = np.array([[1, *chosen]], bool)
+        assert Verifier(rows, 5).finds_fault(answer) == (np.dot(chosen, weights) > 2 * weight)
+
+
 @pytest.mark.parametrize("most", [1, 2])
 def test_crossing_counts_have_their_known_number_of_answers(most):
     """On a board whose every row takes one mark at most, and every column `most`."""
