@@ -205,7 +205,7 @@ class Lineariser:
         match formula:
             case Access(table):
                 rows = self.inputs.rows(formula)
-                return lambda env, builder: env.database.literals[table.name][rows(env)]
+                return lambda env, builder: env.database.literals[table.name].take(rows(env))
             case Operation("not", (operand,)):
                 inner = self.literals(operand)
                 return lambda env, builder: inner(env, builder) ^ 1

@@ -7,7 +7,7 @@ import numpy as np
 from cclm.ilp.presolve import Reduced
 from cclm.ilp.program import Program, Rows, empty_rows, stack
 from cclm.ilp.propagation import FREE
-from cclm.support.arrays import Bools, Floats, Ints, Truths, floats, ints, starts_of, zeroed
+from cclm.support.arrays import Bools, Floats, Ints, Truths, floats, ints, starts_of, unsigned, zeroed
 from cclm.support.jit import allocating, called, inlined, jitable
 
 
@@ -99,9 +99,9 @@ def _split(given: tuple, scores: Floats, known: tuple) -> Components:
 @inlined
 def find_root(leader: Ints, node: int) -> int:
     """The "find" of union-find, with path halving."""
-    while leader[node] != node:
-        leader[node] = leader[leader[node]]
-        node = leader[node]
+    while leader[unsigned(node)] != node:
+        leader[unsigned(node)] = leader[unsigned(leader[unsigned(node)])]
+        node = leader[unsigned(node)]
     return node
 
 
@@ -121,11 +121,11 @@ def _find_components(
         leader[column] = -1
     for index in range(len(live)):
         anchor, length = -1, 0
-        for k in range(rows.starts[live[index]], rows.starts[live[index] + 1]):
-            column = rows.literals[k] >> 1
-            if fixed[column] == FREE:
-                if leader[column] < 0:
-                    leader[column] = column
+        for k in range(rows.starts[unsigned(live[index])], rows.starts[unsigned(live[index] + 1)]):
+            column = rows.literals[unsigned(k)] >> 1
+            if fixed[unsigned(column)] == FREE:
+                if leader[unsigned(column)] < 0:
+                    leader[unsigned(column)] = column
                 root = find_root(leader, column)
                 if anchor >= 0:
                     leader[max(root, anchor)] = root = min(root, anchor)
@@ -174,8 +174,8 @@ def _fill_components(
         at, entry = cursors[1, component], cursors[2, component]
         excess, room = reduced.excess[row], reduced.slack[row]
         for k in range(rows.starts[row], rows.starts[row + 1]):
-            literal, weight = rows.literals[k], rows.weights[k]
-            if reduced.fixed[literal >> 1] == FREE:
+            literal, weight = rows.literals[unsigned(k)], rows.weights[unsigned(k)]
+            if reduced.fixed[unsigned(literal >> 1)] == FREE:
                 # A literal that satisfies the row by being false need weigh no more than the excess.
                 trimmed = min(weight, excess)
                 new.literals[entry], new.weights[entry] = 2 * local[literal >> 1] + (literal & 1), trimmed
