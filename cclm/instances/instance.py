@@ -5,6 +5,7 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from numbers import Integral
 from operator import countOf
 from pathlib import Path
@@ -157,7 +158,7 @@ class InstanceReader:
     ) -> np.ndarray:
         kind = within.fields[field]
         if kind == "int" and countOf(map(type, members), dict) == len(members):
-            values = [member.get(field) for member in members]
+            values: list[Any] = list(map(dict.get, members, repeat(field)))
             if countOf(map(type, values), int) == len(values):
                 try:
                     return np.array(array("i", values), float)

@@ -54,6 +54,8 @@ def as_array(array: Any) -> np.ndarray:
 
 def rough_size(table: Any) -> int:
     """About how many rows something has, before it is known to be a table."""
+    if type(table) is list:  # the commonest, and the questions below would take longer than its length
+        return len(table)
     table = table.values if isinstance(table, Columns | Entries) else table
     shape = getattr(table, "shape", None)
     return math.prod(shape) if isinstance(shape, tuple) else length_hint(table)
