@@ -22,6 +22,7 @@ from cclm import files
 
 ROOT = Path(__file__).parent.parent
 CCLM = (sys.executable, "-m", "cclm")
+WEIGHT = 0.7  # the default `entity_weight` of the opinion file
 ALL_CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
@@ -88,7 +89,7 @@ class Data:
                 file.writelines(orjson.dumps(one) + b"\n" for one in task_data.scored(task, splits[task]))
         return [line for _, line in files.json_lines(path)]
 
-    def peer(self, name: str, sentences: list[Instance], weight: float = 0.7) -> tuple[np.ndarray, float]:
+    def peer(self, name: str, sentences: list[Instance], weight: float = WEIGHT) -> tuple[np.ndarray, float]:
         """A peer's optima and total seconds on some of `self.sentences`. It solves each once a run."""
         solved = self._solved.setdefault((name, weight), {})
         new = [sentence for sentence in sentences if id(sentence) not in solved]

@@ -4,12 +4,15 @@ import random
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
 import cclm
 from benchmarks import rewordings
 from benchmarks.measuring import ROOT, Data, Row, agree, timed_in_turn
 
 SENTENCES = 500
 MIXTURES = 6
+SUSPECTS, TURNS = 4, 15
 SCORED_BY = {"relations-pipeline": "relations", "review-spans": "review-joint"}
 
 
@@ -36,10 +39,16 @@ def measure(data: Data) -> Iterator[Row | str]:
                 sign = -1 if "`minimize` of the negation" in names else 1
                 found = [answer.objective for answer in specs[-1].solve_many(instances)]
                 agree(labels[-1], found, [sign * best for best in optima])
-        bundled, *others = timed_in_turn([partial(each.solve_many, instances) for each in specs])
-        seconds, label = max(zip(others, labels[1:]))
-        yield Row(f"`{path.stem}`, {label}", seconds, labels[0], bundled, goal=0.75)
+        runs = [partial(each.solve_many, instances) for each in specs]
+        # The slowest of many timings is partly the unluckiest, so the suspects are timed afresh.
+        suspects = np.argsort(timed_in_turn(runs[1:]))[-SUSPECTS:] + 1
+        rows = []
+        for k in suspects:
+            bundled, seconds = timed_in_turn([runs[0], runs[k]], TURNS)
+            rows.append(Row(f"`{path.stem}`, {labels[k]}", seconds, labels[0], bundled, goal=0.75))
+        yield min(rows, key=lambda row: row.ratio)
     yield (
         f"The slowest of {len(rewordings.REWORDINGS)} rewordings, alone and in {MIXTURES + 1} mixtures. "
-        "CPU time, the median of five runs taken in turn."
+        f"Five runs of each pick {SUSPECTS} suspects, which then take {TURNS} turns with the bundled file. "
+        "CPU time, the median."
     )
