@@ -1,14 +1,14 @@
 """Every bundled specification against its slowest mechanical rewording."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
 import cclm
 from benchmarks import rewordings
-from benchmarks.measuring import ROOT, Data, Row, agree, timed_in_turn
+from benchmarks.measuring import ROOT, Data, Row, agree, cpu_timed, timed_in_turn
 
 SENTENCES = 500
 MIXTURES = 6
@@ -42,13 +42,18 @@ def measure(data: Data) -> Iterator[Row | str]:
         runs = [partial(each.solve_many, instances) for each in specs]
         # The slowest of many timings is partly the unluckiest, so the suspects are timed afresh.
         suspects = np.argsort(timed_in_turn(runs[1:]))[-SUSPECTS:] + 1
-        rows = []
-        for k in suspects:
-            bundled, seconds = timed_in_turn([runs[0], runs[k]], TURNS)
-            rows.append(Row(f"`{path.stem}`, {labels[k]}", seconds, labels[0], bundled, goal=0.75))
+        rows = [_median_turn(f"`{path.stem}`, {labels[k]}", runs[k], runs[0]) for k in suspects]
         yield min(rows, key=lambda row: row.ratio)
     yield (
         f"The slowest of {len(rewordings.REWORDINGS)} rewordings, alone and in {MIXTURES + 1} mixtures. "
         f"Five runs of each pick {SUSPECTS} suspects, which then take {TURNS} turns with the bundled file. "
-        "CPU time, the median."
+        "CPU time, in the turn with the median ratio."
     )
+
+
+def _median_turn(what: str, reworded: Callable[[], object], bundled: Callable[[], object]) -> Row:
+    turns = [
+        Row(what, cpu_timed(reworded, 1)[1], "as bundled", cpu_timed(bundled, 1)[1], goal=0.75)
+        for _ in range(TURNS)
+    ]
+    return sorted(turns, key=lambda row: row.ratio)[TURNS // 2]
