@@ -1,5 +1,6 @@
 """Each Python interface against the other solvers."""
 
+import gc
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -33,7 +34,8 @@ def measure(data: Data) -> Iterator[Row | str]:
             yield Row(what, ours / len(few), peer, theirs / len(few), goal=goal)
     yield (
         f"Time a sentence, on {data.source}. Against GLPK it is the mean of {TURNS} turns, in each of which "
-        f"GLPK solves its share of them and cclm solves all. † Both sides on {len(few):,} of them."
+        f"GLPK solves its share of them and cclm solves all, after a garbage collection. "
+        f"† Both sides on {len(few):,} of them."
     )
 
 
@@ -53,7 +55,9 @@ def _against_glpk(spec: cclm.Spec, sentences: list[dict], optima: np.ndarray) ->
                 seconds for _, seconds in peers.solve_all(peer, sentences[turn::TURNS], WEIGHT)
             )
         for what, (prepare, solve, _) in interfaces.items():
-            ours[what] += peers.seconds_of(partial(solve, list(map(prepare, sentences)))) / TURNS
+            run = partial(solve, list(map(prepare, sentences)))
+            gc.collect()  # so that a run pays for its own garbage, and not for that of the steps before it
+            ours[what] += peers.seconds_of(run) / TURNS
     for what, (_, _, goals) in interfaces.items():
         for peer, goal in goals.items():
             yield Row(what, ours[what] / len(sentences), peer, theirs[peer] / len(sentences), goal=goal)
