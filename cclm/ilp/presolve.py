@@ -34,7 +34,8 @@ class _Repairs(NamedTuple):
     gain: Floats  # of making each literal true, after shifts that change no answer's standing
     relied_on: Bools  # whether some repair makes each literal true
     heads: Bools  # whether each literal is the first of some row that allows at most one
-    default: Ints  # of each row: its default option, or -1
+    clauses: Ints  # the rows that are such
+    default: Ints  # of each of those: its default option, or -1
     cost: Floats  # of repairing each row at worst, or infinity
     relief: Floats  # of each row: the weight in it of the options of one clause
     relieved_by: Ints  # of each row: that clause, counted from 1
@@ -50,7 +51,7 @@ def _presolve(given: tuple, scores: Floats, instances: int, weighted: bool) -> R
     rows, columns = Rows(*given), len(scores)
     state, height = propagation.space_for(rows, columns, instances, weighted), len(rows.bounds)
     by_literal = floats(2 * columns), np.zeros(2 * columns, np.bool_), np.zeros(2 * columns, np.bool_)
-    by_row = ints(height), floats(height), zeroed(floats(height)), zeroed(places(height))
+    by_row = places(height), ints(height), floats(height), floats(height), zeroed(places(height))
     _reduce(state, _Repairs(*by_literal, *by_row), rows, scores)  # type: ignore[arg-type]
     fixed, values = np.empty(columns, np.int8), np.empty(columns, np.bool_)
     for column in range(columns):
@@ -64,18 +65,21 @@ def _reduce(state: Propagation, repairs: _Repairs, rows: Rows, scores: Floats) -
     propagate(state, rows, propagation.start(state, rows))
     for column in range(len(scores)):
         repairs.gain[2 * column], repairs.gain[2 * column + 1] = scores[column], -scores[column]
+    count = 0
     for row in range(len(rows.bounds)):
         if _is_exclusion(state, rows, row):
             repairs.heads[rows.literals[rows.starts[row]]] = True
-    for row in range(len(rows.bounds)):
-        mirrored = _is_clause(state, row) and repairs.heads[rows.literals[rows.starts[row]] ^ 1]
-        repairs.default[row] = _default_option(state, repairs, rows, row) if mirrored else -1
-    for row in range(len(rows.bounds)):
-        repairs.cost[row] = np.inf if state.excess[row] > 0 else 0.0
-        if repairs.default[row] >= 0:
-            _rely_on(repairs, row, repairs.default[row], -repairs.gain[repairs.default[row]])
-    for row in range(len(rows.bounds)):
-        if repairs.cost[row] > 0 and _is_clause(state, row):
+        repairs.cost[row], repairs.clauses[count] = np.inf if state.excess[row] > 0 else 0.0, row
+        count += _is_clause(state, row)
+    clauses = repairs.clauses[:count]
+    for k, row in enumerate(clauses):
+        mirrored = repairs.heads[rows.literals[rows.starts[row]] ^ 1]
+        repairs.default[k] = _default_option(state, repairs, rows, row) if mirrored else -1
+    for row, default in zip(clauses, repairs.default):
+        if default >= 0:
+            _rely_on(repairs, row, default, -repairs.gain[default])
+    for row in clauses:
+        if repairs.cost[row] > 0:
             _price_clause(state, repairs, rows, row)
     queued = 0
     for literal in range(len(repairs.gain)):
@@ -89,7 +93,8 @@ def _reduce(state: Propagation, repairs: _Repairs, rows: Rows, scores: Floats) -
 
 @inlined
 def _is_clause(state: Propagation, row: int) -> bool:
-    return 0 < state.excess[row] <= state.lightest[row] < np.inf  # an empty row has no first literal
+    excess, lightest = state.excess[row], state.lightest[row]
+    return (excess > 0) & (excess <= lightest) & (lightest < np.inf)  # an empty row has no first literal
 
 
 @inlined
@@ -154,7 +159,7 @@ def _price_clause(state: Propagation, repairs: _Repairs, rows: Rows, row: int) -
         if _may_repair(state, option):
             for use in range(state.use_starts[option], state.use_starts[option + 1]):
                 other = state.use_rows[use]
-                so_far = relief[other] * (repairs.relieved_by[other] == row + 1)
+                so_far = relief[other] if repairs.relieved_by[other] == row + 1 else 0.0
                 relief[other], repairs.relieved_by[other] = so_far + weight_of(state, use), row + 1
     best, cheapest = -1, np.inf
     for k in range(start, end):
@@ -165,6 +170,8 @@ def _price_clause(state: Propagation, repairs: _Repairs, rows: Rows, row: int) -
                 other = state.use_rows[use]
                 breaks = state.excess[other] - relief[other] + weight_of(state, use) > 0
                 cost += repairs.cost[other] if breaks else 0.0
+                if cost >= cheapest:
+                    break
             if cost < cheapest:
                 best, cheapest = option, cost
     if best >= 0:

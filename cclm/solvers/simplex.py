@@ -209,8 +209,10 @@ def _pivot(lp: Simplex, n: int, rows: Rows, place: int, outside: float) -> float
     for t in range(touched):
         j = lp.touched[t]
         pull = sign * alpha[j] * (1.0 if lp.value[j] < 0.5 else -1.0)
-        lp.candidates[count], lp.ratios[count] = j, abs(lp.reduced[j]) / pull
+        lp.candidates[count] = j
         count += (pull > _PIVOT) & (lp.place[j] < 0) & (lp.lower[j] < lp.upper[j])
+    for c in range(count):
+        lp.ratios[c] = abs(lp.reduced[lp.candidates[c]] / alpha[lp.candidates[c]])
 
     # Columns too weak to close the gap are flipped to their other bound, cheapest first.
     entering, loss = -1, 0.0
