@@ -21,7 +21,6 @@ from cclm.support.arrays import Bools, Floats, Ints
 from cclm.support.joins import TooLarge
 
 _MANY_KEYS = 500
-_Scores = dict[str, tuple[float, ...]]  # tuples, which the garbage collector soon stops visiting
 
 
 class Settings(NamedTuple):
@@ -141,10 +140,10 @@ class Problem(Grounding):
         keys = keys.take(order, 1)
         return list(zip(*[database.spell(keys[k], axis) for k, axis in enumerate(axes)])), rows[order]
 
-    def _true_keys(self, values: Bools) -> tuple[list[dict[str, list[Key]]], list[_Scores]]:
+    def _true_keys(self, values: Bools) -> tuple[list[dict[str, list[Key]]], list[dict[str, bytes]]]:
         """For each instance, the true keys, or rows, of each variable that answers show, and their scores."""
         answers: list[dict[str, list[Key]]] = [{} for _ in self.database.instances]
-        scored: list[_Scores] = [{} for _ in answers]
+        scored: list[dict[str, bytes]] = [{} for _ in answers]
         tables = self.plan.checked.tables
         for name in self.plan.shown:
             columns, over = self.columns_of(name), tables[name].over
@@ -154,12 +153,12 @@ class Problem(Grounding):
                     (*key, value) for key, value in zip(keys, values[columns[rows]].astype(kind).tolist())
                 ]
             if over and tables[over].kind == "potential":
-                scores = tuple(self.database.values[over][rows].tolist())
+                scores = self.database.values[over][rows].tobytes()
             else:
-                scores = tuple((self.plan.sign * self.program.scores[columns[rows]] + 0.0).tolist())
+                scores = (self.plan.sign * self.program.scores[columns[rows]] + 0.0).tobytes()
             start, ends = 0, [len(rows)]
             if len(answers) > 1:
                 ends = self.keys_of(name)[-1][rows].searchsorted(self.database.numbers, "right").tolist()
             for answer, own, end in zip(answers, scored, ends):
-                answer[name], own[name], start = keys[start:end], scores[start:end], end
+                answer[name], own[name], start = keys[start:end], scores[8 * start : 8 * end], end
         return answers, scored

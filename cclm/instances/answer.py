@@ -86,8 +86,9 @@ class Answer:
     bound: float | None = None
     rank: int | None = None
     confidence: Mapping[str, Mapping[Key, float]] | None = None
-    # For each variable: the scores of its true keys, and the names of its sets.
-    scores: Mapping[str, Sequence[float]] = field(default_factory=dict, compare=False, repr=False)
+    # For each variable: the scores of its true keys, and the names of its sets. Scores are packed as
+    # doubles, since few callers want them, and an object for each would keep the garbage collector busy.
+    scores: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
     axes: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False, repr=False)
     numeric: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
@@ -104,7 +105,7 @@ class Answer:
         The score is the key's number in the potential that the variable is over, or else its weight in the
         objective. `library` is "pandas" or "polars", and by default the first of them that is installed.
         """
-        keys, more = self[variable], {"score": list(self.scores[variable])}
+        keys, more = self[variable], {"score": memoryview(self.scores[variable]).cast("d").tolist()}
         if variable in self.numeric:
             more = {"value": [row[-1] for row in keys], **more}
         elif self.confidence is not None:
