@@ -166,7 +166,8 @@ class Spec:
         return chain.from_iterable(ordered_map(partial(self._on_chunk, work), chunks, n_jobs, scheduler))
 
     def _on_chunk(self, work: Callable[[Plan, list[Instance]], T], chunk: list[tuple[int, Given]]) -> T:
-        return work(self.plan, [self.instance(given, f"instances[{k}]") for k, given in chunk])
+        places = [f"instances[{k}]" for k, _ in chunk]
+        return work(self.plan, self._reader.read_many([given for _, given in chunk], places))
 
     def marginals(self, instance: Given, params: Params = None, approximate: bool = False) -> Marginals:
         """The probability of each key, where an answer's is proportional to `exp(objective)`.

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -105,7 +106,7 @@ class Answer:
         The score is the key's number in the potential that the variable is over, or else its weight in the
         objective. `library` is "pandas" or "polars", and by default the first of them that is installed.
         """
-        keys, more = self[variable], {"score": memoryview(self.scores[variable]).cast("d").tolist()}
+        keys, more = self[variable], {"score": array("d", self.scores[variable]).tolist()}
         if variable in self.numeric:
             more = {"value": [row[-1] for row in keys], **more}
         elif self.confidence is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from numbers import Integral
@@ -16,7 +16,7 @@ import numpy as np
 from cclm import files
 from cclm.errors import Error, did_you_mean
 from cclm.instances.listed import first_members, only_words
-from cclm.instances.members import Members, members_of, read_set
+from cclm.instances.members import Members, members_of, plain_size, read_set
 from cclm.instances.scalars import brief, number
 from cclm.instances.tables import Entries, TableReader, masks_of
 from cclm.language.directions import Direction, one_way_tables
@@ -80,7 +80,20 @@ class InstanceReader:
         symbols = self._sets[kind].symbols if kind in self._sets else None
         return kind if symbols is None else str(list(symbols))
 
-    def read(self, given: Instance | Mapping[str, Any], place: str = "") -> Instance:
+    def read_many(self, given: list[Any], places: Iterable[str]) -> list[Instance]:
+        """Like `read` for each, but small tables cost more in calls than in rows, so they share one."""
+        ready: list[dict[str, Entries]] = [{} for _ in given]
+        if len(given) > 1 and countOf(map(type, given), dict) == len(given):
+            sizes = {s.name: [plain_size(one.get(s.name)) for one in given] for s in self._given}
+            for name, reader in self._tables.items() if all(-1 not in own for own in sizes.values()) else ():
+                for own, entries in zip(ready, reader.read_plain([one.get(name) for one in given], sizes)):
+                    own[name] = entries
+        return list(map(self.read, given, places, ready))
+
+    def read(
+        self, given: Instance | Mapping[str, Any], place: str = "", ready: Mapping[str, Entries] = {}
+    ) -> Instance:
+        """The tables that are `ready` have been read already, on the guess that no member has a name."""
         if isinstance(given, Instance):
             if not self._declarations <= given.declarations:
                 lacking = min(self._declarations - given.declarations)
@@ -121,7 +134,10 @@ class InstanceReader:
                 for field in within.fields:
                     fields[name, field] = self._field(records[name], within, field, sizes, named)
             for name, reader in self._tables.items():
-                tables[name] = (reader.by_name(named) if named else reader).read(given[name], sizes)
+                if named:
+                    tables[name] = reader.by_name(named).read(given[name], sizes)
+                else:
+                    tables[name] = ready.get(name) or reader.read(given[name], sizes)
             for name, direction in self._one_way.items():
                 axis = self._tables[name].axes[direction[0]]
                 self._refuse_unreachable(tables[name], direction, named.get(axis.name))

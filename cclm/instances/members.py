@@ -120,6 +120,12 @@ def read_set(given: Any, within: Set) -> tuple[int, Sequence[Any], Members | Non
     return size, given, Members(within, range(size), words) if words else None
 
 
+def plain_size(given: Any) -> int:
+    """The size of a set that is a list or a number within the limit, or else -1."""
+    size = len(given) if type(given) is list else given
+    return size if type(size) is int and 0 <= size <= MAX_MEMBERS else -1
+
+
 def _limited(size: int) -> int:
     if size > MAX_MEMBERS:
         raise Error(f"has more than {MAX_MEMBERS:,} members, which is the limit")

@@ -36,14 +36,15 @@ class PlainRows:
     def suits(axes: Sequence[Set]) -> bool:
         return len(axes) <= _MAX_AXES and all(len(axis.symbols or ()) <= _MAX_SYMBOLS for axis in axes)
 
-    def read(self, rows: list[Any], shape: list[int]) -> tuple[Ints, Floats] | None:
-        """The keys (rows, axes) in order, and their numbers."""
+    def read(self, tables: list[list[Any]], shapes: Ints) -> tuple[Ints, Floats] | None:
+        """The keys (rows, axes) of one table after another, each in order, and their numbers."""
         try:
-            packed = np.frombuffer(msgspec.msgpack.encode(rows), np.uint8)
+            packed = np.frombuffer(msgspec.msgpack.encode(tables), np.uint8)
         except (TypeError, ValueError, OverflowError, RecursionError):
             return None
-        keys, values = np.empty((len(rows), len(shape)), np.int64), np.empty(len(rows))
-        return (keys, values) if _unpack(packed, self._spellings, np.array(shape), keys, values) else None
+        rows = sum(map(len, tables))
+        keys, values = np.empty((rows, shapes.shape[1]), np.int64), np.empty(rows)
+        return (keys, values) if _unpack(packed, self._spellings, shapes, keys, values) else None
 
 
 @inlined
@@ -64,6 +65,13 @@ def _integer(packed: np.ndarray, at: int) -> tuple[int, int]:
         size = 1 << (first - _UINT8)
         return _big_endian(packed, at + 1, size), at + 1 + size
     return _NOT_A_NUMBER, at
+
+
+@inlined
+def _length(packed: np.ndarray, at: int) -> tuple[int, int]:
+    """The length of the list that starts here, and where its first item does."""
+    size = 2 if packed[at] == _ARRAY16 else 4 if packed[at] == _ARRAY32 else 0
+    return _big_endian(packed, at + 1, size) if size else int(packed[at]) - _ARRAY, at + 1 + size
 
 
 @inlined
@@ -104,36 +112,49 @@ def _order(codes: Ints) -> Ints:
 
 
 @allocating
-def _unpack(packed: np.ndarray, spellings: Ints, shape: Ints, keys: Ints, values: Floats) -> bool:
-    rows, axes = keys.shape
-    given, numbers, codes = np.empty_like(keys), np.empty_like(values), np.empty(rows, np.int64)
-    bits = numbers.view(np.int64)
-    at = 3 if packed[0] == _ARRAY16 else 5 if packed[0] == _ARRAY32 else 1
-    for row in range(rows):
-        if packed[at] != _ARRAY + axes + 1:
+def _unpack(packed: np.ndarray, spellings: Ints, shapes: Ints, keys: Ints, values: Floats) -> bool:
+    given, numbers, codes = np.empty_like(keys), np.empty_like(values), np.empty(len(values), np.int64)
+    end, (_, at) = 0, _length(packed, 0)
+    for shape in shapes:
+        start, (length, at) = end, _length(packed, at)
+        end += length
+        at = _read_rows(packed, at, spellings, shape, given[start:end], numbers[start:end], codes[start:end])
+        if at < 0:
             return False
+        order = _order(codes[start:end])
+        for k in range(length):
+            row = start + order[k]
+            if not abs(numbers[row]) < MAX_MAGNITUDE or (k and codes[row] == codes[start + order[k - 1]]):
+                return False
+            values[start + k] = numbers[row]
+            for axis in range(len(shape)):
+                keys[start + k, axis] = given[row, axis]
+    return True
+
+
+@inlined
+def _read_rows(
+    packed: np.ndarray, at: int, spellings: Ints, shape: Ints, keys: Ints, numbers: Floats, codes: Ints
+) -> int:
+    """Read one table, with a code for each key that sorts it. Returns where it ends, or -1."""
+    bits = numbers.view(np.int64)
+    for row in range(len(codes)):
+        if packed[at] != _ARRAY + len(shape) + 1:
+            return -1
         at, code = at + 1, 0
-        for axis in range(axes):
+        for axis in range(len(shape)):
             if spellings[axis] < spellings[axis + 1]:
                 part, at = _symbol(packed, at, spellings, axis)
             else:
                 part, at = _integer(packed, at)
             if not 0 <= part < shape[axis]:
-                return False
-            given[row, axis], code = part, code * shape[axis] + part
+                return -1
+            keys[row, axis], code = part, code * shape[axis] + part
         if packed[at] == _FLOAT64:
             bits[row], at = _big_endian(packed, at + 1, 8), at + 9
         else:
             numbers[row], at = _integer(packed, at)
             if numbers[row] == _NOT_A_NUMBER:
-                return False
+                return -1
         codes[row] = code
-    order = _order(codes)
-    for k in range(rows):
-        row = order[k]
-        if not abs(numbers[row]) < MAX_MAGNITUDE or (k and codes[row] == codes[order[k - 1]]):
-            return False
-        values[k] = numbers[row]
-        for axis in range(axes):
-            keys[k, axis] = given[row, axis]
-    return True
+    return at

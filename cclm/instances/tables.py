@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import accumulate, pairwise
 from operator import countOf, iconcat, itemgetter, length_hint
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from cclm.support.arrays import Floats, Ints
 from cclm.support.jit import compiled
 
 _OUTSIDE, _HUGE, _UNSORTED = 1, 2, 4
+_MOST_KEYS = 2**63
 _ROUNDING = 1e-6  # by which the two halves of a symmetric matrix may differ, as they do in float32
 
 
@@ -93,10 +95,10 @@ class TableReader:
     def read(self, table: Any, sizes: Mapping[str, int], sort: bool = True) -> Entries:
         """The entries, sorted by key or else in the order given. `sizes` are those of the given sets."""
         shape = [sizes[axis.name] if axis.symbols is None else len(axis.symbols) for axis in self.axes]
-        if math.prod(shape) >= 2**63:
+        if math.prod(shape) >= _MOST_KEYS:
             raise Error("its sets are too large: together they allow more than 2**63 keys")
         if type(table) is list:
-            if sort and self._plain and (plain := self._plain.read(table, shape)):
+            if sort and self._plain and (plain := self._plain.read([table], np.array([shape], np.int64))):
                 return Entries(*plain)
             entries = self._rows(table, shape)
         elif isinstance(table, Entries):
@@ -122,6 +124,18 @@ class TableReader:
         else:
             raise Error(f"expected a list of rows {self._layout()}, not {brief(table)}")
         return self._checked(entries, shape, sort)
+
+    def read_plain(self, tables: list[Any], sizes: Mapping[str, list[int]]) -> list[Entries]:
+        """This table of each of many instances, in one step. There are none unless all are flawless lists."""
+        if not self._plain or countOf(map(type, tables), list) < len(tables):
+            return []
+        shapes = np.empty((len(tables), len(self.axes)), np.int64)
+        for k, axis in enumerate(self.axes):
+            shapes[:, k] = sizes[axis.name] if axis.symbols is None else len(axis.symbols)
+        if math.prod(shapes.max(0).tolist()) >= _MOST_KEYS or not (plain := self._plain.read(tables, shapes)):
+            return []
+        (keys, values), ends = plain, accumulate(map(len, tables), initial=0)
+        return [Entries(keys[start:end], values[start:end]) for start, end in pairwise(ends)]
 
     def parts(self, key: Any) -> tuple[Any, ...]:
         """A key of one part may stand bare, even if that member is itself a tuple."""

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import cclm
 from cclm.cases import Case
+from cclm.instances.instance import InstanceReader
 
 PICK = cclm.parse("""
 set Item
@@ -202,6 +203,34 @@ def test_the_shortcut_for_lists_agrees_with_the_full_reader(rows, odd):
         return entries.keys.tolist(), entries.values.tolist()
 
     assert read(rows + odd) == read(tuple(rows + odd))
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.lists(FLAWLESS, max_size=20, unique_by=lambda row: row[:2]), min_size=1, max_size=18),
+    st.lists(ODD, max_size=1),
+    st.sampled_from([100_000, 100_000, 70_000, 2**70, -1, True, None, ["a", "b"]]),
+    st.integers(0, 18),
+)
+def test_lists_that_are_read_together_are_read_as_each_is_alone(tables, odd, size, at):
+    def read(each):
+        try:
+            entries = [instance.tables["p"] for instance in each()]
+        except cclm.Error as error:
+            return str(error)
+        return [(own.keys.tolist(), own.values.tolist()) for own in entries]
+
+    dicts = [{"Item": 100_000, "p": rows} for rows in tables]
+    dicts.insert(at, {"Item": size, "p": tables[0] + odd})
+    places = [f"line {k}" for k in range(len(dicts))]
+    alone = [one | {"p": tuple(one["p"])} for one in dicts]
+    together = read(lambda: InstanceReader(WIDE.checked).read_many(dicts, places))
+    assert together == read(lambda: map(WIDE.instance, alone, places))
+
+
+def test_whole_numbers_that_name_members_are_not_taken_for_positions_in_a_batch():
+    named, counted = ({"Item": members, "p": [[0, 1.0], [1, -1.0]]} for members in ([1, 0], 2))
+    assert [a["x"] for a in FREE_CHOICE.solve_many([named, counted])] == [[(0,)], [(0,)]]
 
 
 def test_a_long_list_is_read_whole():
