@@ -34,8 +34,8 @@ class _Repairs(NamedTuple):
     gain: Floats  # of making each literal true, after shifts that change no answer's standing
     relied_on: Bools  # whether some repair makes each literal true
     heads: Bools  # whether each literal is the first of some row that allows at most one
-    clauses: Ints  # the rows that are such
-    default: Ints  # of each of those: its default option, or -1
+    clauses: Ints  # the rows that are clauses
+    default: Ints  # of each clause: its default option, or -1
     cost: Floats  # of repairing each row at worst, or infinity
     relief: Floats  # of each row: the weight in it of the options of one clause
     relieved_by: Ints  # of each row: that clause, counted from 1

@@ -82,13 +82,20 @@ class InstanceReader:
 
     def read_many(self, given: list[Any], places: Iterable[str]) -> list[Instance]:
         """Like `read` for each, but small tables cost more in calls than in rows, so they share one."""
+        return list(map(self.read, given, places, self._plain_tables(given)))
+
+    def _plain_tables(self, given: list[Any]) -> list[dict[str, Entries]]:
+        """For each instance, those of its tables that could be read together with the others'."""
         ready: list[dict[str, Entries]] = [{} for _ in given]
-        if len(given) > 1 and countOf(map(type, given), dict) == len(given):
-            sizes = {s.name: [plain_size(one.get(s.name)) for one in given] for s in self._given}
-            for name, reader in self._tables.items() if all(-1 not in own for own in sizes.values()) else ():
-                for own, entries in zip(ready, reader.read_plain([one.get(name) for one in given], sizes)):
-                    own[name] = entries
-        return list(map(self.read, given, places, ready))
+        if len(given) < 2 or countOf(map(type, given), dict) < len(given):
+            return ready
+        sizes = {s.name: [plain_size(one.get(s.name)) for one in given] for s in self._given}
+        if any(-1 in own for own in sizes.values()):
+            return ready
+        for name, reader in self._tables.items():
+            for own, entries in zip(ready, reader.read_plain([one.get(name) for one in given], sizes)):
+                own[name] = entries
+        return ready
 
     def read(
         self, given: Instance | Mapping[str, Any], place: str = "", ready: Mapping[str, Entries] = {}
